@@ -1,0 +1,1 @@
+"""Chains, particles, hyperparameter moves and diagnostics, for any model."""

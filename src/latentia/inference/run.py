@@ -1,0 +1,152 @@
+"""Where a run stands: its schedule, and each chain's state and kept draws."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from latentia.core.errors import InputError
+from latentia.core.records import record
+from latentia.inference.sampler import Budget, Draw, State
+
+DRAW_MEMORY = 256 * 2**20  # bytes, for the kept draws of all chains together
+MIN_LEG = 10
+MIN_KEPT = 2
+
+
+def _pack(values: list[Any]) -> dict[str, Any]:
+    arrays = [np.asarray(value) for value in values]
+    shapes = np.array([array.shape for array in arrays], dtype=np.int64)
+    return {"shapes": shapes, "values": np.concatenate([array.ravel() for array in arrays])}
+
+
+def _unpack(packed: dict[str, Any]) -> list[Any]:
+    pieces = np.split(packed["values"], np.cumsum(packed["shapes"].prod(axis=1))[:-1])
+    return [p.reshape(shape)[()] for p, shape in zip(pieces, packed["shapes"], strict=True)]
+
+
+@record("chain")
+@dataclass
+class ChainRecord:
+    rng: Generator
+    state: State | None = None  # None until the chain has started
+    sweeps: int = 0
+    thin: int = 1
+    kept_at: list[int] = field(default_factory=list)  # the sweep of each draw, from 1
+    draws: list[Draw] = field(default_factory=list)
+
+    def keep_only(self, burn_in: int, origin: int) -> None:
+        """Drop draws within the burn-in, and those off the grid that starts after `origin`."""
+        keep = [t > burn_in and (t - origin - 1) % self.thin == 0 for t in self.kept_at]
+        self.kept_at = [t for t, kept in zip(self.kept_at, keep, strict=True) if kept]
+        self.draws = [draw for draw, kept in zip(self.draws, keep, strict=True) if kept]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Thousands of small draws are stored as a few long arrays."""
+        draws: dict[str, Any] = {
+            "log_joint": np.array([draw.log_joint for draw in self.draws], dtype=np.float64),
+            "size": np.array([draw.size for draw in self.draws], dtype=np.int64),
+        }
+        for part in ("hyperparameters", "structure"):
+            each = [getattr(draw, part) for draw in self.draws]
+            draws[part] = {name: _pack([d[name] for d in each]) for name in (each or [{}])[0]}
+        return vars(self) | {"kept_at": np.array(self.kept_at, dtype=np.int64), "draws": draws}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        packed = saved["draws"]
+        scalars = zip(packed["log_joint"].tolist(), packed["size"].tolist(), strict=True)
+        draws = [Draw(log_joint, size, {}, {}) for log_joint, size in scalars]
+        for part in ("hyperparameters", "structure"):
+            for name, values in packed[part].items():
+                for draw, value in zip(draws, _unpack(values), strict=True):
+                    getattr(draw, part)[name] = value
+        vars(self).update(saved, kept_at=saved["kept_at"].tolist(), draws=draws)
+
+
+@record("schedule")
+@dataclass
+class Schedule:
+    """Which sweeps run and which are kept. It depends on sweep numbers alone, never on time."""
+
+    warm_up: int
+    burn_in: int
+    end: int
+    first_test: int | None  # None if the run goes to its end whatever the chains do
+    sliding: bool  # whether the burn-in grows to stay a third of the run
+    max_draws: int | None  # per chain; None if the user chose the thinning
+    max_bytes: int  # per chain
+
+    @classmethod
+    def plan(
+        cls,
+        budget: Budget,
+        n_sweeps: int | None,
+        burn_in: int | None,
+        thin: int | None,
+        chains: int,
+    ) -> "Schedule":
+        if n_sweeps is not None and burn_in is not None and burn_in >= n_sweeps:
+            raise InputError(
+                f"burn_in ({burn_in}) must be less than n_sweeps ({n_sweeps}), which includes it."
+            )
+        sliding = burn_in is None and n_sweeps is None
+        if burn_in is None:
+            burn_in = budget.warm_up if n_sweeps is None else n_sweeps // 3
+        extra = max(0, burn_in - budget.warm_up)
+        return cls(
+            warm_up=min(burn_in, budget.warm_up),
+            burn_in=burn_in,
+            end=n_sweeps or max(budget.max_sweeps + extra, burn_in + 1),
+            first_test=None if n_sweeps else budget.min_sweeps + extra,
+            sliding=sliding,
+            max_draws=None if thin else budget.draws,
+            max_bytes=DRAW_MEMORY // chains,
+        )
+
+    def burn_in_after(self, sweeps: int) -> int:
+        return max(self.burn_in, sweeps // 3) if self.sliding else self.burn_in
+
+    def next_stop(self, sweeps: int) -> int:
+        """Legs lengthen with the run, so that pauses cost little and a kill loses little."""
+        return min(self.end, sweeps + max(MIN_LEG, sweeps // 8))
+
+    def is_due(self, chain: ChainRecord) -> bool:
+        return chain.sweeps > self.burn_in and (chain.sweeps - self.burn_in - 1) % chain.thin == 0
+
+    def thin_to_fit(self, chain: ChainRecord) -> None:
+        """Double the chain's thinning if its draws are too many or too large."""
+        most = max(MIN_KEPT, self.max_bytes // max(1, chain.draws[-1].nbytes))
+        if len(chain.draws) > min(most, self.max_draws or math.inf):
+            chain.thin *= 2
+            chain.keep_only(self.burn_in, self.burn_in)
+
+
+@record("run")
+@dataclass
+class Run:
+    schedule: Schedule
+    chains: list[ChainRecord]
+    summary_seed: int
+    stopped_by: str | None = None  # "agreement", "budget", "n_sweeps", "max_time" or "interrupt"
+
+    @property
+    def sweeps(self) -> int:
+        return min(chain.sweeps for chain in self.chains)
+
+    def kept(self) -> list[list[Draw]]:
+        return [chain.draws for chain in self.chains]
+
+    def level_thinning(self) -> None:
+        """Thin all chains alike, so that each has the same weight in the posterior."""
+        thin = max(chain.thin for chain in self.chains)
+        burn_in = self.schedule.burn_in_after(self.sweeps)
+        for chain in self.chains:
+            chain.thin = thin
+            chain.keep_only(burn_in, self.schedule.burn_in)
+
+    def extend(self, n_sweeps: int) -> None:
+        self.schedule.end = max(chain.sweeps for chain in self.chains) + n_sweeps
+        self.schedule.first_test = None
+        self.schedule.sliding = False

@@ -1,0 +1,97 @@
+"""The chain runner: legs, tests of agreement, checkpoints, progress and stopping."""
+
+import copy
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from latentia.inference.diagnostics import diagnose
+from latentia.inference.legs import Halt, LegRunner
+from latentia.inference.run import Run
+from latentia.inference.sampler import Draw, Sampler
+
+CHECKPOINT_SECONDS = 10.0
+
+
+@contextmanager
+def _halting_on_ctrl_c(halt: Halt) -> Iterator[None]:
+    """The first Ctrl-C ends the run and keeps its draws; a second one raises as usual."""
+    usual = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield
+        return
+
+    def interrupt(*_: Any) -> None:
+        halt.interrupt.set()
+        signal.signal(signal.SIGINT, usual)
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+@contextmanager
+def _progress_bar(run: Run, verbose: bool) -> Iterator[Callable[[], None]]:
+    console = Console(stderr=True)
+    if not verbose or not (console.is_terminal or console.is_jupyter):
+        yield lambda: None
+        return
+    limit = "of" if run.schedule.first_test is None else "of at most"
+    count = TextColumn(f"sweep {{task.completed:,.0f}} {limit} {{task.total:,}}")
+    columns = (TextColumn("Sampling"), BarColumn(), count, TimeElapsedColumn())
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=run.schedule.end, completed=run.sweeps)
+        yield lambda: bar.advance(task, 1 / len(run.chains))
+
+
+def _reason_to_stop(sampler: Sampler, run: Run) -> str | None:
+    first_test = run.schedule.first_test
+    may_stop = first_test is not None and run.sweeps >= first_test and all(run.kept())
+    if may_stop and diagnose(sampler, run.kept(), sampler.budget())["converged"]:
+        return "agreement"
+    if run.sweeps >= run.schedule.end:
+        return "n_sweeps" if first_test is None else "budget"
+    return None
+
+
+def advance(
+    sampler: Sampler,
+    run: Run,
+    run_legs: LegRunner,
+    *,
+    max_time: float | None,
+    verbose: bool,
+    checkpoint: Callable[[], None] | None,
+) -> None:
+    """Run the chains until they agree, the schedule ends, time is up or the user interrupts."""
+    halt = Halt(max_time)
+    next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
+    run.stopped_by = None
+    with _halting_on_ctrl_c(halt), _progress_bar(run, verbose) as on_sweep:
+        while run.stopped_by is None:
+            run.chains = run_legs(run, run.schedule.next_stop(run.sweeps), halt, on_sweep)
+            run.level_thinning()
+            cut = halt.reason() if run.sweeps < run.schedule.end else None
+            run.stopped_by = cut or _reason_to_stop(sampler, run)
+            if checkpoint and not run.stopped_by and (began := time.monotonic()) >= next_checkpoint:
+                checkpoint()
+                cost = time.monotonic() - began
+                next_checkpoint = time.monotonic() + max(CHECKPOINT_SECONDS, 20 * cost)
+
+
+def final_draws(sampler: Sampler, run: Run) -> list[list[Draw]]:
+    """The kept draws. A run cut during burn-in has none, and gives each chain's last position."""
+    if any(run.kept()):
+        return run.kept()
+    return [
+        [] if chain.state is None else [sampler.open(chain.state, copy.deepcopy(chain.rng)).draw()]
+        for chain in run.chains
+    ]

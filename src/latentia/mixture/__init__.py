@@ -1,0 +1,1 @@
+"""Mixtures: one class for each row."""

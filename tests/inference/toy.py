@@ -1,0 +1,78 @@
+"""The smallest model on the chain runner: a normal mean, by slice sampling."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from latentia.core.compiled import implements, kernel
+from latentia.core.records import record
+from latentia.inference.sampled_model import SampledModel
+from latentia.inference.sampler import Budget, Draw
+from latentia.inference.slice import log_density, slice_step
+
+
+class ToyTarget(NamedTuple):
+    x: np.ndarray
+
+
+@implements(log_density, ToyTarget)
+@kernel(allocates=False)
+def log_likelihood(target, mean):
+    total = 0.0
+    for x in target.x:
+        total -= (x - mean) ** 2 / 2
+    return total
+
+
+@dataclass
+class ToyChain:
+    target: ToyTarget
+    rng: np.random.Generator
+    mean: float
+
+    def sweep(self, warm_up):
+        self.mean = slice_step(self.rng, self.target, self.mean, 1.0)
+
+    def draw(self):
+        below = (self.target.x < self.mean).astype(np.int8)
+        log_joint = log_likelihood(self.target, self.mean)
+        return Draw(log_joint, int(below.sum()), {"mean": self.mean}, {"assignments": below})
+
+    def state(self):
+        return {"mean": self.mean}
+
+
+@dataclass
+class ToySampler:
+    x: np.ndarray
+    apart: float
+
+    def budget(self):
+        return Budget(warm_up=20, min_sweeps=60, max_sweeps=600)
+
+    def start(self, rng, index):
+        return {"mean": self.apart * index}
+
+    def open(self, state, rng):
+        shift = self.apart * round(state["mean"] / self.apart) if self.apart else 0.0
+        return ToyChain(ToyTarget(self.x + shift), rng, state["mean"])
+
+    def probes(self, draws):
+        return np.array([[draw.hyperparameters["mean"] > 0] for draw in draws], dtype=float)
+
+
+@record("toy")
+@dataclass(kw_only=True, repr=False, eq=False)
+class Toy(SampledModel):
+    apart: float = 0.0  # the distance between modes that the chains cannot cross
+    verbose: bool = False
+
+    def _prepare(self, X):
+        self._x = np.array(X, dtype=float)
+
+    def _sampler(self):
+        return ToySampler(self._x, self.apart)
+
+    def _summarise(self, draws, rng):
+        self.mean_ = float(np.mean([draw.hyperparameters["mean"] for draw in draws]))
