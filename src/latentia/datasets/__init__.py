@@ -1,0 +1,3 @@
+"""Generators of data with known structure, and small examples."""
+
+__all__: list[str] = []
