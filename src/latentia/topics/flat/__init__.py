@@ -1,0 +1,1 @@
+"""Flat topics: latent Dirichlet allocation, and the hierarchical Dirichlet process."""
