@@ -1,0 +1,138 @@
+"""What every question shares: a file in, a fit that can be resumed, and the answer out."""
+
+import sys
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from latentia.core.errors import InputError
+from latentia.io.messages import tell
+from latentia.io.output_folder import CHECKPOINT, MODEL, REPORT, RESULT, OutputFolder
+from latentia.io.sources import source_name
+
+# These may differ when a run is resumed, for the draws do not depend on them.
+_CIRCUMSTANCES = ("n_jobs", "max_time", "verbose", "checkpoint", "scheduler")
+
+
+@dataclass
+class Job:
+    file: Annotated[
+        str,
+        typer.Argument(metavar="FILE", show_default=False, help="The data; - reads a pipe."),
+    ] = ""
+    example: Annotated[bool, typer.Option("--example", help="Use built-in data.")] = False
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write the report, tables, result and model here."),
+    ] = None
+    seed: Annotated[
+        int, typer.Option(metavar="N", min=0, help="The same seed gives the same answer.")
+    ] = 0
+    json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False
+    quiet: Annotated[
+        bool, typer.Option("--quiet", "-q", help="No progress or notices, only the answer.")
+    ] = False
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with the run that was cut short in --out.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        if self.file and self.example:
+            raise InputError("Give a file or --example, not both.")
+        if not self.file and not self.example:
+            raise InputError("Give a file, - to read a pipe, or --example.")
+        if self.resume and self.out is None:
+            raise InputError("--resume needs the --out folder of the run to go on with.")
+        self._folder = None if self.out is None else OutputFolder(self.out)
+        self._origin: dict[str, str] = {}
+        if self.quiet:
+            warnings.filterwarnings("ignore", module="latentia.io")
+
+    @property
+    def name(self) -> str:
+        return "the example" if self.example else source_name(self.file)
+
+    @property
+    def checkpoint(self) -> Path | None:
+        return self._folder and self._folder.path / CHECKPOINT
+
+    def run(self, model: Any, data: Any) -> None:
+        """Fit the model, or finish an earlier fit, and give the answer."""
+        from sklearn.exceptions import ConvergenceWarning
+
+        model.set_params(random_state=self.seed, verbose=not self.quiet, checkpoint=self.checkpoint)
+        earlier = self.earlier(model, data)
+        if not self.json:  # the printed answer says so itself
+            warnings.filterwarnings("ignore", category=ConvergenceWarning)
+        try:
+            model = model.fit(data) if earlier is None else earlier.resume()
+        except InputError as error:
+            raise about(self.name, error) from None
+        self.finish(model.set_params(checkpoint=None, scheduler=None, max_time=None, verbose=True))
+        if model.diagnostics_["stopped_by"] == "interrupt":
+            raise KeyboardInterrupt
+
+    def earlier(self, model: Any, data: Any = None) -> Any:
+        """Under --resume, the saved run of the same data and options, if there is one."""
+        if self._folder is None:
+            return None
+        from latentia.io.model_file import load
+        from latentia.io.packing import digest
+
+        options = model.get_params(deep=False)
+        circumstances = {name: options.pop(name) for name in _CIRCUMSTANCES if name in options}
+        self._origin = {"the question": type(model).__name__, "the data": digest(data)}
+        self._origin |= {f"`{name}`": digest(value) for name, value in options.items()}
+        saved = self._folder.saved_run(self._origin) if self.resume else None
+        if self.resume and saved is None:
+            self._tell(f"{self.out} holds no saved run, so this one starts from the beginning.")
+        elif saved is None and self._folder.has_checkpoint():
+            tell(f"Without --resume, this run takes the place of the unfinished one in {self.out}.")
+        self._folder.begin(self._origin, keep_checkpoint=saved is not None)
+        return saved and load(saved).set_params(**circumstances)
+
+    def finish(self, model: Any, *, stderr: bool = False) -> None:
+        """Print the answer, and write the folder even if no one is reading any more."""
+        from latentia.cli.terminal import print_answer
+        from latentia.report.answer import answer_for
+        from latentia.report.result import result_json
+
+        answer = answer_for(model)
+        try:
+            if self.json:
+                print(result_json(answer, compact=stderr), flush=True)
+            elif not (stderr and self.quiet):
+                print_answer(answer, sys.stderr if stderr else sys.stdout)
+        finally:
+            if self._folder is not None:
+                self._write(answer, self._folder)
+
+    def _write(self, answer: Any, folder: OutputFolder) -> None:
+        from latentia.io.model_file import save
+        from latentia.report.page import page_html
+        from latentia.report.result import result_json, table_csv
+
+        with folder.publishing(self._origin) as draft:
+            save(answer.model, draft / MODEL)
+            files = {
+                RESULT: (result_json(answer) + "\n").encode(),
+                REPORT: page_html(answer, None if self.example else Path(self.name).name),
+                **{f"{table.name}.csv": table_csv(table.frame) for table in answer.tables()},
+                **answer.files(),
+            }
+            for name, content in files.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).write_bytes(content)
+        self._tell(f"Wrote {folder.path / REPORT}, with the tables and the model beside it.")
+
+    def _tell(self, notice: str) -> None:
+        if not self.quiet:
+            tell(notice)
+
+
+def about(name: str, error: InputError) -> InputError:
+    """The same error, naming the file."""
+    return error if str(error).startswith(name) else InputError(f"{name}: {error}")

@@ -1,0 +1,117 @@
+"""The entry point: finds the verb, runs it, and turns what goes wrong into a message."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+import typer
+
+from latentia import __version__
+from latentia.cli.options import BARE, spread_groups
+from latentia.cli.wording import in_command_line_terms
+from latentia.core.errors import InputError
+from latentia.io.messages import rewording, tell
+
+VERBS = {
+    "cluster": "cluster",
+    "topics": "topics",
+    "features": "features",
+    "causes": "causes",
+    "similarity": "similarity",
+    "stream": "stream",
+    "predict": "predict",
+    "report": "redraw",
+}
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"latentia {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find the structure in data when nobody knows how much of it there is.
+
+    Each question takes a file, or --example. Try: latentia cluster --example
+    """
+
+
+def build(verbs: Sequence[str] = tuple(VERBS)) -> Any:
+    app = typer.Typer(
+        add_completion=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        rich_markup_mode="markdown",
+    )
+    app.callback()(_root)
+    for name in verbs:
+        if find_spec(f"latentia.cli.{VERBS[name]}"):
+            verb = getattr(import_module(f"latentia.cli.{VERBS[name]}"), name)
+            app.command(name)(spread_groups(verb))
+    return typer.main.get_command(app)
+
+
+def _fill_bare_options(arguments: list[str]) -> list[str]:
+    """Typer has no option whose value may be left out, as in --flat [K]."""
+    following = [*arguments[1:], ""]
+    return [
+        f"--flat={BARE}" if argument == "--flat" and not after.isdecimal() else argument
+        for argument, after in zip(arguments, following, strict=True)
+    ]
+
+
+@contextmanager
+def _speaking_plainly(flags: set[str]) -> Iterator[None]:
+    """Notices and warnings become sentences on standard error that name this verb's options."""
+    token = rewording.set(partial(in_command_line_terms, flags=flags))
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(str(message))
+            yield
+    finally:
+        rewording.reset(token)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
+    arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    root = build([arguments[0]] if arguments[0] in VERBS else list(VERBS))
+    options = getattr(root.commands.get(arguments[0]), "params", [])
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # a label that the terminal cannot show is no error
+            stream.reconfigure(errors="backslashreplace")
+    with _speaking_plainly({flag for o in options for flag in (*o.opts, *o.secondary_opts)}):
+        try:
+            try:
+                root.main(_fill_bare_options(arguments), prog_name="latentia")
+            finally:
+                sys.stdout.flush()
+        except SystemExit as ending:
+            return int(ending.code or 0)
+        except InputError as error:
+            tell(f"Error: {error}")
+            return BAD_INPUT
+        except BrokenPipeError:  # as after `| head`; Python would complain again on leaving
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return FAILED
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            tell(f"Error: {place}{error.strerror or error}.")
+            return FAILED
+        except MemoryError:
+            tell("Error: this machine ran out of memory. Try fewer rows, columns or chains.")
+            return FAILED
+        except KeyboardInterrupt:
+            return INTERRUPTED
+    return 0

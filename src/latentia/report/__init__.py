@@ -1,0 +1,1 @@
+"""A fitted model's answer, as words, tables, figures and one HTML page."""

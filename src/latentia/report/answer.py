@@ -1,0 +1,129 @@
+"""A fitted model's answer, told once for the terminal, the JSON, the CSV files and the page."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from latentia.inference.diagnostics import describe_agreement
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from rich.console import RenderableType
+
+_ANSWERS = {
+    "AdditiveClustering": ("similarity", "SimilarityAnswer"),
+    "CRPMixture": ("clusters", "ClusterAnswer"),
+    "HiddenCauses": ("causes", "CauseAnswer"),
+    "HierarchicalLDA": ("tree", "TreeAnswer"),
+    "LDA": ("topics", "TopicAnswer"),
+    "LatentFeatures": ("features", "FeatureAnswer"),
+    "StreamingFeatures": ("streams", "StreamingFeaturesAnswer"),
+    "StreamingMixture": ("streams", "StreamingMixtureAnswer"),
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    """Written as `name`.csv. The index is a column too if it has a name."""
+
+    name: str
+    title: str
+    frame: pd.DataFrame
+    caption: str = ""
+    on_page: bool = True  # False for tables with a line for every row of the data
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`latentia.plot` knows it by `name`. `draw` fills one Axes, and sets no title."""
+
+    name: str
+    title: str
+    draw: Callable[["Axes"], object]
+    caption: str = ""
+    size: tuple[float, float] = (5.0, 3.2)  # inches; over 6 wide takes the page's whole width
+
+
+@dataclass(frozen=True)
+class Section:
+    """A part of the page with markup of its own, in which users' text is already escaped."""
+
+    title: str
+    html: str
+    caption: str = ""
+    css: str = ""
+    script: str = ""
+
+
+class Answer:
+    """A model fills in the hooks. Each is called only when its output is wanted."""
+
+    title: str  # "Clusters"
+    unit: str  # what `posterior_.counts` counts, in the plural: "clusters"
+    shape_units = ("rows", "columns")  # what `shape` counts
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and columns that were fitted."""
+        raise NotImplementedError
+
+    def count(self) -> int:
+        """How many units the best answer has."""
+        raise NotImplementedError
+
+    def headline(self) -> str:
+        """The answer in a sentence or two of plain words."""
+        raise NotImplementedError
+
+    def remarks(self) -> list[str]:
+        """What a reader must know besides, printed after the terminal view and on the page."""
+        return []
+
+    def details(self) -> dict[str, Any]:
+        """The model's own keys of the JSON. Arrays and data frames (as records) are welcome."""
+        return {}
+
+    def terminal(self) -> "RenderableType | pd.DataFrame":
+        """A screenful at most. Strings are printed as they are, never as markup."""
+        return self.model.summary()
+
+    def tables(self) -> list[Table]:
+        return []
+
+    def figures(self) -> list[Figure]:
+        """The main figure first. The posterior over the count and the traces are added."""
+        return []
+
+    def sections(self) -> list[Section]:
+        return []
+
+    def files(self) -> dict[str, bytes]:
+        """Other files for the output folder, by relative path, such as "features/1.png"."""
+        return {}
+
+    def predictions(self, X: Any) -> pd.DataFrame:
+        """What `latentia predict` writes: a line for each new row, in order."""
+        raise NotImplementedError
+
+    def agreement(self) -> str:
+        """How far the sampling can be trusted, in plain words. Filters have their own."""
+        return describe_agreement(self.model.diagnostics_)
+
+    def converged(self) -> bool | None:
+        """None for a model that runs no chains."""
+        return getattr(self.model, "converged_", None)
+
+
+def answer_for(model: Any) -> Answer:
+    known = [cls.__name__ for cls in type(model).__mro__ if cls.__name__ in _ANSWERS]
+    if not known:
+        raise TypeError(f"Expected one of Latentia's estimators, not {type(model).__name__}.")
+    check_is_fitted(model)
+    module, name = _ANSWERS[known[0]]
+    return getattr(import_module(f"latentia.report.answers.{module}"), name)(model)

@@ -1,0 +1,1 @@
+"""What each model has to say. One file a model."""

@@ -1,0 +1,96 @@
+"""The figures that every model has, and the drawing of any figure. Matplotlib loads late."""
+
+import io
+import warnings
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from latentia.io.messages import printable
+from latentia.report.answer import Answer, Figure
+from latentia.report.charts import ACCENT, FAINT, INK, MUTED, PALETTE, colour
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+STYLE: dict[Any, Any] = {
+    "font.size": 9.5,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": MUTED,
+    "axes.titlesize": "medium",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": f"cycler('color', {[code[1:] for code in PALETTE]})",
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "grid.color": FAINT,
+    "legend.frameon": False,
+    "text.usetex": False,
+    "svg.fonttype": "none",  # the browser's fonts have every script
+    "svg.hashsalt": "latentia",
+    "svg.image_inline": True,
+}
+
+
+def _count_posterior(answer: Answer, ax: "Axes") -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    probabilities = answer.model.posterior_.count_probabilities
+    ax.bar(list(probabilities), list(probabilities.values()), color=ACCENT, width=0.8)
+    ax.set(xlabel=f"number of {answer.unit}", ylabel="probability")
+    ax.set_xlim(max(-0.6, min(probabilities) - 2.5), max(probabilities) + 2.5)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def _traces(answer: Answer, ax: "Axes") -> None:
+    posterior = answer.model.posterior_
+    for chain in np.unique(posterior.chain):
+        trace = posterior.log_joint[posterior.chain == chain]
+        marker = "o" if len(trace) == 1 else None
+        ax.plot(trace, color=colour(chain), linewidth=0.8, alpha=0.85, marker=marker)
+    ax.set(xlabel="kept draw", ylabel="log joint probability")
+    ax.ticklabel_format(axis="y", useOffset=False)
+
+
+def sampling_figures(answer: Answer) -> list[Figure]:
+    title = f"How many {answer.unit}?"
+    caption = "The share of the posterior at each number, counting even the smallest."
+    figures = [Figure("count", title, partial(_count_posterior, answer), caption)]
+    if answer.converged() is not None:
+        caption = "One line for each chain. Chains that agree overlap, and do not drift."
+        figures.append(Figure("chains", "The chains", partial(_traces, answer), caption))
+    return figures
+
+
+def draw_on(figure: Figure, ax: "Axes") -> None:
+    """Draw, and keep a label such as "$5 to $10" from being set as mathematics."""
+    from matplotlib.text import Text
+
+    before = set(ax.figure.axes) - {ax}
+    figure.draw(ax)
+    for drawn in set(ax.figure.axes) - before:
+        for each in (drawn, *drawn.child_axes):
+            each.get_xticklabels(), each.get_yticklabels()  # tick labels are made on demand
+        for text in drawn.findobj(Text):
+            if "$" in text.get_text() and "\\mathdefault" not in text.get_text():
+                text.set_parse_math(False)
+
+
+def svg(figure: Figure) -> bytes:
+    from matplotlib import figure as canvas
+    from matplotlib import style
+
+    output = io.StringIO()
+    with style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        warnings.filterwarnings("ignore", "constrained_layout not applied")
+        sheet = canvas.Figure(figsize=figure.size, layout="constrained")
+        draw_on(figure, sheet.add_subplot())
+        sheet.savefig(output, format="svg", dpi=144, metadata={"Date": None, "Creator": None})
+    return printable(output.getvalue()).encode()  # XML forbids control characters

@@ -1,0 +1,121 @@
+"""The report: one HTML file that needs nothing else, and its short form for notebooks."""
+
+import base64
+import os
+from functools import cache
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from latentia import __version__
+from latentia.io.atomic import replacing
+from latentia.io.messages import reworded
+from latentia.report.answer import Answer, Figure, answer_for
+from latentia.report.figures import sampling_figures, svg
+from latentia.report.words import cell_texts, flat_frame, is_numeric, number_text
+
+MAX_ROWS, MAX_COLUMNS, NOTEBOOK_ROWS = 200, 40, 20
+MAX_SHOWN_VALUES = 6  # of a hyperparameter that is a vector
+WIDE_INCHES = 6.0
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("latentia.report", "assets"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill a template from `assets`. Values are escaped."""
+    return _templates().get_template(template).render(**values)
+
+
+def _grid(frame: pd.DataFrame, max_rows: int = MAX_ROWS) -> dict[str, Any]:
+    frame = flat_frame(frame)
+    shown = frame.iloc[:max_rows, :MAX_COLUMNS]
+    cuts = zip(shown.shape, frame.shape, ("rows", "columns"), strict=True)
+    cut = " and ".join(f"{kept} of {whole:,} {what}" for kept, whole, what in cuts if kept < whole)
+    return {
+        "names": [str(name) for name in shown.columns],
+        "numeric": [is_numeric(column) for _, column in shown.items()],
+        "rows": cell_texts(shown),
+        "cut": cut and f"The first {cut}.",
+    }
+
+
+def _picture(figure: Figure) -> dict[str, Any]:
+    return {
+        "title": figure.title,
+        "caption": figure.caption,
+        "source": "data:image/svg+xml;base64," + base64.b64encode(svg(figure)).decode(),
+        "width": round(96 * figure.size[0]),
+        "height": round(96 * figure.size[1]),
+        "wide": figure.size[0] > WIDE_INCHES,
+    }
+
+
+def _likely_counts(model: Any) -> str:
+    """The central 90% of the posterior over the count."""
+    counts, mass = zip(*sorted(model.posterior_.count_probabilities.items()), strict=True)
+    low, high = (counts[i] for i in np.searchsorted(np.cumsum(mass), [0.05, 0.95]))
+    return f"{low:,}" if low == high else f"{low:,}–{high:,}"
+
+
+def _hyperparameters(model: Any) -> pd.DataFrame:
+    rows = []
+    for name, values in model.posterior_.hyperparameters.items():
+        columns = values.reshape(len(values), -1).T
+        for i, draws in enumerate(columns if len(columns) <= MAX_SHOWN_VALUES else []):
+            low, middle, high = map(number_text, np.quantile(draws, [0.05, 0.5, 0.95]))
+            spread = "fixed" if np.ptp(draws) == 0 else f"{low} to {high}"
+            rows.append((name if values.ndim == 1 else f"{name}[{i}]", middle, spread))
+    return pd.DataFrame(rows, columns=["hyperparameter", "median", "90% of draws"])
+
+
+def page_html(answer: Answer, source: str | None = None) -> bytes:
+    model = answer.model
+    n_rows, n_columns = answer.shape()
+    row_unit, column_unit = answer.shape_units
+    facts = [
+        (f"{answer.count():,}", f"{answer.unit} in the best answer"),
+        (_likely_counts(model), "in 90% of the posterior"),
+        (f"{n_rows:,}", row_unit),
+        (f"{n_columns:,}", column_unit),
+    ]
+    tables = [table for table in answer.tables() if table.on_page and len(table.frame)]
+    html = render(
+        "page.html",
+        answer=answer,
+        source=source,
+        facts=facts if row_unit != column_unit else facts[:-1],
+        remarks=[*map(reworded, answer.remarks())],
+        notices=[*map(reworded, model.notices_)],
+        sections=answer.sections(),
+        tables=[(table, _grid(table.frame)) for table in tables],
+        figures=[*map(_picture, answer.figures())],
+        sampling_figures=[*map(_picture, sampling_figures(answer))],
+        hyperparameters=_grid(_hyperparameters(model)),
+        model_name=type(model).__name__,
+        version=__version__,
+    )
+    return html.encode(errors="replace")
+
+
+def write_report(model: Any, path: str | os.PathLike[str]) -> None:
+    html = page_html(answer_for(model))
+    with replacing(path) as file:
+        file.write(html)
+
+
+def notebook_html(model: Any) -> str:
+    """The headline and the summary, in the notebook's own colours."""
+    answer = answer_for(model)
+    summary = _grid(model.summary(), NOTEBOOK_ROWS)
+    return render("notebook.html", answer=answer, summary=summary, name=type(model).__name__)
