@@ -34,6 +34,8 @@ _MARKS = {
 
 
 def source_name(source: Source) -> str:
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"Expected the path of a file, not {type(source).__name__}.")
     return "standard input" if source == "-" else os.fspath(source)
 
 
@@ -47,8 +49,6 @@ def suffix_of(source: Source) -> str:
 def opened(source: Source) -> Iterator[Any]:
     """The decompressed bytes, as a stream that has `peek`."""
     name = source_name(source)
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"Expected the path of a file, not {type(source).__name__}.")
     try:
         with ExitStack() as stack:
             file: Any = sys.stdin.buffer if source == "-" else stack.enter_context(_open(source))
@@ -113,7 +113,7 @@ def check_encoding(encoding: str) -> str:
     return encoding
 
 
-def decode(data: bytes, name: str, encoding: str | None = None) -> str:
+def decode(data: bytes, name: str, encoding: str | None = None, first_line: int = 1) -> str:
     """Text whose lines end in \\n. Unless told or marked, it is UTF-8, or else Windows-1252."""
     stated = check_encoding(encoding) if encoding else evident_encoding(data)
     try:
@@ -126,7 +126,7 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     except UnicodeDecodeError as error:
         if not stated and b"\0" in data:
             raise InputError(f"{name} is not text, nor in a format that Latentia reads.") from None
-        line = data.count(b"\n", 0, error.start) + 1
+        line = data.count(b"\n", 0, error.start) + first_line
         raise InputError(
             f"{name}, line {line}: the text is not in {stated or 'UTF-8 or Windows-1252'}. "
             'Name its encoding, as in `encoding="shift_jis"`.'

@@ -1,0 +1,111 @@
+"""How people spell a number, a yes or no, and a missing value."""
+
+import datetime as dt
+import json
+import math
+import re
+from functools import lru_cache
+from typing import Any
+
+# Missing in any column. Case matters, for Na is an element and Nan a name.
+GAPS = frozenset(
+    ["", "NA", "N/A", "n/a", "N.A.", "n.a.", "na", "NaN", "nan", "NAN", "NULL", "null", "<NA>"]
+    + ["NaT", "\\N", "?", ".", "..", "...", "-", "--", "---", "–", "—", "#N/A", "#NA", "#NULL!"]
+    + ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NV"]
+)
+# Missing among numbers. Among words, these may be categories.
+_GAPS_AMONG_NUMBERS = frozenset(
+    [gap.lower() for gap in GAPS]
+    + ["none", "nil", "missing", "unknown", "undefined", "(blank)", "(null)", "-nan", "n.a"]
+    + ["not available", "not applicable", "no data"]
+)
+_PAIRS = (
+    "true/false t/f yes/no y/n on/off present/absent ja/nein oui/non sí/no si/no sim/não "
+    "wahr/falsch vrai/faux verdadero/falso ✓/✗ ✔/✘ ☑/☐"
+)
+_YES_NO = {word: i == 0 for pair in _PAIRS.split() for i, word in enumerate(pair.split("/"))}
+
+_CURRENCY = r"(?:[$€£¥₹₩₽₪₺]|R\$|US\$|USD|EUR|GBP|CHF)"
+_DRESSED = re.compile(
+    rf"(?P<before>[-+(]?) ?{_CURRENCY}? ?(?P<sign>[-+(]?)(?P<digits>[\d.,](?:[\d.,' ]*[\d.,])?)"
+    rf"(?P<exponent>[eE][-+]?\d+)? ?(?:(?P<percent>%)|{_CURRENCY})?(?P<after>[-)]?)"
+)
+_GROUPED = {
+    mark: re.compile(
+        rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?P<gap>[{other}' ])(?:\d{{2,3}}(?P=gap))*\d{{3}})"
+        rf"(?:[{mark}](?P<fraction>\d*))?"
+    )
+    for mark, other in (".,", ",.")
+}
+_SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
+_LOOKALIKES = str.maketrans("−–\u00a0\u202f\u2009’．，", "--   '.,")
+_INVISIBLE = " \t\n\u00a0\u202f\u2009\u3000\u200b\u200e\u200f\ufeff"
+
+
+def trimmed(text: str) -> str:
+    """Without padding, or the ="..." by which exports protect a cell from Excel."""
+    text = text.strip(_INVISIBLE)
+    return text[2:-1] if text.startswith('="') and text.endswith('"') else text
+
+
+def is_gap(text: str) -> bool:
+    """Whether this means "missing" in a column of numbers, or of yes and no."""
+    return text.lower() in _GAPS_AMONG_NUMBERS
+
+
+def parse_yes_no(text: str) -> bool | None:
+    return _YES_NO.get(text.lower())
+
+
+@lru_cache(maxsize=4096)
+def parse_number(text: str, decimal: str = ".") -> float | None:
+    """NaN if the cell is missing, and None if it is not a number.
+
+    Thousands may be grouped, 12% is 0.12, (5) is -5, and a currency sign is ignored.
+    """
+    text = trimmed(text)
+    if is_gap(text):
+        return math.nan
+    text = text.translate(_LOOKALIKES).removeprefix("'")
+    if text.lower().lstrip("+-") in ("inf", "infinity", "∞"):
+        return -math.inf if text.startswith("-") else math.inf
+    dressed = _DRESSED.fullmatch(text)
+    number = dressed and _GROUPED[decimal].fullmatch(dressed["digits"])
+    if not dressed or not number or not (number["whole"] or number["fraction"]):
+        return None
+    sign = _SIGNS.get(dressed["before"] + dressed["sign"] + dressed["after"])
+    if sign is None:
+        return None
+    whole = number["whole"].replace(number["gap"] or " ", "")
+    exponent = int((dressed["exponent"] or "e0")[1:12]) - (2 if dressed["percent"] else 0)
+    return float(f"{sign}{whole}.{number['fraction'] or 0}e{exponent}")
+
+
+def is_value(text: str) -> bool:
+    """A number, under either decimal mark, or a yes or no."""
+    if is_gap(text):
+        return False
+    return parse_yes_no(text) is not None or is_number(text)
+
+
+def is_number(text: str) -> bool:
+    return not is_gap(text) and any(parse_number(text, mark) is not None for mark in ".,")
+
+
+def is_word(text: str) -> bool:
+    return not is_gap(text) and not is_value(text)
+
+
+def as_cell(value: Any, decimal: str | None = None) -> str:
+    """A value from a format that has types, spelled so that it can be read in only one way."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        text = str(int(value)) if value.is_integer() and abs(value) < 1e15 else repr(float(value))
+        text += "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else ""
+        return text.replace(".", decimal or ".")
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, dt.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else str(value)
