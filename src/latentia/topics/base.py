@@ -226,6 +226,13 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SampledModel
         check_is_fitted(self)
         return self._named(as_corpus(X)).counts_of(self.vocabulary_)
 
+    def _count_unknown(self, corpus: Corpus) -> NDArray[np.int64]:
+        """Each document's tokens that are neither in `vocabulary_` nor left out on purpose."""
+        settled = self.vocabulary_ + self._too_common
+        limits: dict[str, Any] = {"min_df": 0, "max_df": None, "max_words": None}
+        unknown = select_words(corpus, stop_words=self.stop_words, settled=settled, **limits).kept
+        return corpus.counts_of(unknown if self.vocabulary is None else []).sum(axis=1)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.positive_only = tags.input_tags.allow_nan = True

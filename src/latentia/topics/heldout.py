@@ -72,14 +72,21 @@ def perplexity(counts: sparse.csr_array, model: TopicSet) -> float:
     return float(np.exp(-log_likelihoods(counts, model).sum() / counts.sum()))
 
 
-def level_weights(
+def level_counts(
     counts: sparse.csr_array, model: TopicSet, taken: NDArray[np.integer] | None = None
 ) -> NDArray[np.float64]:
-    """(documents, levels): the mean weights of each document, given the path it has `taken`."""
+    """(documents, levels): the expected number of tokens, given the path that each has `taken`."""
     alpha = np.array(model.alpha, dtype=np.float64)
     urns = np.empty((counts.shape[0], len(alpha)))
     for d, (phi, repeats) in enumerate(_documents(counts, model)):
         on_path = phi.take(model.paths[0 if taken is None else taken[d]], axis=1)
         fold_in(on_path, alpha, repeats.astype(np.float64), np.zeros_like(on_path), urns[d])
-    np.maximum(urns, alpha, out=urns)
+    return np.maximum(urns - alpha, 0.0)
+
+
+def level_weights(
+    counts: sparse.csr_array, model: TopicSet, taken: NDArray[np.integer] | None = None
+) -> NDArray[np.float64]:
+    """(documents, levels): the mean weights of each document, given the path it has `taken`."""
+    urns = level_counts(counts, model, taken) + model.alpha
     return urns / urns.sum(axis=1, keepdims=True)
