@@ -1,0 +1,1 @@
+"""Hidden causes of yes/no signs, combined by noisy-OR."""

@@ -1,0 +1,1 @@
+"""Additive clustering: similarities as sums of the weights of shared features."""
