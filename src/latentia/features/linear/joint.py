@@ -1,0 +1,56 @@
+"""The joint density of the whole state, and the moves on its hyperparameters."""
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from latentia.core.compiled import kernel
+from latentia.features.buffet import (
+    draw_alpha,
+    draw_beta,
+    expected_per_alpha,
+    log_alpha_prior,
+    log_beta_prior,
+)
+from latentia.features.linear.columns import LinearColumns, log_column_prior
+from latentia.features.linear.scales import log_scale_prior, redraw_scale
+from latentia.features.linear.statistics import (
+    ALPHA,
+    BETA,
+    SIGMA_A,
+    SIGMA_X,
+    LinearStatistics,
+    log_evidence,
+)
+
+
+@kernel(allocates=False)
+def redraw_hyperparameters(
+    rng: Generator, s: LinearStatistics, n: int, learned: NDArray[np.bool_]
+) -> None:
+    """`learned` is indexed like `hyper`. No slot may be empty."""
+    k, hyper, least = s.used[0] - s.first, s.hyper, np.int64(1)
+    if learned[ALPHA]:
+        hyper[ALPHA] = draw_alpha(rng, k, n, hyper[BETA], least)
+    if learned[BETA]:
+        hyper[BETA] = draw_beta(rng, s.sizes[s.first :], k, n, hyper[ALPHA], hyper[BETA], least)
+    for which in range(SIGMA_X, SIGMA_A + 1):
+        if learned[which]:
+            redraw_scale(rng, s, n, which)
+
+
+@kernel(allocates=False)
+def log_joint(s: LinearStatistics, c: LinearColumns, learned: NDArray[np.bool_]) -> float:
+    """log p(X, W, hyperparameters) up to a constant, with equal columns told apart."""
+    n, hyper = c.x.shape[0], s.hyper
+    total = log_evidence(s, n) - hyper[ALPHA] * expected_per_alpha(n, hyper[BETA], np.int64(1))
+    for j in range(s.first, s.used[0]):
+        total += log_column_prior(s, c.values[j])
+    if learned[ALPHA]:
+        total += log_alpha_prior(hyper[ALPHA])
+    if learned[BETA]:
+        total += log_beta_prior(hyper[BETA])
+    for which in range(SIGMA_X, SIGMA_A + 1):
+        if learned[which]:
+            total += log_scale_prior(which, hyper[which])
+    return total

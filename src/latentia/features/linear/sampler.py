@@ -1,0 +1,109 @@
+"""The linear-Gaussian model, as the chain runner sees it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from latentia.features.linear.position import Position, Problem
+from latentia.features.linear.search import fit_scales, improve
+from latentia.features.linear.sides import on_rarer_side
+from latentia.features.linear.start import decode, first_values, principal_scores, signal_rank
+from latentia.features.linear.statistics import ALPHA, BETA, CONTINUOUS, SIGMA_A, SIGMA_X, Matrix
+from latentia.features.linear.sweep import sweep
+from latentia.features.matching import pair_probes
+from latentia.inference.sampler import Budget, Draw, State
+
+START_ROWS = 2000  # the search for a first mode looks at no more rows than this
+START_ROUNDS = 4
+WORK_PER_CHAIN = 1.5e10  # in multiplications; a few seconds of one core
+
+
+def values_of(draw: Draw) -> Matrix:
+    """(rows, features): Z times its values."""
+    return draw.structure.get("values", draw.structure["features"]).astype(np.float64)
+
+
+class LinearChain:
+    def __init__(self, position: Position, rng: Generator, unit: float) -> None:
+        self.position, self.rng, self.unit = position, rng, unit
+        self.log_joint: float | None = None
+
+    def sweep(self, warm_up: float) -> None:
+        p = self.position
+        if warm_up < 0.7:
+            fit_scales(p)
+            if self.rng.random() < 0.15 * min(1.0, 10 * START_ROWS / len(p.rows)):
+                improve(self.rng, p)
+        self.log_joint = sweep(self.rng, p.s, p.c, p.rows, p.problem.learned)
+
+    def draw(self) -> Draw:
+        p = self.position
+        hyper, values = p.s.hyper.tolist(), p.values.T
+        hyperparameters = {
+            "alpha": hyper[ALPHA],
+            "beta": hyper[BETA],
+            "sigma_x": hyper[SIGMA_X] * self.unit,
+            "sigma_a": hyper[SIGMA_A] * self.unit,
+        }
+        structure = {"features": values != 0}
+        if p.problem.n_levels != 1:
+            kind = np.float32 if p.problem.n_levels == CONTINUOUS else np.uint8
+            structure["values"] = values.astype(kind)
+        log_joint = p.log_joint() if self.log_joint is None else self.log_joint
+        return Draw(log_joint, values.shape[1], hyperparameters, structure)
+
+    def state(self) -> State:
+        p = self.position
+        values = p.values.astype(np.float64 if p.problem.n_levels == CONTINUOUS else np.uint8)
+        return {"values": values, "hyper": p.s.hyper.copy(), "imputed": p.imputed}
+
+
+@dataclass(frozen=True, eq=False)
+class LinearSampler:
+    problem: Problem
+    unit: float = 1.0  # what 1 in the problem's data is in the user's
+
+    @cached_property
+    def _sweep_work(self) -> float:
+        n, width = self.problem.x.shape
+        rows = self.problem.x[:: -(-n // START_ROWS)]
+        rank = signal_rank(principal_scores(rows)[0], len(rows), self.problem.n_columns)
+        # Data with many directions of signal tend to be data that take many features for each.
+        k = min(3 + rank + rank**2 / 10, self.problem.max_features)
+        return n * k * (3 * width + k + 100)
+
+    def budget(self) -> Budget:
+        most = int(np.clip(WORK_PER_CHAIN / self._sweep_work, 90, 5000))
+        warm_up = int(np.clip(most // 6, 15, 50))
+        return Budget(warm_up=warm_up, min_sweeps=min(4 * warm_up, most), max_sweeps=most)
+
+    def start(self, rng: Generator, index: int) -> State:
+        whole = part = self.problem
+        if len(whole.x) > START_ROWS:
+            part = whole.of_rows(rng.choice(len(whole.x), START_ROWS, replace=False))
+        p = Position(part, first_values(rng, part, spare=index % 2), part.hyper)
+        for _ in range(START_ROUNDS):
+            for _ in range(3):
+                fit_scales(p)
+                sweep(rng, p.s, p.c, p.rows, part.learned)
+            if not improve(rng, p):
+                break
+        if part is not whole:
+            images, first = p.images(), p.s.first
+            x = whole.x - images[0] if first else whole.x
+            values = decode(x, images[first:], p.s.hyper[SIGMA_X], whole.n_levels)
+            p = Position(whole, values, p.s.hyper)
+        return LinearChain(p, rng, self.unit).state()
+
+    def open(self, state: State, rng: Generator) -> LinearChain:
+        position = Position(self.problem, state["values"], state["hyper"], state["imputed"])
+        return LinearChain(position, rng, self.unit)
+
+    def probes(self, draws: Sequence[Draw]) -> NDArray[np.floating]:
+        if self.problem.offset and self.problem.n_levels == 1:
+            return pair_probes([on_rarer_side(draw.structure["features"]) for draw in draws])
+        return pair_probes([draw.structure["features"] for draw in draws])
