@@ -37,6 +37,10 @@ _GROUPED = {
     )
     for mark, other in (".,", ",.")
 }
+_MEASURE = re.compile(
+    r"(?P<number>[-+−]?[\d.,]+)"
+    r"(?:\s(?P<spaced>[^\d\s]{1,10}[23]?)|(?P<attached>[kcmµ]?[mg]|m[lLs]|min|°[CF]?|k?Hz|[kMG]B))"
+)
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _LOOKALIKES = str.maketrans("−–\u00a0\u202f\u2009’．，", "--   '.,")
 _INVISIBLE = " \t\n\u00a0\u202f\u2009\u3000\u200b\u200e\u200f\ufeff"
@@ -79,6 +83,14 @@ def parse_number(text: str, decimal: str = ".") -> float | None:
     whole = number["whole"].replace(number["gap"] or " ", "")
     exponent = int((dressed["exponent"] or "e0")[1:12]) - (2 if dressed["percent"] else 0)
     return float(f"{sign}{whole}.{number['fraction'] or 0}e{exponent}")
+
+
+def split_unit(text: str) -> tuple[str, str]:
+    """("3.5", "kg") from "3.5 kg". Without a unit, the text and ""."""
+    found = _MEASURE.fullmatch(text)
+    if found and is_number(found["number"]) and not is_number(text):
+        return found["number"], found["spaced"] or found["attached"]
+    return text, ""
 
 
 def is_value(text: str) -> bool:

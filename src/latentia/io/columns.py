@@ -1,7 +1,8 @@
 """From columns of text to numbers, yes/no values and words. A doubt is an error, never a guess."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -13,12 +14,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from latentia.core.errors import InputError
-from latentia.io.cells import GAPS, is_gap, parse_number, parse_yes_no, trimmed
+from latentia.io.cells import GAPS, is_gap, parse_number, parse_yes_no, split_unit, trimmed
 from latentia.io.settings import Settings, notice, quoted
 
 # With this many different words, and this share of them, a column holds codes such as "A/5 21171".
 MANY_WORDS, MANY_WORDS_SHARE = 10, 0.1
-RARE_SHARE = 0.02
+RARE_SHARE, SLIP_SHARE = 0.02, 0.25
+MAX_CATEGORIES = 1000
 _OTHER_MARK = {".": ",", ",": "."}
 _EXPONENT = "([eE][-+]?[0-9]+)?"
 
@@ -79,6 +81,30 @@ class Column:
         marked = (pc.any(pc.match_substring(self._spellings, mark)).as_py() for mark in ".,．，")
         self._has_marks = any(marked)
         self._reading(".")
+        self.unit = ""
+
+    def _drop_unit(self) -> bool:
+        """Read "3.5 kg" as 3.5, if the column's words are mostly measures in one unit."""
+        words = np.flatnonzero(~self._numbers & ~self._gaps)
+        if 2 * sum(bool(split_unit(self._texts[i])[1]) for i in words[:20]) < max(
+            5, len(words[:20])
+        ):
+            return False
+        measures = [split_unit(text) for text in self._texts]
+        ((unit, count),) = Counter(measures[i][1] for i in words).most_common(1)
+        if not unit or count < max(3, 0.7 * len(words)):
+            return False
+        notice(f"{self._settings.name}: {quoted(self.name)} is read as numbers, in {unit}.")
+        self.unit = unit
+        self._texts = [
+            text.removesuffix(unit).strip() if its == unit else text
+            for text, (_, its) in zip(self._texts, measures, strict=True)
+        ]
+        self._spellings = pa.array(self._texts)
+        self._readings.clear()
+        del self._numbers, self._all_pointed
+        vars(self).pop("_truths", None)
+        return True
 
     @cached_property
     def _texts(self) -> list[str]:
@@ -130,9 +156,11 @@ class Column:
     def is_empty(self) -> bool:
         return len(self._spellings) <= 1 and not any(self._texts)
 
-    def kind(self) -> str:
+    def kind(self, stated: str | None) -> str:
+        if stated not in (None, "number"):
+            return stated
         words = ~self._numbers & ~self._gaps
-        if not words.any():
+        if not words.any() or self._drop_unit() or stated:
             return "number"
         n_numbers, n_words = self._counts[self._numbers].sum(), self._counts[words].sum()
         neither = np.isnan(self._truths) & ~self._gaps
@@ -194,8 +222,24 @@ class Column:
         gaps = np.isnan(truths)
         return pd.arrays.BooleanArray(truths == 1, gaps) if gaps.any() else truths == 1
 
-    def words(self, gap_words: set[str] | frozenset[str] = frozenset()) -> NDArray[np.object_]:
-        texts = np.array(self._texts, dtype=object)
+    def _usual_spellings(self) -> list[str]:
+        """A rare "Male" or "male." among many "male" is a slip. Aa and aa are two genotypes."""
+        texts = list(self._texts)
+        usual: dict[str, int] = {}
+        for i in np.argsort(-self._counts, kind="stable")[:MAX_CATEGORIES]:
+            key = unicodedata.normalize("NFKC", texts[i]).casefold().removesuffix(".")
+            first = usual.setdefault(key, i)
+            rare = self._counts[i] <= SLIP_SHARE * self._counts[first]
+            if rare and len(key) > 2 and texts[i] != texts[first]:
+                notice(
+                    f"{self._settings.name}: {quoted(texts[i])} is read as {quoted(texts[first])}. "
+                    f'`types={{"{self.name}": "category"}}` keeps them apart.'
+                )
+                texts[i] = texts[first]
+        return texts
+
+    def words(self, gap_words: Collection[str] = (), *, tidy: bool = False) -> NDArray[np.object_]:
+        texts = np.array(self._usual_spellings() if tidy else self._texts, dtype=object)
         texts[self._stated_gaps | [text in gap_words for text in self._texts]] = np.nan
         return texts[self._codes]
 
@@ -204,7 +248,7 @@ def typed_columns(
     columns: Sequence[Column], stated: dict[str, str | None], settings: Settings, separator: Any
 ) -> dict[str, Any]:
     """Columns of numbers tell the others how this file writes decimals and missing values."""
-    kinds = {column.name: stated[column.name] or column.kind() for column in columns}
+    kinds = {column.name: column.kind(stated[column.name]) for column in columns}
     numeric = [column for column in columns if kinds[column.name] == "number"]
     marks = {column.name: settings.decimal or column.evident_mark() for column in numeric}
     evident = set(marks.values()) - {None}
@@ -224,6 +268,6 @@ def typed_columns(
                 return column.words({""})
             case "category":
                 return pd.Categorical(column.words(gap_words))
-        return column.words(gap_words)
+        return column.words(gap_words, tidy=True)
 
     return {column.name: values(column) for column in columns}

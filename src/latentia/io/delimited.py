@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import chain
 
 from latentia.core.errors import InputError
-from latentia.io.cells import is_number, is_value, trimmed
+from latentia.io.cells import is_number, is_value, split_unit, trimmed
 from latentia.io.settings import Settings
 
 Record = tuple[int, list[str]]  # the line where it starts, and its cells
@@ -65,17 +65,21 @@ def find_separator(head: Sequence[str], settings: Settings) -> str:
 
 def _is_one_column(lines: list[str]) -> bool:
     """A name above numbers such as 1,5 or 1 200, which a comma or a space would cut in two."""
-    return all(is_number(line) for line in lines[1:]) and not (
+    return all(is_number(split_unit(line)[0]) for line in lines[1:]) and not (
         " " in lines[0] and all(" " in line for line in lines)
     )
 
 
+def whole_records(head: Sequence[str], separator: str, settings: Settings) -> list[Record]:
+    """The records of a file's first lines, which may end inside a quotation."""
+    found: list[Record] = []
+    with suppress(InputError):
+        found.extend(records(head, separator, settings))
+    return found
+
+
 def _cut(head: Sequence[str], separator: str, settings: Settings) -> list[list[str]]:
-    rows = []
-    with suppress(InputError):  # the head may end inside a quotation
-        for _, cells in records(head, separator, settings):
-            rows.append(cells)
-    return rows
+    return [cells for _, cells in whole_records(head, separator, settings)]
 
 
 def _evenness(rows: list[list[str]]) -> float:

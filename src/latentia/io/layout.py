@@ -51,11 +51,23 @@ def find_layout(head: Sequence[Record], settings: Settings) -> Layout:
         return Layout([f"column{j + 1}" for j in range(len(head[top][1]))], top, None)
     names = [_name(cell) for cell in head[top][1]]
     names[0] = names[0].removeprefix("# ")  # as NumPy writes a header
+    if names[0] == "#" and len(names) == width + 1:
+        del names[0]
     if width == len(names) + 1 and _lacks_corner(head[top + 1 :], width):
         names.insert(0, "")
     while len(names) > width and not names[-1]:
         names.pop()
-    return Layout(_distinct(names, settings), top + 1, head[top][1])
+    units = bool(below[1:]) and _is_units(below[0], below[1:])
+    if units:
+        notice(f"{settings.name}: line {head[top + 1][0]} is read as units, and not as data.")
+    return Layout(_distinct(names, settings), top + 1 + units, head[top][1])
+
+
+def _is_units(row: list[str], below: list[list[str]]) -> bool:
+    """No values, and words above columns of numbers only: one such word may be a slip."""
+    pairs = zip(row, _columns(below, len(row)), strict=True)
+    above_values = [_holds_values(column) for cell, column in pairs if not is_gap(cell)]
+    return len(above_values) > 1 and all(above_values) and not any(map(is_value, row))
 
 
 def _name(cell: str) -> str:

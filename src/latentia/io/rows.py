@@ -11,8 +11,9 @@ from typing import Any
 import pandas as pd
 from scipy import sparse
 
+from latentia.core.errors import InputError
 from latentia.io.cells import is_number, is_value, trimmed
-from latentia.io.delimited import HEAD_LINES, Record, find_separator, records
+from latentia.io.delimited import HEAD_LINES, Record, find_separator, records, whole_records
 from latentia.io.formats import binary_format
 from latentia.io.json_lines import json_rows, looks_like_json
 from latentia.io.layout import data_rows, find_layout
@@ -44,19 +45,17 @@ def read_rows(source: Source, **options: Any) -> Iterator[tuple[int, dict[str, V
         return
     with opened(source) as file:
         lines: Iterator[str] = islice(_lines(file, settings), settings.skip_rows, None)
-        head = list(islice(lines, HEAD_LINES)) if is_file else _up_to_first_row(lines, settings)
-        lines = chain(head, lines)
+        head, lines = _look_ahead(lines) if is_file else _up_to_first_row(lines, settings)
         if looks_like_json(next(filter(str.strip, head), ""), suffix):
             separator, (names, rows) = None, _json_table(lines, settings)
-            places, n_ready = {name: j for j, name in enumerate(names)}, 1
+            places, sample = {name: j for j, name in enumerate(names)}, list[Record]()
         else:
             separator = find_separator(head, settings)
-            places, rows, n_ready = _delimited_table(head, lines, separator, settings)
-        first = list(islice(rows, n_ready))
+            places, rows, sample = _delimited_table(head, lines, separator, settings)
         chosen = settings.choose(list(places))[0]
         speller = Speller(settings, separator, chosen)
-        speller.learn({name: places[name] for name in chosen}, first if is_file else [])
-        for line, cells in chain(first, rows):
+        speller.learn({name: places[name] for name in chosen}, sample if is_file else [])
+        for line, cells in rows:
             yield line, {name: speller.value(name, cells[places[name]], line) for name in chosen}
 
 
@@ -113,7 +112,24 @@ def _lines(file: Any, settings: Settings) -> Iterator[str]:
             return
 
 
-def _up_to_first_row(lines: Iterator[str], settings: Settings) -> list[str]:
+def _look_ahead(lines: Iterator[str]) -> tuple[list[str], Iterator[str]]:
+    """The first lines, and all of them. A line that cannot be decoded fails in its turn."""
+    head: list[str] = []
+
+    def failing(error: InputError) -> Iterator[str]:
+        yield from head
+        raise error
+
+    try:
+        head.extend(islice(lines, HEAD_LINES))
+    except InputError as error:
+        if len(head) < 2:
+            raise
+        return head, failing(error)
+    return head, chain(head, lines)
+
+
+def _up_to_first_row(lines: Iterator[str], settings: Settings) -> tuple[list[str], Iterator[str]]:
     """A pipe's second row may never come until its first has been answered."""
     head: list[str] = []
     for line in lines:
@@ -130,26 +146,22 @@ def _up_to_first_row(lines: Iterator[str], settings: Settings) -> list[str]:
             break
         if rows[1:] and len(rows[-2]) == len(last) and all(cell.strip() for cell in rows[-2][1:]):
             break
-    return head
+    return head, chain(head, lines)
 
 
 def _delimited_table(
     head: list[str], lines: Iterable[str], separator: str, settings: Settings
-) -> tuple[dict[str, int], Iterator[Record], int]:
-    """The columns' places, the rows, and how many rows can be had without waiting or failing."""
-    found, first = records(lines, separator, settings), []
-    last_line = (settings.skip_rows or 0) + len("".join(head).rstrip().split("\n"))
-    for line, cells in found:
-        first.append((line, cells))
-        if line + "".join(cells).count("\n") >= last_line:
-            break
+) -> tuple[dict[str, int], Iterator[Record], list[Record]]:
+    """The columns' places, all the rows, and those of them that are in the head."""
+    first = whole_records(head, separator, settings)
     layout = find_layout(first, settings)
-    body = first[layout.first_row :]
-    places, _ = name_columns(
-        layout, lambda j: not any("".join(cells[j : j + 1]).strip() for _, cells in body)
-    )
-    n_ready = next((i for i, (_, c) in enumerate(body) if len(c) != len(layout.names)), len(body))
-    return places, data_rows(chain(body, found), layout, settings), max(0, n_ready - 3)
+    body, width = first[layout.first_row :], len(layout.names)
+    sample = [
+        (line, cells) for line, cells in body if len(cells) == width and cells != layout.header
+    ]
+    places, _ = name_columns(layout, lambda j: not any(cells[j].strip() for _, cells in sample))
+    rows = islice(records(lines, separator, settings), layout.first_row, None)
+    return places, data_rows(rows, layout, settings), sample
 
 
 def _json_table(lines: Iterable[str], settings: Settings) -> tuple[list[str], Iterator[Record]]:

@@ -131,8 +131,13 @@ def decode(data: bytes, name: str, encoding: str | None = None, first_line: int 
             f"{name}, line {line}: the text is not in {stated or 'UTF-8 or Windows-1252'}. "
             'Name its encoding, as in `encoding="shift_jis"`.'
         ) from None
-    text = text.removeprefix("\ufeff").rstrip("\0\x1a")
+    text = text.removeprefix("\ufeff").rstrip("\x1a")
+    if text.rstrip("\0")[-1:] in "\r\n":  # padding after the last line
+        text = text.rstrip("\0")
     if "\0" in text:
+        if text.count("\0") < 3:
+            line = text.count("\n", 0, text.index("\0")) + first_line
+            raise InputError(f"{name}, line {line}: text cannot hold a zero byte (NUL).")
         raise InputError(f"{name} is not text, nor in a format that Latentia reads.")
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 

@@ -20,6 +20,7 @@ class Speller:
     def __init__(self, settings: Settings, separator: Any, kinds: dict[str, str | None]) -> None:
         self._settings, self._separator, self._kinds = settings, separator, dict(kinds)
         self._mark = settings.decimal
+        self._units: dict[str, str] = {}
         self._lone_words: dict[str, str] = {}  # of columns that have shown nothing else
         self._missing_numbers = {parse_number(t, self._mark or ".") for t in settings.missing}
 
@@ -29,7 +30,8 @@ class Speller:
             cells = [trimmed(row[j]) for _, row in rows]
             column = Column(name, pa.array(cells), lines, self._settings)
             if not all(map(is_gap, cells)):
-                self._kinds[name] = self._kinds[name] or column.kind()
+                self._kinds[name] = column.kind(self._kinds[name])
+                self._units[name] = column.unit
             if self._kinds[name] == "number":
                 self._mark = self._mark or column.evident_mark()
 
@@ -53,7 +55,7 @@ class Speller:
             return self.value(name, text, line)
         truth = parse_yes_no(text)
         if kind == "number":
-            return self._number(name, text, line)
+            return self._number(name, text.removesuffix(self._units.get(name, "")), line)
         if truth is None and parse_number(text) not in (0, 1):
             cause = f'is neither yes nor no. Correct it, or use `types={{"{name}": "category"}}`.'
             raise self._settings.error(f"{quoted(text)} {cause}", line, name)
