@@ -1,0 +1,101 @@
+"""The nested Chinese restaurant process: a prior on trees of fixed depth and unbounded width."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.interpolate import CubicSpline
+from scipy.special import expit, log_expit
+
+from latentia.core.errors import InputError
+from latentia.core.options import as_generator, check_positive, check_whole
+from latentia.priors.partitions import CRP
+
+
+def visitors_by_node(nodes: NDArray[Any]) -> list[NDArray[np.int64]]:
+    """The rows that share each label, in order of label."""
+    order = np.argsort(nodes, kind="stable")
+    return np.split(order, np.flatnonzero(nodes[order][1:] != nodes[order][:-1]) + 1)
+
+
+def number_nodes(paths: NDArray[np.integer]) -> NDArray[np.int64]:
+    """Paths with their nodes numbered 0, 1, ... level by level. Labels may repeat among cousins."""
+    numbered = np.zeros(paths.shape, dtype=np.int64)
+    for level in range(1, paths.shape[1]):
+        above, labels = numbered[:, level - 1], paths[:, level]
+        nodes = np.unique(above * (int(labels.max()) + 1) + labels, return_inverse=True)[1]
+        numbered[:, level] = above.max() + 1 + nodes
+    return numbered
+
+
+@dataclass(frozen=True)
+class NestedCRP:
+    """Everyone starts at the root, which counts as a level.
+
+    At each node a CRP(gamma) among that node's visitors picks the child.
+    """
+
+    gamma: float
+    depth: int
+
+    def __post_init__(self) -> None:
+        check_positive("gamma", self.gamma)
+        check_whole("depth", self.depth)
+
+    def sample(self, n: int, random_state: Any = None) -> NDArray[np.int64]:
+        """(n, depth): each object's node at each level. Nodes are numbered level by level."""
+        check_whole("n", n, least=0)
+        rng, paths = as_generator(random_state), np.zeros((n, self.depth), dtype=np.int64)
+        for level in range(1, self.depth if n else 0):
+            n_nodes = paths[:, level - 1].max() + 1
+            for visitors in visitors_by_node(paths[:, level - 1]):
+                children = CRP(self.gamma).sample(len(visitors), rng)
+                paths[visitors, level] = n_nodes + children
+                n_nodes += children.max() + 1
+        return paths
+
+    def log_prob(self, structure: ArrayLike) -> float:
+        """The log probability of the tree that these paths make, whatever its nodes' names.
+
+        A name need only differ from those of the node's siblings.
+        """
+        names = np.asarray(structure)
+        if names.ndim != 2 or names.shape[1] != self.depth:
+            raise InputError(f"Paths must have shape (N, {self.depth}), not {names.shape}.")
+        if names.dtype.kind == "f" and np.isnan(names).any():
+            raise InputError(f"The path of object {np.isnan(names).any(axis=1).argmax()} has gaps.")
+        if not len(names):
+            return 0.0
+        if (names[:, 0] != names[0, 0]).any():
+            raise InputError("Every path must start at the root, but the first column varies.")
+        paths = number_nodes(np.unique(names, return_inverse=True)[1].reshape(names.shape))
+        return float(
+            sum(
+                CRP(self.gamma).log_prob(paths[visitors, level])
+                for level in range(1, self.depth)
+                for visitors in visitors_by_node(paths[:, level - 1])
+            )
+        )
+
+    def expected_count(self, n: int) -> float:
+        """The mean number of nodes that n objects visit, the root included, to about 7 digits.
+
+        Level l has E[(1 - (1 - W)^n) / W] of them, where W, the weight of one object's node, is a
+        product of l draws from Beta(1, gamma). The factors are integrated out one at a time.
+        """
+        check_whole("n", n, least=0)
+        if n < 2:
+            return float(n * self.depth)
+        logit, step = np.linspace(-np.log(float(n)) - 30, 30, 600, retstep=True)  # of a quantile
+        log_factor = np.log(-np.expm1(log_expit(-logit) / self.gamma))
+        mass = expit(logit) * expit(-logit) * step
+        log_w = np.linspace(-np.log(float(n)) - 25, 0, 2000)
+        with np.errstate(divide="ignore"):
+            nodes = -np.expm1(n * np.log1p(-np.exp(log_w))) / np.exp(log_w)
+        total = 1.0
+        for _ in range(self.depth - 1):
+            shifted = np.maximum(log_w[:, None] + log_factor, log_w[0])
+            nodes = CubicSpline(log_w, nodes)(shifted) @ mass
+            total += nodes[-1]
+        return float(total)

@@ -1,0 +1,122 @@
+"""What hierarchical LDA found."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rich.console import RenderableType
+
+from latentia.report.answer import Answer, Figure, Section, Table
+from latentia.report.answers.tree_views import (
+    WORDLESS,
+    children_of,
+    draw_tree,
+    figure_size,
+    largest_tiny,
+    terminal_tree,
+)
+from latentia.report.page import render
+from latentia.report.words import counted, listed
+
+IDLE_LEVEL = 0.03  # a level with a smaller share of the words does no work
+MAX_OPEN = 30  # nodes that show when the page opens
+MAX_CHILDREN_SHOWN = 12
+
+
+class TreeAnswer(Answer):
+    title = "A tree of topics"
+    unit = "topics"
+    shape_units = ("documents", "words")
+
+    @property
+    def _tree(self) -> pd.DataFrame:
+        return self.model.tree_
+
+    @property
+    def _n_chains(self) -> int:
+        return len(np.unique(self.model.posterior_.chain))
+
+    def shape(self) -> tuple[int, int]:
+        return len(self.model.paths_), len(self.model.vocabulary_)
+
+    def count(self) -> int:
+        return len(self._tree)
+
+    def headline(self) -> str:
+        documents = counted(self.shape()[0], "document")
+        widths = self._tree["level"].value_counts(sort=False).sort_index().tolist()[1:]
+        if widths[-1] == 1:
+            return f"No branches were found in {documents}: there is one path from the root."
+        levels = [counted(widths[0], "broad topic" if widths[1:] else "topic")]
+        levels += [f"{width:,} below those" for width in widths[1:-1]]
+        levels += [counted(width, "narrow one") for width in widths[1:][-1:]]
+        return f"The {documents} form a tree with {listed(levels)}."
+
+    def remarks(self) -> list[str]:
+        tree, n_chains, remarks = self._tree, self._n_chains, []
+        if n_chains > 1 and (tree["chains"] < n_chains).any():
+            recurring = (2 * tree["chains"] > n_chains).groupby(tree["level"])
+            found = [f"{kept.sum()} of {len(kept):,} at level {i}" for i, kept in recurring][1:]
+            remarks.append(
+                "The chains agree only in part, as is usual for real text, and this is the most "
+                "typical of their trees. “chains” counts those that found a topic on much the "
+                f"same documents. Topics found by most chains: {listed(found)}."
+            )
+        for level, share in tree.groupby("level")["share"].sum().iloc[1:].items():
+            if share < IDLE_LEVEL and len(self.model.paths_[0]) > 2:
+                remarks.append(
+                    f"Level {level} holds only {share:.1%} of the words. A shallower tree, "
+                    f"`depth={len(self.model.paths_[0]) - 1}`, may suit these documents."
+                )
+        return remarks
+
+    def details(self) -> dict[str, Any]:
+        return {"depth": self.model.paths_.shape[1], "tree": self._nodes().reset_index()}
+
+    def terminal(self) -> RenderableType:
+        return terminal_tree(self._tree, self._n_chains)
+
+    def _nodes(self) -> pd.DataFrame:
+        names = self.model.document_names_
+        typical = self._tree["typical_documents"].map(lambda rows: [names[d] for d in rows])
+        return self._tree.assign(typical_documents=typical)
+
+    def _paths(self, paths: Any) -> pd.DataFrame:
+        table = pd.DataFrame(paths[:, 1:]).rename(columns=lambda i: f"level_{i + 1}")
+        words = self._tree["top_words"].map(lambda words: " ".join(words[:5])).to_numpy()
+        return table.assign(leaf_words=words[paths[:, -1]])
+
+    def tables(self) -> list[Table]:
+        names = pd.Index(self.model.document_names_, name="document")
+        documents = self._paths(self.model.paths_).set_axis(names)
+        return [
+            Table("tree", "Topics", self._nodes(), on_page=False),
+            Table("documents", "Each document's path", documents, on_page=False),
+        ]
+
+    def figures(self) -> list[Figure]:
+        caption = "A disc's area shows its documents. Paler discs recur in fewer draws."
+        draw = partial(draw_tree, tree=self._tree)
+        return [Figure("tree", "The largest branches", draw, caption, figure_size(self._tree))]
+
+    def sections(self) -> list[Section]:
+        nodes = self._tree.reset_index().to_dict("records")
+        children, tiny = children_of(self._tree), largest_tiny(self._tree)
+        for node, below in zip(nodes, children, strict=True):
+            n_large = min(MAX_CHILDREN_SHOWN, sum(nodes[child]["size"] > tiny for child in below))
+            n_shown = len(below) if len(below) - n_large < 2 else n_large
+            node["shown"] = [nodes[child] for child in below[:n_shown]]
+            node["folded"] = [nodes[child] for child in below[n_shown:]]
+            node["documents"] = [*map(self.model._document_label, node["typical_documents"])]
+            node["open"] = node["node"] == 0 or (len(nodes) <= MAX_OPEN and bool(below))
+        html = render("tree.html", root=nodes[0], n_chains=self._n_chains, wordless=WORDLESS)
+        caption = (
+            "Open a topic for its most typical documents and the topics below it. The dots count "
+            "the chains that found it on much the same documents."
+        )
+        return [Section("The tree", html, caption, render("tree.css"), render("tree.js"))]
+
+    def predictions(self, X: Any) -> pd.DataFrame:
+        paths, novelty = self.model.predict(X, return_novelty=True)
+        return self._paths(paths).assign(novelty=novelty)

@@ -1,0 +1,1 @@
+"""Hierarchical LDA: a tree of topics under the nested Chinese restaurant process."""
