@@ -216,7 +216,11 @@ def test_bad_options(saved, options, message):
 
 
 def test_what_is_not_a_file(tmp_path):
-    for source, message in [(tmp_path / "no.csv", "No such file"), (tmp_path, "is a folder")]:
+    for source, message in [
+        (tmp_path / "no.csv", "No such file"),
+        (tmp_path, "no image"),
+        (3, "path"),
+    ]:
         with pytest.raises(InputError, match=message):
             read(source)
 

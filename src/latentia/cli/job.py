@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from latentia.core.errors import InputError
-from latentia.io.messages import tell
+from latentia.core.messages import tell
 from latentia.io.output_folder import CHECKPOINT, MODEL, REPORT, RESULT, OutputFolder
 from latentia.io.sources import source_name
 

@@ -16,7 +16,7 @@ from latentia import __version__
 from latentia.cli.options import BARE, spread_groups
 from latentia.cli.wording import in_command_line_terms
 from latentia.core.errors import InputError
-from latentia.io.messages import rewording, tell
+from latentia.core.messages import rewording, tell
 
 VERBS = {
     "cluster": "cluster",

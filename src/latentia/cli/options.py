@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, is_dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +11,10 @@ import typer
 from latentia.core.errors import InputError
 
 BARE = -1  # the value of an option such as --flat when no number follows it
+
+ModelFile = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model.npz, or the folder that --out wrote.")
+]
 
 
 def _sampling(*names: str, **settings: Any) -> Any:

@@ -10,7 +10,7 @@ from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from latentia.io.messages import printable, reworded
+from latentia.core.messages import printable, reworded
 from latentia.report.answer import Answer
 from latentia.report.words import cell_texts, flat_frame, is_numeric
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from latentia.core.errors import InputError
+from latentia.core.messages import tell
 from latentia.io.atomic import UNFINISHED, replacing
-from latentia.io.messages import tell
 
 RESULT, REPORT, MODEL, CHECKPOINT = "result.json", "report.html", "model.npz", "checkpoint.npz"
 LEDGER = ".latentia.json"
@@ -26,6 +26,25 @@ def _checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def is_report(path: Path) -> bool:
+    """A report says so in its head, wherever it was drawn."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b'<meta name="generator" content="Latentia ' in file.read(200)
+
+
+def check_writable(folder: Path) -> None:
+    """Or, if it does not exist yet, that it could be made."""
+    try:
+        nearest = next(p for p in (folder, *folder.absolute().parents) if os.path.lexists(p))
+        if not nearest.is_dir():
+            raise InputError(f"--out needs a folder, and {nearest} is not one.")
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"--out {folder}: {error.strerror}.") from None
+
+
 class OutputFolder:
     """Checks at once that the folder can be written, and makes it only when a run begins."""
 
@@ -33,8 +52,8 @@ class OutputFolder:
         self.path = Path(os.path.expanduser(path))
         self._files: dict[str, list[str]] = {}  # name -> checksums that we wrote under it
         self._origins: dict[str, Origin] = {}  # of the model and of the checkpoint
+        check_writable(self.path)
         try:
-            self._check_writable()
             self._read_ledger()
             foreign = [n for n in (RESULT, REPORT, MODEL, CHECKPOINT) if not self._is_free(n)]
         except OSError as error:
@@ -44,12 +63,6 @@ class OutputFolder:
                 f"{self.path / foreign[0]} was not written by Latentia, or has been changed since. "
                 "Move it, or choose another --out."
             )
-
-    def _check_writable(self) -> None:
-        nearest = next(p for p in (self.path, *self.path.absolute().parents) if os.path.lexists(p))
-        if not nearest.is_dir():
-            raise InputError(f"--out needs a folder, and {nearest} is not one.")
-        tempfile.TemporaryFile(dir=nearest).close()
 
     def _read_ledger(self) -> None:
         with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
@@ -68,6 +81,8 @@ class OutputFolder:
             return False
         if name == CHECKPOINT:  # it changes too often for a checksum
             return name in self._origins
+        if name == REPORT:  # `latentia report` may have drawn it again
+            return is_report(path)
         return name in self._files and _checksum(path) in self._files[name]
 
     def _is_free(self, name: str) -> bool:

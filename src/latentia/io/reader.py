@@ -39,8 +39,9 @@ def read(
     """Read a file as people save it: a data frame, or the array or sparse matrix that it holds.
 
     It reads delimited text, Excel, Parquet, JSON Lines, event sequences (.seq), .npy, .npz, .mat
-    and Matrix Market, compressed or not. What is left as None is found from the file. A guess is
-    reported by a warning, and a file that can be read in two ways raises `InputError`.
+    and Matrix Market, compressed or not, and folders of Parquet files or of images. What is left
+    as None is found from the file. A guess is reported by a warning, and a file that can be read
+    in two ways raises `InputError`.
 
     Parameters
     ----------
@@ -61,6 +62,10 @@ def read(
     folder = Path(source).expanduser()
     if folder.is_dir() and any(folder.rglob("*.parquet")):
         return _with_options(read_array(str(folder), "Parquet", settings), settings)
+    if folder.is_dir():
+        from latentia.io.images import read_images
+
+        return read_images(source)
     data, suffix = read_bytes(source), suffix_of(source)
     form = binary_format(data, suffix, settings)
     if form == "Excel":

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from latentia.io.messages import printable
+from latentia.core.messages import printable
 from latentia.report.answer import Answer, Figure
 from latentia.report.charts import ACCENT, FAINT, INK, MUTED, PALETTE, colour
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from latentia import __version__
+from latentia.core.messages import reworded
 from latentia.io.atomic import replacing
-from latentia.io.messages import reworded
 from latentia.report.answer import Answer, Figure, answer_for
 from latentia.report.figures import sampling_figures, svg
 from latentia.report.words import cell_texts, flat_frame, is_numeric, number_text
