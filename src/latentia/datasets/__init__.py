@@ -3,14 +3,24 @@
 from latentia.datasets.bars import make_bars
 from latentia.datasets.docstrings import load_docstrings
 from latentia.datasets.features import make_blocks, make_features
+from latentia.datasets.overlapping import (
+    load_numbers,
+    make_causes,
+    make_similarities,
+    make_symptoms,
+)
 from latentia.datasets.scenes import make_scenes
 from latentia.datasets.trees import make_topic_tree
 
 __all__ = [
     "load_docstrings",
+    "load_numbers",
     "make_bars",
     "make_blocks",
+    "make_causes",
     "make_features",
     "make_scenes",
+    "make_similarities",
+    "make_symptoms",
     "make_topic_tree",
 ]

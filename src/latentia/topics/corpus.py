@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from latentia.core.errors import InputError
+from latentia.core.records import record
 from latentia.topics.tokens import tokenise
 
 EXCERPT_LENGTH = 240
@@ -18,6 +19,7 @@ MAX_TOKENS = 2**31 - 1
 _KINDS = "Give a list of strings, a list of token lists or a matrix of counts."
 
 
+@record("corpus")
 @dataclass(frozen=True)
 class Corpus:
     """Documents as counts of words."""

@@ -52,8 +52,8 @@ class LDA(TopicModel):
         Keep only this many words, the most frequent.
     vocabulary : list of words or None
         The words of a matrix's columns, or the only words of a text to model.
-    n_sweeps, burn_in, thin, n_chains, n_jobs, random_state, max_time, verbose, checkpoint, scheduler
-        As for every sampler.
+    n_sweeps, burn_in, thin, n_chains, n_jobs, random_state, max_time, verbose, and others
+        The run, as for every sampler.
 
     Attributes
     ----------
@@ -66,7 +66,7 @@ class LDA(TopicModel):
         Each topic's prior weight in a document.
     vocabulary_, document_names_ : lists of str
     posterior_, converged_, diagnostics_, notices_
-        As for every sampler. With `n_topics` given, the posterior's "alpha" is the mean over topics.
+        As for every sampler. With `n_topics` given, the posterior's "alpha" is the topics' mean.
     """
 
     n_topics: int | None = None

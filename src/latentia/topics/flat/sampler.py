@@ -14,7 +14,7 @@ from latentia.topics.flat.chain import LEAST_ETA, FlatChain, Options
 from latentia.topics.flat.gibbs import gibbs_tokens
 from latentia.topics.flat.tables import Tokens, build_tables
 
-TOKEN_VISITS = 1.2e8  # by a chain that is left alone
+TOKEN_VISITS = 8e7  # by a chain that is left alone
 FIRST_ETA = 0.02
 FIRST_ALPHA = 10.0  # summed over the topics
 
@@ -28,7 +28,7 @@ class FlatSampler:
         self.options = options
 
     def budget(self) -> Budget:
-        most = int(np.clip(TOKEN_VISITS / len(self.tokens.words), 300, 2000))
+        most = int(np.clip(TOKEN_VISITS / len(self.tokens.words), 300, 1500))
         return Budget(warm_up=most // 4, min_sweeps=most // 2, max_sweeps=most, draws=200)
 
     def start(self, rng: Generator, index: int) -> State:

@@ -73,7 +73,7 @@ def _deal(
         d, n = (home_i + turn) % n_documents, np.int64(0)
         for t in range(s.starts[d], s.starts[d + 1]):
             k = s.z[np.uint64(t)]
-            if (k == a or k == b) and t != i and t != j:
+            if ((k == a) | (k == b)) and t != i and t != j:
                 h.members[n] = t
                 n += 1
         shuffle(rng, h.members, n)

@@ -1,0 +1,33 @@
+"""Text that comes with Python: the docstrings of its standard library."""
+
+import re
+import sysconfig
+from pathlib import Path
+
+import pandas as pd
+
+from latentia.core.errors import InputError
+
+_SUBJECTS = """
+    _pydatetime _pydecimal _pyio argparse asyncio calendar codecs configparser datetime difflib
+    doctest email ftplib http imaplib inspect ipaddress logging mailbox pathlib pdb smtplib socket
+    ssl statistics subprocess tarfile threading turtle unittest urllib xml zipfile
+"""
+_DEFINITION = re.compile(r'^ *(?:async )?(?:def|class) (\w+)[^"]*?:\n +r?"""(.*?)"""', re.M | re.S)
+_CODE_SAMPLE = re.compile(r"^ *>>>.*(\n *\S.*)*", re.M)
+MIN_WORDS = 25
+
+
+def load_docstrings() -> pd.Series:
+    """The longer docstrings of some thirty modules, by name. They vary with Python's version."""
+    library = Path(sysconfig.get_path("stdlib"))
+    names, texts = [], []
+    for subject in _SUBJECTS.split():
+        for path in sorted([*library.glob(f"{subject}.py"), *library.glob(f"{subject}/*.py")]):
+            for name, docstring in _DEFINITION.findall(path.read_text("utf-8", errors="replace")):
+                if len(words := _CODE_SAMPLE.sub("", docstring).split()) >= MIN_WORDS:
+                    names.append(f"{subject.removeprefix('_py')}.{name}")
+                    texts.append(" ".join(words))
+    if not texts:
+        raise InputError(f"The example needs the standard library's sources; {library} has none.")
+    return pd.Series(texts, index=names, name="docstring").drop_duplicates()
