@@ -1,0 +1,248 @@
+"""Each move alone, against the posterior found by listing every state that it can reach."""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pytest
+from exactness import assert_geweke, assert_visits_match, canonical, partitions
+from scipy import sparse
+from scipy.special import gammaln, logsumexp
+
+from latentia.priors import NestedCRP
+from latentia.priors.nested import number_nodes
+from latentia.topics.tree import hyperparameters
+from latentia.topics.tree.joint import log_evidence, log_joint
+from latentia.topics.tree.regraft import SCORE, _score_words, regraft, regraft_with_levels
+from latentia.topics.tree.sampler import TreeSampler
+from latentia.topics.tree.siblings import split_or_merge
+from latentia.topics.tree.start import tokens_of
+from latentia.topics.tree.state import Tokens, build_tree, count_words, link_groups, position_of
+from latentia.topics.tree.sweep import draw_all_levels, sweep
+
+GAMMA, ALPHA, ETA = 0.9, np.array([0.6, 1.0, 1.4, 0.8]), np.array([1.0, 0.3, 0.15, 0.5])
+LONG = [[7, 3, 0], [3, 1, 1], [0, 2, 3], [1, 4, 2], [0, 0, 0]]
+SHORT = [[2, 0], [1, 0], [0, 1], [0, 1]]
+
+
+def tree_at(counts, paths, levels):
+    depth = np.shape(paths)[1]
+    values = {"gamma": GAMMA, "alpha": ALPHA[:depth], "eta": ETA[:depth]}
+    position = values | {"paths": np.array(paths), "levels": levels}
+    return build_tree(tokens_of(sparse.csr_array(np.array(counts))), position)
+
+
+def shape_of(paths):
+    return tuple(canonical(nodes) for nodes in paths.T.tolist())
+
+
+@cache
+def all_trees(n, depth):
+    if depth == 1:
+        return {((0,) * n,)}
+    return {
+        (*above, canonical(np.array(above[-1]) * n + labels))
+        for above in all_trees(n, depth - 1)
+        for labels in partitions(n)
+    }
+
+
+def log_polya(counts, prior):
+    prior = np.broadcast_to(prior, counts.shape[-1])
+    cells = (gammaln(counts + prior) - gammaln(prior)).sum(-1)
+    return cells + gammaln(prior.sum()) - gammaln(counts.sum(-1) + prior.sum())
+
+
+def exact_log_joints(t, shape, levels):
+    """For one tree and many assignments of levels, straight from the model's definition."""
+    paths, levels = np.array(shape).T, np.atleast_2d(levels)
+    n, depth = paths.shape
+    cells = np.zeros((len(levels), depth, n, len(t.counts)))
+    for i, d in enumerate(np.repeat(np.arange(n), np.diff(t.starts))):
+        cells[np.arange(len(levels)), levels[:, i], d, t.words[i]] += 1
+    total = NestedCRP(GAMMA, depth).log_prob(paths)
+    total += log_polya(cells.sum(3).transpose(0, 2, 1), t.alpha).sum(1)
+    for level, nodes in enumerate(paths.T):
+        for node in set(nodes):
+            total += log_polya(cells[:, level, nodes == node].sum(1), t.eta[level])
+    return total
+
+
+def every_assignment(t):
+    return list(product(range(len(t.alpha)), repeat=len(t.words)))
+
+
+def on_each_group(move, top):
+    def step(rng, t):
+        for group in t.groups[: link_groups(t, top, 0, 0)]:
+            move(rng, t, group, top)
+
+    return step
+
+
+def split_and_merge_at(level):
+    def step(rng, t):
+        for _ in range(4):
+            split_or_merge(rng, t, level)
+
+    return step
+
+
+GIVEN_LEVELS = {  # the move, the first tree, and the levels that the move cannot regroup
+    "document": (on_each_group(regraft, 3), [[0, 0, 0]] * 4, []),
+    "document, depth 2": (on_each_group(regraft, 2), [[0, 0]] * 5, []),
+    "leaf": (on_each_group(regraft, 2), [[0, 0, k] for k in (0, 0, 1, 2, 3)], [2]),
+    "leaf, depth 4": (on_each_group(regraft, 3), [[0, 0, 0, k] for k in (0, 0, 1, 2, 2)], [3]),
+    "subtree": (
+        on_each_group(regraft, 2),
+        [[0, 0, j, k] for j, k in ((0, 0), (0, 1), (1, 0), (2, 0), (2, 0))],
+        [2, 3],
+    ),
+    "split leaves": (split_and_merge_at(2), [[0, j, 0] for j in (0, 0, 0, 0, 1)], [1]),
+    "split branches": (split_and_merge_at(1), [[0, 0, k] for k in (0, 1, 1, 2, 3)], [2]),
+    "split deep branches": (
+        split_and_merge_at(2),
+        [[0, j, 0, k] for j, k in ((0, 0), (0, 1), (0, 1), (0, 2), (1, 0))],
+        [1, 3],
+    ),
+}
+
+
+def reachable(t, kept_levels):
+    first = shape_of(t.paths)
+    trees = sorted(all_trees(*t.paths.shape))
+    return [tree for tree in trees if all(tree[i] == first[i] for i in kept_levels)]
+
+
+@pytest.mark.parametrize("name", GIVEN_LEVELS)
+def test_moves_given_the_levels(rng, name):
+    step, paths, kept_levels = GIVEN_LEVELS[name]
+    counts = LONG[: len(paths)]
+    levels = np.arange(np.sum(counts)) % len(paths[0])
+    levels[:6] = 1  # enough for a block of four and a remainder
+    t = tree_at(counts, paths, levels)
+    exact = {tree: exact_log_joints(t, tree, levels)[0] for tree in reachable(t, kept_levels)}
+    visited = []
+    for _ in range(10_000):
+        step(rng, t)
+        visited.append(shape_of(t.paths))
+    assert_visits_match(visited, exact)
+
+
+@pytest.mark.parametrize(
+    ("top", "paths", "kept_levels"),
+    [
+        (3, [[0, 0, 0]] * 4, []),
+        (2, [[0, 0, k] for k in (0, 1, 1, 2)], [2]),
+        (3, [[0, 0, 0, k] for k in (0, 1, 1, 2)], [3]),
+    ],
+    ids=["document", "leaf", "leaf, depth 4"],
+)
+def test_path_with_levels(rng, top, paths, kept_levels):
+    t = tree_at(SHORT, paths, np.zeros(5))
+    assignments = every_assignment(t)
+    joints = {tree: exact_log_joints(t, tree, assignments) for tree in reachable(t, kept_levels)}
+    step, trees, levels = on_each_group(regraft_with_levels, top), [], []
+    for _ in range(20_000):
+        step(rng, t)
+        trees.append(shape_of(t.paths))
+        levels.append(tuple(t.levels[:3].tolist()))
+    assert_visits_match(trees, {tree: logsumexp(row) for tree, row in joints.items()})
+    first_three = logsumexp(list(joints.values()), axis=0).reshape(len(t.alpha) ** 3, -1)
+    names = product(range(len(t.alpha)), repeat=3)
+    assert_visits_match(levels, dict(zip(names, logsumexp(first_three, axis=1), strict=True)))
+
+
+def test_levels_given_the_paths(rng):
+    t = tree_at([[2, 1], [1, 0]], [[0, 0, 0], [0, 0, 1]], np.zeros(4))
+    assignments, visited = every_assignment(t), []
+    exact = exact_log_joints(t, shape_of(t.paths), assignments)
+    for _ in range(20_000):
+        draw_all_levels(rng, t)
+        visited.append(tuple(t.levels.tolist()))
+    assert_visits_match(visited, dict(zip(assignments, exact, strict=True)))
+
+
+def test_evidence_is_an_importance_weight(rng):
+    """Under the posterior of the levels, the mean of 1/weight is 1/p(paths, words)."""
+    paths = [[0, 0, 0], [0, 0, 1], [0, 1, 0], [0, 1, 0]]
+    t = tree_at(SHORT, paths, np.zeros(5))
+    assignments = every_assignment(t)
+    joints = exact_log_joints(t, shape_of(t.paths), assignments)
+    weights = [log_evidence(rng, tree_at(SHORT, paths, levels)) for levels in assignments]
+    assert logsumexp(joints - weights) == pytest.approx(0, abs=1e-9)
+
+
+def test_long_documents_are_scored_without_overflow(rng):
+    counts = rng.multinomial(3001, [0.7, 0.2, 0.1], size=3)
+    t = tree_at(counts, [[0, 0], [0, 1], [0, 1]], np.ones(counts.sum()))
+    count_words(t, 0, -1)
+    _score_words(t, 0, 1)
+    others = counts[1:].sum(0)
+    joined = log_polya(others + counts[0], ETA[1]) - log_polya(others, ETA[1])
+    assert t.by_slot[SCORE, t.paths[1, 1]] == pytest.approx(joined)
+    assert t.by_slot[SCORE, t.blank[1]] == pytest.approx(log_polya(counts[0], ETA[1]))
+
+
+@pytest.mark.parametrize("depth", [2, 3, 4])
+def test_counts_stay_true_while_the_tree_outgrows_its_room(rng, depth):
+    counts = rng.multinomial(40, rng.dirichlet(np.full(200, 0.02), 40))
+    t = tree_at(counts, np.zeros((40, depth), int), rng.integers(depth, size=counts.sum()))
+    slots_at_first = len(t.sizes)
+    for _ in range(15):
+        t = sweep(rng, t)
+    assert len(t.sizes) > slots_at_first
+    assert (t.parents[t.paths[:, 1:]] == t.paths[:, :-1]).all()
+    assert (t.sizes == np.bincount(t.paths.ravel(), minlength=len(t.sizes))).all()
+    assert not t.seen.any()
+    assert log_joint(t) == pytest.approx(exact_log_joints(t, shape_of(t.paths), t.levels)[0])
+
+
+def test_whole_sweep_with_every_hyperparameter_learned(rng):
+    n, length, n_words, depth = 4, 3, 3, 3
+    starts = np.arange(n + 1) * length
+    sampler = TreeSampler(sparse.csr_array((n, n_words)), depth, {})
+
+    def draw(prior, size=None):
+        return rng.gamma(prior[0], 1 / prior[1], size)
+
+    def draw_prior(rng):
+        gamma, alpha = draw(hyperparameters.GAMMA_PRIOR), draw(hyperparameters.ALPHA_PRIOR, depth)
+        levels = [rng.choice(depth, length, p=p) for p in rng.dirichlet(alpha, n)]
+        return {
+            "gamma": gamma,
+            "alpha": alpha,
+            "eta": draw(hyperparameters.ETA_PRIOR, depth),
+            "paths": NestedCRP(gamma, depth).sample(n, rng),
+            "levels": np.concatenate(levels),
+        }
+
+    def draw_words(rng, state):
+        paths, words = number_nodes(state["paths"]), []
+        urns = np.zeros((paths.max() + 1, n_words))
+        for i, level in enumerate(state["levels"]):
+            urn = urns[paths[i // length, level]]
+            mass = np.cumsum(urn + state["eta"][level])
+            words.append(np.searchsorted(mass, rng.random() * mass[-1]))
+            urn[words[-1]] += 1
+        return np.array(words, dtype=np.uint32)
+
+    def step(rng, state, words):
+        vars(sampler)["tokens"] = Tokens(starts, words, n_words)
+        chain = sampler.open(state, rng)
+        chain.sweep(1.0)
+        return position_of(chain.tree)
+
+    def statistics(state):
+        widths = [len(set(nodes)) for nodes in state["paths"].T]
+        at_root = np.mean(state["levels"] == 0)
+        return {
+            "branches": widths[1],
+            "leaves": widths[2],
+            "log gamma": np.log(state["gamma"]),
+            "log alpha": np.log(state["alpha"]).sum(),
+            "root's alpha by its use": np.log(state["alpha"][0]) * at_root,
+            **{f"log eta {level}": value for level, value in enumerate(np.log(state["eta"]))},
+        }
+
+    assert_geweke(rng, draw_prior, draw_words, step, statistics, n=6000)
