@@ -58,7 +58,10 @@ def read(
     encoding : needed only for text that is neither Unicode nor Windows-1252
     """
     options = {name: value for name, value in locals().items() if name != "source"}
-    settings = Settings(name=source_name(source), **options)
+    return read_with(source, Settings(name=source_name(source), **options))
+
+
+def read_with(source: Source, settings: Settings) -> Any:
     folder = Path(source).expanduser()
     if folder.is_dir() and any(folder.rglob("*.parquet")):
         return _with_options(read_array(str(folder), "Parquet", settings), settings)

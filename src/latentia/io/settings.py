@@ -2,7 +2,7 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,6 +46,7 @@ class Settings:
     skip_rows: int | None = None
     sheet: str | int | None = None
     encoding: str | None = None
+    expected: Callable[[str], str | None] = lambda name: None  # a column's type, if none is stated
 
     def __post_init__(self) -> None:
         self.columns, self.drop = _texts(self.columns), _texts(self.drop)
@@ -81,7 +82,7 @@ class Settings:
         kept = [name for name in self._find(self.columns, names) or names if name not in left_out]
         if not kept:
             raise self.error("no columns are left.")
-        return {name: types.get(name) for name in kept}, label
+        return {name: types.get(name) or self.expected(name) for name in kept}, label
 
     def _find(self, wanted: Iterable[str], names: Sequence[str]) -> list[str]:
         """ "a,b" means two columns, unless one has that name."""

@@ -14,6 +14,7 @@ from latentia.report.charts import ACCENT, FAINT, INK, MUTED, PALETTE, colour
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+MAX_TRACE_POINTS = 200
 STYLE: dict[Any, Any] = {
     "font.size": 9.5,
     "font.family": "sans-serif",
@@ -53,14 +54,15 @@ def _traces(answer: Answer, ax: "Axes") -> None:
     for chain in np.unique(posterior.chain):
         trace = posterior.log_joint[posterior.chain == chain]
         marker = "o" if len(trace) == 1 else None
-        ax.plot(trace, color=colour(chain), linewidth=0.8, alpha=0.85, marker=marker)
+        shown = np.arange(0, len(trace), 1 + len(trace) // MAX_TRACE_POINTS)
+        ax.plot(shown, trace[shown], color=colour(chain), linewidth=0.8, alpha=0.85, marker=marker)
     ax.set(xlabel="kept draw", ylabel="log joint probability")
     ax.ticklabel_format(axis="y", useOffset=False)
 
 
 def sampling_figures(answer: Answer) -> list[Figure]:
     title = f"How many {answer.unit}?"
-    caption = "The share of the posterior at each number, counting even the smallest."
+    caption = f"A draw may have small, passing {answer.unit} that the best answer does without."
     figures = [Figure("count", title, partial(_count_posterior, answer), caption)]
     if answer.converged() is not None:
         caption = "One line for each chain. Chains that agree overlap, and do not drift."

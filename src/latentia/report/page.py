@@ -83,8 +83,9 @@ def page_html(answer: Answer, source: str | None = None) -> bytes:
     model = answer.model
     n_rows, n_columns = answer.shape()
     row_unit, column_unit = answer.shape_units
+    unit = answer.unit.removesuffix("s") if answer.count() == 1 else answer.unit
     facts = [
-        (f"{answer.count():,}", f"{answer.unit} in the best answer"),
+        (f"{answer.count():,}", f"{unit} in the best answer"),
         (_likely_counts(model), "in 90% of the posterior"),
         (f"{n_rows:,}", row_unit),
         (f"{n_columns:,}", column_unit),

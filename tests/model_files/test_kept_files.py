@@ -1,0 +1,43 @@
+"""Files written by earlier releases must open, answer as they did, and go on."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from model_files.make import FOLDER, MODELS, new_rows, predicted, stored
+
+import latentia
+from latentia.inference.model import Model
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+KEPT = sorted(Path(__file__).parent.glob("format*/*.npz"))
+each_file = pytest.mark.parametrize("path", KEPT, ids=lambda p: f"{p.parent.name}/{p.stem}")
+
+
+def test_every_estimator_has_a_file_in_the_present_format():
+    public = {name: getattr(latentia, name) for name in latentia.__all__}
+    estimators = {n for n, v in public.items() if isinstance(v, type) and issubclass(v, Model)}
+    assert estimators == set(MODELS) == {path.stem for path in FOLDER.glob("*.npz")}
+
+
+@each_file
+def test_it_answers_and_predicts_as_it_did(path):
+    model, then = latentia.load(path), json.loads(path.with_suffix(".json").read_text())
+    assert type(model).__name__ == path.stem
+    assert stored(model) == then["stored"]
+    assert len(model.summary()) > 0
+    # Some predictions are sampled, and NumPy does not promise its streams for ever.
+    np.testing.assert_allclose(predicted(model, path.stem), then["predicted"], atol=0.05)
+
+
+@each_file
+def test_it_goes_on_and_a_copy_goes_on_alike(path, tmp_path):
+    model = latentia.load(path)
+    before = stored(model)
+    model.save(tmp_path / "copy.npz")
+    twins = [model, latentia.load(tmp_path / "copy.npz")]
+    for twin in twins:
+        twin.partial_fit(new_rows(path.stem)) if "Streaming" in path.stem else twin.resume(10)
+    assert stored(twins[0]) == stored(twins[1]) != before
