@@ -94,11 +94,17 @@ def kernel(
     return compiled
 
 
+def subroutine(function: F) -> F:
+    """A part of a kernel that does not allocate. It is compiled, and cached, within its callers."""
+    return cast(F, numba.extending.register_jitable(_nrt=False, error_model="numpy")(function))
+
+
 def operation(declaration: F) -> F:
     """Declare a function whose body is chosen by the NamedTuple class of its first argument.
 
-    Kernels that call it are compiled, and cached, once for each class. Arguments are positional,
-    and the result is a scalar or None. Give it bodies with `implements`.
+    Arguments are positional, and the result is a scalar or None. Give it bodies with `implements`.
+    A caller that does not import those bodies must be a `subroutine`, or its cache would miss
+    their edits.
     """
     bodies: dict[type, Callable[..., Any]] = {}
 

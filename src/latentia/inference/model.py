@@ -1,12 +1,13 @@
 """What every estimator can do, whether it runs chains or particles."""
 
-import sys
 from importlib import import_module
 from os import PathLike
 from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
+
+from latentia.core.messages import tell
 
 
 def load_service(module: str) -> Any:
@@ -28,7 +29,7 @@ class Model(BaseEstimator):
         """Tell the user of a choice made for them. Reports repeat it."""
         self.notices_.append(notice)
         if self.verbose:
-            print(notice, file=sys.stderr, flush=True)
+            tell(notice)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model to one file, which `latentia.load` opens."""

@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.random import Generator
 
-from latentia.core.compiled import kernel, operation
+from latentia.core.compiled import operation, subroutine
 from latentia.core.variates import draw_index
 
 MAX_STEPS_OUT = 32
@@ -17,7 +17,7 @@ def log_density(target: Any, x: float) -> float:
     raise NotImplementedError
 
 
-@kernel(allocates=False)
+@subroutine
 def slice_step(rng: Generator, target: Any, x: float, width: float) -> float:
     """A new x that leaves the target invariant. `width` must not depend on x.
 

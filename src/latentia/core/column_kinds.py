@@ -1,0 +1,81 @@
+"""Columns that say nothing about the rows: identifiers, dates and constants."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentia.core import tables
+from latentia.core.errors import InputError
+
+FEW_VALUES = 10
+MIN_ROWS_FOR_IDENTIFIERS = 8
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])id|^(rownames?|row|index|unnamed: 0))$|[a-z]I[dD]$")
+
+
+def _is_identifier(name: Any, cells: pd.Series, n_distinct: int, first: bool) -> bool:
+    n = cells.count()
+    if n < MIN_ROWS_FOR_IDENTIFIERS:
+        return False
+    if not pd.api.types.is_numeric_dtype(cells):
+        return n_distinct >= 0.9 * n
+    if pd.api.types.is_bool_dtype(cells) or not isinstance(name, str):
+        return False
+    if _IDENTIFIER.search(name) and n_distinct >= 0.9 * n:
+        return True
+    steps = np.diff(cells.to_numpy(dtype=np.float64, na_value=np.nan))
+    return bool((steps == 1).all() or (first and n_distinct == n and _is_row_number(cells)))
+
+
+def _is_row_number(cells: pd.Series) -> bool:
+    """Distinct whole numbers with no hole, as after shuffling numbered rows."""
+    return bool((cells % 1 == 0).all() and cells.max() - cells.min() == len(cells) - 1)
+
+
+def _refuse_stray_words(table: pd.DataFrame, column: int) -> None:
+    cells = table.iloc[:, column]
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return
+    present = cells.dropna().head(10_000).astype(object)
+    is_number = pd.to_numeric(present, errors="coerce").notna()
+    if is_number.mean() >= 0.8 and present[is_number].nunique() > FEW_VALUES:
+        try:
+            tables.numbers(table, [column])
+        except InputError as error:
+            advice = "Mend it, or make the column categorical if it holds categories."
+            raise InputError(f"{error} {advice}") from error
+
+
+def uninformative(table: pd.DataFrame) -> dict[str, list[int]]:
+    """Columns to leave out, by the reason: "as identifiers", "as dates" or "as constant"."""
+    found: dict[str, list[int]] = {"as identifiers": [], "as dates": [], "as constant": []}
+    for column, (name, cells) in enumerate(table.items()):
+        tables.check_cell_types(table, column)
+        if cells.dtype.kind in "mM":
+            found["as dates"].append(column)
+            continue
+        if not pd.api.types.is_numeric_dtype(cells):
+            _refuse_stray_words(table, column)
+            cells = as_numbers(cells)
+        n_distinct = cells.nunique()
+        if n_distinct == 1 and not (cells.dtype.kind == "f" and np.isinf(cells).any()):
+            found["as constant"].append(column)
+        elif _is_identifier(name, cells, n_distinct, first=column == 0):
+            found["as identifiers"].append(column)
+    if sum(map(len, found.values())) == table.shape[1]:
+        if not found["as constant"]:
+            listed = tables.list_names(table.columns.tolist())
+            raise InputError(f"Only identifiers and dates are here to learn from: {listed}.")
+        del found["as constant"]  # one row, or copies of one
+    return {reason: columns for reason, columns in found.items() if columns}
+
+
+def as_numbers(cells: pd.Series) -> pd.Series:
+    """Numbers held as objects or text become numbers, unless the user made them categories."""
+    if pd.api.types.is_numeric_dtype(cells) or isinstance(cells.dtype, pd.CategoricalDtype):
+        return cells
+    try:
+        return pd.to_numeric(cells.astype(object))
+    except (ValueError, TypeError):
+        return cells

@@ -1,0 +1,149 @@
+"""Yes/no columns. Statistics: the noes and the yeses of each column."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from scipy import sparse
+
+from latentia.core import tables
+from latentia.core.compiled import subroutine
+from latentia.core.lanes import Lanes, load, log, log_gamma, spread
+from latentia.core.records import record
+from latentia.likelihoods.protocol import (
+    Block,
+    Components,
+    Floats,
+    Hyper,
+    Ints,
+    Likelihood,
+    Part,
+    Rows,
+    fixed_or_log_normal,
+    log_dirichlets,
+)
+
+WORDS = {"no": 0.0, "false": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "y": 1.0}
+
+
+def as_yes_no(value: Any) -> Any:
+    return WORDS.get(value.strip().lower(), value) if isinstance(value, str) else value
+
+
+@record("Bernoulli")
+@dataclass(frozen=True, repr=False, eq=False)
+class Bernoulli(Likelihood):
+    """Values of 0 or 1. In each cluster, each column's rate is Beta(a, b)."""
+
+    a: float | None = None
+    b: float | None = None
+
+    def _bind(self, table: tables.Table, columns: list[int]) -> list[Part]:
+        self._check_positive("a", "b")
+        return [BernoulliPart(self, columns, [_spelling(table, column) for column in columns])]
+
+
+def _spelling(table: tables.Table, column: int) -> list[Any]:
+    """How this column writes no and yes."""
+    if sparse.issparse(table):
+        return [0, 1]
+    tables.check_cell_types(table, column)
+    cells = table.iloc[:, column]
+    if pd.api.types.is_numeric_dtype(cells):
+        return [False, True] if pd.api.types.is_bool_dtype(cells) else [0, 1]
+    written = {as_yes_no(value): value for value in cells.dropna().unique()}
+    return [written.get(0.0, "no"), written.get(1.0, "yes")]
+
+
+@record("bernoulli part")
+@dataclass
+class BernoulliPart(Part):
+    spellings: list[list[Any]]
+
+    is_share = True
+
+    @property
+    def n_statistics(self) -> int:
+        return 2 * self.width
+
+    def encode(self, table: tables.Table) -> Floats:
+        if not sparse.issparse(table):
+            table = table.copy(deep=False)
+            for column in self.columns:
+                if not pd.api.types.is_numeric_dtype(cells := table.iloc[:, column]):
+                    table.isetitem(column, cells.astype(object).map(as_yes_no))
+        x = tables.numbers(table, self.columns)
+        bad = (x != 0) & (x != 1) & ~np.isnan(x)
+        tables.refuse_cells(table, self.columns, x, bad, "Bernoulli takes only 0, 1 or missing")
+        return x
+
+    def decode(self, x: Floats) -> list[Any]:
+        yes = (x > 0.5).astype(np.int64).T
+        return [
+            pd.Series(words).to_numpy()[y] for words, y in zip(self.spellings, yes, strict=True)
+        ]
+
+    def estimates(self, mean: Floats, variance: Floats) -> tuple[list[Any], Floats]:
+        """Columns of 0 and 1 get the probability of 1; others get the likelier word."""
+        choices = zip(self.spellings, mean.T, self.decode(mean), strict=True)
+        columns = [word if isinstance(no, str | bool) else p for (no, _), p, word in choices]
+        return columns, np.sqrt(variance)
+
+    def hyperparameters(self) -> list[Hyper]:
+        return [fixed_or_log_normal(v, 1.0, 1.5) for v in (self.likelihood.b, self.likelihood.a)]
+
+    def named(self, hyper: Floats) -> dict[str, Any]:
+        return {"a": hyper[1], "b": hyper[0]}
+
+    def _posterior(self, c: Components) -> Floats:
+        return c.stats.reshape(-1, self.width, 2) + c.hyper
+
+    def draw_natural(self, rng: Generator, c: Components) -> tuple[Floats, Floats]:
+        return log_dirichlets(rng, self._posterior(c)).reshape(c.stats.shape), 0 * c.sizes
+
+    def moments(self, c: Components, x: Floats, k: Ints) -> tuple[Floats, Floats]:
+        posterior = self._posterior(c)
+        p = (posterior[..., 1] / posterior.sum(axis=2))[k]
+        return p, p * (1 - p)
+
+    def complete(self, rng: Generator, c: Components, x: Floats, k: Ints) -> Floats:
+        return 1.0 * (rng.random(x.shape) < self.moments(c, x, k)[0])
+
+
+@subroutine
+def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> int:
+    for j in range(b.width):
+        x = rows.x[i, b.first + j]
+        if not math.isnan(x):
+            index[n], value[n] = b.stats + 2 * j + int(x), 1.0
+            n += 1
+    return n
+
+
+@subroutine
+def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes) -> Lanes:
+    """prod_j (count of x_j + its pseudo-count)/(column's count + a + b), with one log per 8."""
+    result, both = spread(0.0), hyper[b.hyper] + hyper[b.hyper + 1]
+    for start in range(0, b.width, 8):
+        above, below = spread(1.0), spread(1.0)
+        for j in range(start, min(start + 8, b.width)):
+            x, at = rows.x[i, b.first + j], b.stats + 2 * j
+            if not math.isnan(x):
+                above *= load(table, at + int(x)) - own + hyper[b.hyper + int(x)]
+                below *= load(table, at) + load(table, at + 1) - own + both
+        result += log(above / below)
+    return result
+
+
+@subroutine
+def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Lanes:
+    """prod_j B(a + yeses, b + noes)/B(a, b)."""
+    no, yes = hyper[b.hyper], hyper[b.hyper + 1]
+    result = spread((first - last) * (math.lgamma(no) + math.lgamma(yes) - math.lgamma(no + yes)))
+    for j in range(first, last):
+        noes, yeses = load(table, b.stats + 2 * j) + no, load(table, b.stats + 2 * j + 1) + yes
+        result += log_gamma(noes) + log_gamma(yeses) - log_gamma(noes + yeses)
+    return result

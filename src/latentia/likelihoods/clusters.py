@@ -1,0 +1,231 @@
+"""Clusters' statistics, and what samplers do with them, for any mixture of likelihoods.
+
+One compiled copy serves every table: each block is sent to its family at run time, once for
+eight clusters. Cluster k is lane k % 8 of table k // 8. An empty lane scores as the prior.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from latentia.core.compiled import kernel, subroutine
+from latentia.core.lanes import (
+    WIDTH,
+    Lanes,
+    if_positive,
+    load,
+    one_hot,
+    spread,
+    store,
+    total,
+)
+from latentia.likelihoods import (
+    bernoulli,
+    categorical,
+    diagonal,
+    gaussian,
+    gaussian_kernels,
+    multinomial,
+    poisson,
+    reals,
+    spherical,
+)
+from latentia.likelihoods.protocol import SIZE, Block, Floats, Ints, Rows
+
+FAMILIES = (
+    bernoulli.BernoulliPart,
+    categorical.CategoricalPart,
+    multinomial.MultinomialPart,
+    poisson.PoissonPart,
+    spherical.SphericalPart,
+    diagonal.DiagonalPart,
+    gaussian.GaussianPart,
+)
+BERNOULLI, CATEGORICAL, MULTINOMIAL, POISSON, SPHERICAL, DIAGONAL, GAUSSIAN = range(len(FAMILIES))
+
+
+class Clusters(NamedTuple):
+    blocks: Ints  # (parts, the fields of Block)
+    n_stats: int  # rows of a table that are sums over the cluster; caches follow them
+    hyper: Floats
+    tables: Floats  # (groups, rows, WIDTH)
+    scratch: Floats  # (rows, WIDTH)
+    entry: Ints  # one row's statistics: their places
+    value: Floats  # and their values
+
+
+@subroutine
+def _block(blocks: Ints, p: int) -> Block:
+    return Block(blocks[p, 0], blocks[p, 1], blocks[p, 2], blocks[p, 3], blocks[p, 4], blocks[p, 5])
+
+
+@subroutine
+def size_of(c: Clusters, k: int) -> float:
+    return c.tables[k // WIDTH, SIZE, k % WIDTH]
+
+
+@subroutine
+def list_statistics(c: Clusters, rows: Rows, i: int) -> int:
+    """Write row i's statistics to `entry` and `value`, and return how many there are."""
+    c.entry[0], c.value[0] = SIZE, 1.0
+    n = np.int64(1)
+    for p in range(len(c.blocks)):
+        b = _block(c.blocks, p)
+        if b.family == GAUSSIAN:
+            n = gaussian_kernels.emit(b, rows, i, c.entry, c.value, n)
+        elif b.family == BERNOULLI:
+            n = bernoulli.emit(b, rows, i, c.entry, c.value, n)
+        elif b.family == CATEGORICAL:
+            n = categorical.emit(b, rows, i, c.entry, c.value, n)
+        elif b.family == MULTINOMIAL:
+            n = multinomial.emit(b, rows, i, c.entry, c.value, n)
+        elif b.family == POISSON:
+            n = poisson.emit(b, rows, i, c.entry, c.value, n)
+        else:
+            n = reals.emit_column_moments(b, rows, i, c.entry, c.value, n)
+    return n
+
+
+@subroutine
+def add_listed(c: Clusters, n: int, k: int, sign: float) -> None:
+    """Add the listed statistics to cluster k. The caches go stale."""
+    sums = c.tables[k // WIDTH, :, k % WIDTH]
+    for e in range(n):
+        sums[np.uint64(c.entry[e])] += sign * c.value[e]
+
+
+@subroutine
+def score_row(c: Clusters, rows: Rows, i: int, n_groups: int, holder: int, scores: Floats) -> None:
+    """scores[g] = log p(row i | each cluster of group g), up to the row's base measure.
+
+    `holder` is the cluster whose statistics include the row, or -1. Rows with open gaps have none.
+    """
+    for g in range(n_groups):
+        table, own, result = c.tables[g], one_hot(holder - g * WIDTH), spread(0.0)
+        for p in range(len(c.blocks)):
+            b = _block(c.blocks, p)
+            if b.family == GAUSSIAN:
+                result += gaussian_kernels.score(b, c.hyper, rows, i, table, own, c.scratch)
+            elif b.family == BERNOULLI:
+                result += bernoulli.score(b, c.hyper, rows, i, table, own)
+            elif b.family == CATEGORICAL:
+                result += categorical.score(b, c.hyper, rows, i, table, own)
+            elif b.family == MULTINOMIAL:
+                result += multinomial.score(b, c.hyper, rows, i, table, own)
+            elif b.family == POISSON:
+                result += poisson.score(b, c.hyper, rows, i, table, own)
+            elif b.family == SPHERICAL:
+                result += spherical.score(b, c.hyper, rows, i, table, own)
+            else:
+                result += diagonal.score(b, c.hyper, rows, i, table, own)
+        store(scores, g, result)
+
+
+@subroutine
+def log_marginals(c: Clusters, g: int, part: int, column: int) -> Lanes:
+    """log p(rows) of group g's clusters: of one part or all (-1), of one column or all (-1)."""
+    table, result = c.tables[g], spread(0.0)
+    for p in range(max(part, 0), len(c.blocks) if part < 0 else part + 1):
+        b = _block(c.blocks, p)
+        first, last = max(column, 0), b.width if column < 0 else column + 1
+        if b.family == GAUSSIAN:
+            result += gaussian_kernels.log_marginal(b, c.hyper, table, c.scratch)
+        elif b.family == BERNOULLI:
+            result += bernoulli.log_marginal(b, c.hyper, table, first, last)
+        elif b.family == POISSON:
+            result += poisson.log_marginal(b, c.hyper, table, first, last)
+        elif b.family == SPHERICAL:
+            result += spherical.log_marginal(b, c.hyper, table, first, last)
+        elif b.family == DIAGONAL:
+            result += diagonal.log_marginal(b, c.hyper, table, first, last)
+        else:
+            result += multinomial.log_marginal(b, c.hyper, table, first, last)
+    return if_positive(load(table, SIZE), result, 0.0)
+
+
+@kernel(allocates=False)
+def log_evidence(c: Clusters, part: int, column: int) -> float:
+    """The sum of `log_marginals` over all clusters."""
+    result = 0.0
+    for g in range(len(c.tables)):
+        if total(load(c.tables[g], SIZE)) > 0:
+            result += total(log_marginals(c, g, part, column))
+    return result
+
+
+@kernel(allocates=False)
+def refresh(c: Clusters, first_group: int, last_group: int) -> None:
+    """Bring caches up to date with the statistics and the hyperparameters."""
+    for p in range(len(c.blocks)):
+        b = _block(c.blocks, p)
+        if b.family == GAUSSIAN:
+            for g in range(first_group, last_group):
+                gaussian_kernels.refresh(b, c.hyper, c.tables[g], c.scratch)
+
+
+@subroutine
+def move_row(c: Clusters, rows: Rows, i: int, k: int, sign: float) -> None:
+    """Add row i to cluster k (sign 1) or take it out (-1), and keep the caches in step."""
+    g, table = k // WIDTH, c.tables[k // WIDTH]
+    add_listed(c, list_statistics(c, rows, i), k, sign)
+    tracked = size_of(c, k) > 0
+    if not tracked:
+        for s in range(c.n_stats):
+            table[s, k % WIDTH] = 0.0  # not the rounding error of the rows that have left
+    change = sign * one_hot(k % WIDTH)
+    for p in range(len(c.blocks)):
+        b = _block(c.blocks, p)
+        if tracked and b.family == GAUSSIAN:
+            tracked = gaussian_kernels.track(b, c.hyper, rows, i, table, change, c.scratch)
+    if not tracked:
+        refresh(c, g, g + 1)
+
+
+@subroutine
+def open_gaps(seen: Rows, rows: Rows, i: int) -> None:
+    """Forget what was filled into row i's gaps."""
+    for j in range(seen.x.shape[1]):
+        if np.isnan(seen.x[i, j]):
+            rows.x[i, j] = np.nan
+    for entry in range(seen.indptr[i], seen.indptr[i + 1]):
+        rows.values[entry] = seen.values[entry]
+
+
+@subroutine
+def fill_gaps(rng: Generator, c: Clusters, rows: Rows, i: int, k: int) -> None:
+    """Draw the gaps that cannot be summed out, given cluster k, which must not hold the row."""
+    table = c.tables[k // WIDTH]
+    for p in range(len(c.blocks)):
+        b = _block(c.blocks, p)
+        if b.family == GAUSSIAN:
+            gaussian_kernels.fill_gaps(rng, b, c.hyper, rows, i, table, k % WIDTH, c.scratch)
+        elif b.family == MULTINOMIAL:
+            multinomial.fill_gaps(rng, b, c.hyper, rows, i, table, k % WIDTH)
+
+
+@subroutine
+def redraw_cells(
+    rng: Generator, c: Clusters, seen: Rows, rows: Rows, i: int, steps: Floats, eta: Floats, k: int
+) -> None:
+    """Redraw row i's latent reals, given the natural parameters of cluster k."""
+    for p in range(len(c.blocks)):
+        b = _block(c.blocks, p)
+        if b.family == GAUSSIAN:
+            gaussian_kernels.redraw_cells(rng, b, seen, rows, i, steps, eta[k // WIDTH], k % WIDTH)
+
+
+@kernel(allocates=False)
+def add_rows(c: Clusters, rows: Rows, labels: NDArray[np.int32]) -> None:
+    """Add each row to its cluster, or to none if its label is -1. The caches go stale."""
+    for i in range(len(labels)):
+        if labels[i] >= 0:
+            add_listed(c, list_statistics(c, rows, i), np.int64(labels[i]), 1.0)
+
+
+@kernel(allocates=False)
+def score_rows(c: Clusters, rows: Rows, scores: Floats) -> None:
+    """scores[i] = `score_row` of a row that no cluster holds."""
+    for i in range(len(scores)):
+        score_row(c, rows, i, len(c.tables), np.int64(-1), scores[i])

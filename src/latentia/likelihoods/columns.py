@@ -1,0 +1,57 @@
+"""Mixed tables: a likelihood for each group of columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from latentia.core import tables
+from latentia.core.errors import InputError
+from latentia.core.records import record
+from latentia.likelihoods.protocol import Likelihood, Part
+
+
+@record("Columns")
+@dataclass(frozen=True, repr=False, eq=False)
+class Columns(Likelihood):
+    """The product of its parts, as in `Columns({("mass", "length"): Gaussian(), "sex": ...})`.
+
+    A key is a column's name or position, or a tuple of them. Other columns are left out.
+    """
+
+    parts: Mapping[Any, Likelihood]
+
+    def _bind(self, table: tables.Table, columns: list[int]) -> list[Part]:
+        if not isinstance(self.parts, Mapping) or not self.parts:
+            raise InputError(
+                f"Columns needs a dict from columns to likelihoods, not {self.parts!r}."
+            )
+        names = tables.column_names(table)
+        positions = {names[column]: column for column in columns}
+        bound: list[Part] = []
+        taken: set[int] = set()
+        for key, likelihood in self.parts.items():
+            if not isinstance(likelihood, Likelihood) or isinstance(likelihood, Columns):
+                raise InputError(f"Columns gives {key!r} {likelihood!r}, not a single likelihood.")
+            several = isinstance(key, tuple | range) and key not in positions
+            chosen = [_find(name, positions, columns) for name in (key if several else [key])]
+            if not chosen:
+                raise InputError(f"Columns gives {likelihood!r} no column.")
+            for column in chosen:
+                if column in taken:
+                    raise InputError(f"Columns names {names[column]!r} twice.")
+                taken.add(column)
+            tables.refuse_empty_columns(table, chosen)
+            bound += likelihood._bind(table, chosen)
+        return bound
+
+    def __repr__(self) -> str:
+        return f"Columns({self.parts!r})"
+
+
+def _find(name: Any, positions: dict[Any, int], columns: list[int]) -> int:
+    if name in positions:
+        return positions[name]
+    if isinstance(name, Integral) and 0 <= int(name) < len(columns):
+        return columns[int(name)]
+    raise InputError(f"There is no column {name!r} among {tables.list_names(list(positions))}.")

@@ -1,0 +1,182 @@
+"""Correlated reals. Statistics: the sums of x_a, then of x_a x_b for b <= a."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from latentia.core import tables
+from latentia.core.errors import InputError
+from latentia.core.lanes import WIDTH
+from latentia.core.memory import require_memory
+from latentia.core.records import record
+from latentia.likelihoods.protocol import (
+    Components,
+    Floats,
+    Hyper,
+    Ints,
+    Likelihood,
+    Part,
+    per_column,
+)
+from latentia.likelihoods.reals import (
+    KAPPA,
+    LEARNS_SCALE,
+    MEAN,
+    SPARE_DOF,
+    WishartPart,
+    centre_and_unit,
+    rounding_steps,
+    t_variance,
+)
+
+COARSE_STEP = 0.1  # in standard deviations: coarser values are treated as intervals
+BATCH_CELLS = 2**22
+
+
+@record("Gaussian")
+@dataclass(frozen=True, repr=False, eq=False)
+class Gaussian(Likelihood):
+    """Reals: a covariance is InverseWishart(dof, scale), and a mean is N(mean, covariance/kappa).
+
+    `mean` is a number or a vector. `scale` is a matrix, or its diagonal, or one number.
+    """
+
+    mean: Any = None
+    kappa: float | None = None
+    dof: float | None = None
+    scale: Any = None
+
+    def _bind(self, table: tables.Table, columns: list[int]) -> list[Part]:
+        self._check_positive("kappa", "dof")
+        d = len(columns)
+        if self.dof is not None and self.dof <= d - 1:
+            raise InputError(f"Gaussian's dof must exceed {d - 1} for {d} columns, not {self.dof}.")
+        require_memory(1200.0 * WIDTH * d * d, f"a full covariance of {d:,} columns")
+        x = tables.numbers(table, columns)
+        centre, unit = centre_and_unit(x)
+        return [GaussianPart(self, columns, centre, unit, rounding_steps(x) / unit)]
+
+
+def _scale_matrix(scale: Any, d: int) -> Floats:
+    if np.asarray(scale, dtype=object).ndim < 2:
+        return np.diag(per_column("Gaussian's scale", scale, d, positive=True))
+    matrix = np.array(
+        [per_column("A row of Gaussian's scale", r, d, positive=False) for r in scale]
+    )
+    if np.shape(scale) != (d, d):
+        raise InputError(f"Gaussian's scale must have shape {(d, d)}, not {np.shape(scale)}.")
+    root = np.sqrt(np.abs(matrix.diagonal())) + 1e-150
+    scaled = matrix / np.outer(root, root)
+    if not np.allclose(scaled, scaled.T) or np.linalg.eigvalsh(scaled)[0] <= 1e-12:
+        raise InputError("Gaussian's scale must be symmetric and positive definite.")
+    return matrix
+
+
+def _inverse_root(matrices: Floats) -> Floats:
+    """R with R R' = the inverse, even where rounding has left a matrix singular."""
+    root = np.sqrt(np.einsum("...aa->...a", matrices))
+    values, vectors = np.linalg.eigh(matrices / (root[..., None] * root[..., None, :]))
+    return vectors / np.sqrt(np.maximum(values, 1e-15))[..., None, :] / root[..., None]
+
+
+@record("gaussian part")
+@dataclass
+class GaussianPart(WishartPart):
+    fills_gaps = True
+
+    @property
+    def n_statistics(self) -> int:
+        return self.width * (self.width + 3) // 2
+
+    @property
+    def n_cached(self) -> int:
+        return self.n_statistics + 3
+
+    @property
+    def n_scratch(self) -> int:
+        return 2 * (self.width + 2) ** 2
+
+    @property
+    def rounding(self) -> Floats:
+        return self.steps * (self.steps > COARSE_STEP) * (self.likelihood.scale is None)
+
+    def hyperparameters(self) -> list[Hyper]:
+        """S is packed by rows. Each update factorises every cluster, so few run in a sweep."""
+        d, pairs = self.width, list(zip(*np.tril_indices(self.width), strict=True))
+        if self.likelihood.scale is None:
+            scale = [self._learned_variance(a, 8) if a == b else Hyper(0.0) for a, b in pairs]
+        else:
+            matrix = _scale_matrix(self.likelihood.scale, d) / np.outer(self.unit, self.unit)
+            scale = [Hyper(matrix[pair]) for pair in pairs]
+        return [*self._prior(order=d, per_sweep=2), *scale]
+
+    def named(self, hyper: Floats) -> dict[str, Any]:
+        a = np.arange(self.width)
+        return self._named(hyper, self.width, hyper[MEAN + self.width + a * (a + 3) // 2])
+
+    def _unpack(self, packed: Floats) -> Floats:
+        a, b = np.tril_indices(self.width)
+        full = np.empty((*packed.shape[:-1], self.width, self.width))
+        full[..., a, b] = full[..., b, a] = packed
+        return full
+
+    def _posterior(self, c: Components) -> tuple[Floats, Floats, Floats, Floats]:
+        """The mean, kappa, dof - d + 1, and a root of the inverse scale."""
+        d, n, kappa = self.width, c.sizes[:, None], c.hyper[KAPPA]
+        sums, prior_mean = c.stats[:, :d], c.hyper[MEAN : MEAN + d]
+        mean = sums / np.maximum(n, 1)
+        gap = (mean - prior_mean) * np.sqrt(n * kappa / (n + kappa))
+        factor = c.hyper[SPARE_DOF] + d - 1 if c.hyper[LEARNS_SCALE] else 1.0
+        scale = self._unpack(c.stats[:, d:]) - sums[:, :, None] * mean[:, None]
+        np.einsum("kaa->ka", scale).clip(0, out=np.einsum("kaa->ka", scale))
+        scale += factor * self._unpack(c.hyper[MEAN + d :]) + gap[:, :, None] * gap[:, None]
+        centre = (sums + kappa * prior_mean) / (n + kappa)
+        return centre, c.sizes + kappa, c.sizes + c.hyper[SPARE_DOF], _inverse_root(scale)
+
+    def draw_natural(self, rng: Generator, c: Components) -> tuple[Floats, Floats]:
+        """Bartlett's decomposition gives a root of the precision, L L'; then w = L' mu."""
+        d, (mean, kappa, spare, root) = self.width, self._posterior(c)
+        bartlett = np.tril(rng.standard_normal(root.shape), -1)
+        chi = np.sqrt(rng.chisquare(spare[:, None] + np.arange(d)[::-1]))
+        root = root @ (bartlett + chi[:, :, None] * np.eye(d))
+        w = np.einsum("kab,ka->kb", root, mean)
+        w += rng.standard_normal(mean.shape) / np.sqrt(kappa)[:, None]
+        a, b = np.tril_indices(d)
+        squares = -(root @ root.transpose(0, 2, 1))[:, a, b] / (1 + (a == b))
+        constant = np.linalg.slogdet(root)[1] - (w**2).sum(axis=1) / 2 - d * np.log(2) / 2
+        return np.hstack([np.einsum("kab,kb->ka", root, w), squares]), constant
+
+    def _conditionals(self, c: Components, x: Floats, k: Ints) -> Iterator[tuple[Any, ...]]:
+        """The t of the gaps, for batches of rows with equally many: (cells, mean, root, dof)."""
+        mean, kappa, spare, root = self._posterior(c)
+        precision, gaps = root @ root.transpose(0, 2, 1), np.isnan(x)
+        n_gaps = gaps.sum(axis=1)
+        for m in np.unique(n_gaps[n_gaps > 0]):
+            alike = np.flatnonzero(n_gaps == m)
+            for rows in np.array_split(alike, 1 + len(alike) * self.width**2 // BATCH_CELLS):
+                ks, at = k[rows], np.nonzero(gaps[rows])[1].reshape(-1, m)
+                r = np.nan_to_num(x[rows] - mean[ks])
+                pull = np.einsum("nab,nb->na", precision[ks], r)
+                inner = _inverse_root(precision[ks[:, None, None], at[:, :, None], at[:, None]])
+                u = np.einsum("nab,na->nb", inner, np.take_along_axis(pull, at, axis=1))
+                distance = np.maximum((r * pull).sum(axis=1) - (u**2).sum(axis=1), 0)
+                dof = spare[ks] + self.width - m
+                size = np.sqrt((1 + 1 / kappa[ks] + distance) / dof)
+                centre = mean[ks[:, None], at] - np.einsum("nab,nb->na", inner, u)
+                yield (rows[:, None], at), centre, inner * size[:, None, None], dof[:, None]
+
+    def moments(self, c: Components, x: Floats, k: Ints) -> tuple[Floats, Floats]:
+        means, variances = np.zeros(x.shape), np.zeros(x.shape)
+        for cells, mean, root, dof in self._conditionals(c, x, k):
+            means[cells], variances[cells] = mean, t_variance((root**2).sum(axis=2), dof)
+        return means, variances
+
+    def complete(self, rng: Generator, c: Components, x: Floats, k: Ints) -> Floats:
+        drawn = np.zeros(x.shape)
+        for cells, mean, root, dof in self._conditionals(c, x, k):
+            noise = np.einsum("nab,nb->na", root, rng.standard_normal(mean.shape))
+            drawn[cells] = mean + noise * np.sqrt(dof / np.maximum(rng.chisquare(dof), 1e-200))
+        return drawn

@@ -1,0 +1,181 @@
+"""A likelihood bound to a table: where each part's columns, statistics and priors lie."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.random import Generator
+from scipy import sparse
+
+from latentia.core import tables
+from latentia.core.lanes import WIDTH
+from latentia.core.records import record
+from latentia.likelihoods.clusters import FAMILIES, Clusters, refresh
+from latentia.likelihoods.columns import Columns
+from latentia.likelihoods.protocol import (
+    SIZE,
+    Block,
+    Components,
+    Floats,
+    Hyper,
+    Likelihood,
+    Part,
+    Rows,
+)
+
+
+def to_lanes(matrix: Floats, n_groups: int, n_rows: int) -> Floats:
+    """(clusters, statistics) as tables of eight clusters, padded with zeros."""
+    padded = np.zeros((n_groups * WIDTH, n_rows))
+    padded[: len(matrix), : matrix.shape[1]] = matrix
+    return np.ascontiguousarray(padded.reshape(n_groups, WIDTH, n_rows).transpose(0, 2, 1))
+
+
+def statistics_of(c: Clusters) -> Floats:
+    """(slots, statistics), empty slots included."""
+    return c.tables[:, : c.n_stats].transpose(0, 2, 1).copy().reshape(-1, c.n_stats)
+
+
+@record("layout")
+class Layout:
+    def __init__(self, parts: list[Part], names: list[Any]) -> None:
+        self.parts = parts
+        self.names = names  # of all the table's columns, used or not
+
+    @classmethod
+    def bind(cls, likelihood: Likelihood, table: tables.Table) -> Self:
+        columns = list(range(table.shape[1]))
+        if not isinstance(likelihood, Columns):
+            tables.refuse_empty_columns(table, columns)
+        layout = cls(likelihood._bind(table, columns), tables.column_names(table))
+        _ = layout.priors  # checks the hyperparameters
+        return layout
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"parts": self.parts, "names": self.names}
+
+    @cached_property
+    def priors(self) -> list[list[Hyper]]:
+        return [part.hyperparameters() for part in self.parts]
+
+    @cached_property
+    def n_stats(self) -> int:
+        return 1 + sum(part.n_statistics for part in self.parts)
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        blocks, first, stats, cache, hyper = [], [0, 0], SIZE + 1, self.n_stats, 0
+        for part, prior in zip(self.parts, self.priors, strict=True):
+            family = FAMILIES.index(type(part))
+            blocks.append(Block(family, first[part.is_sparse], part.width, stats, cache, hyper))
+            first[part.is_sparse] += len(part.columns)
+            stats, cache, hyper = (
+                stats + part.n_statistics,
+                cache + part.n_cached,
+                hyper + len(prior),
+            )
+        return blocks
+
+    @cached_property
+    def start(self) -> Floats:
+        """The hyperparameter vector, with learned entries at their starting values."""
+        return np.array([h.value for prior in self.priors for h in prior], dtype=np.float64)
+
+    @cached_property
+    def learned(self) -> Any:
+        return np.flatnonzero([h.prior is not None for prior in self.priors for h in prior])
+
+    @cached_property
+    def rounding(self) -> Floats:
+        """For each dense column, the width of the interval that a value stands for."""
+        return np.concatenate([[], *(part.rounding for part in self.parts if not part.is_sparse)])
+
+    @property
+    def used_columns(self) -> list[int]:
+        return sorted(column for part in self.parts for column in part.columns)
+
+    def with_learned(self, values: Floats) -> Floats:
+        hyper = self.start.copy()
+        hyper[self.learned] = values
+        return hyper
+
+    def encode(self, table: tables.Table) -> Rows:
+        n = table.shape[0]
+        encoded = [(part, part.encode(table)) for part in self.parts]
+        gappy = np.zeros(n, dtype=np.bool_)
+        for part, x in encoded:
+            if part.fills_gaps:
+                gappy |= np.isnan(x.sum(axis=1))
+        dense = [x for part, x in encoded if not part.is_sparse] or [np.zeros((n, 0))]
+        counts = [x for part, x in encoded if part.is_sparse] or [sparse.csr_array((n, 0))]
+        csr = sparse.hstack(counts, format="csr")
+        x = np.ascontiguousarray(dense[0] if len(dense) == 1 else np.hstack(dense))
+        return Rows(x, csr.indptr.astype(np.int64), csr.indices.astype(np.int64), csr.data, gappy)
+
+    def _as_csr(self, rows: Rows) -> Any:
+        width = sum(part.width for part in self.parts if part.is_sparse)
+        return sparse.csr_array((rows.values, rows.indices, rows.indptr), (len(rows.x), width))
+
+    def take(self, rows: Rows, chosen: Any) -> Rows:
+        """Some of the rows, by a slice or by their positions."""
+        csr = self._as_csr(rows)[chosen]
+        indptr, indices = csr.indptr.astype(np.int64), csr.indices.astype(np.int64)
+        return Rows(rows.x[chosen], indptr, indices, csr.data, rows.gappy[chosen])
+
+    def split(self, rows: Rows) -> Iterator[tuple[Part, Any]]:
+        """Each part, with its encoded columns."""
+        csr = self._as_csr(rows) if any(part.is_sparse for part in self.parts) else None
+        for part, b in zip(self.parts, self.blocks, strict=True):
+            yield (
+                part,
+                (csr if part.is_sparse else rows.x)[:, b.first : b.first + len(part.columns)],
+            )
+
+    def log_base(self, rows: Rows) -> Floats:
+        return sum((part.log_base(x) for part, x in self.split(rows)), np.zeros(len(rows.x)))
+
+    def clusters(self, hyper: Floats, stats: Floats | None = None, room: int = 1) -> Clusters:
+        """Working memory for clusters with these statistics, and `room` or more empty slots."""
+        stats = np.zeros((0, self.n_stats)) if stats is None else stats
+        n_groups = max(1, -(-(len(stats) + room) // WIDTH))
+        n_rows = self.n_stats + sum(part.n_cached for part in self.parts)
+        c = Clusters(
+            np.array(self.blocks, dtype=np.int64),
+            self.n_stats,
+            hyper.copy(),
+            to_lanes(stats, n_groups, n_rows),
+            np.zeros((max(part.n_scratch for part in self.parts), WIDTH)),
+            np.zeros(self.n_stats, dtype=np.int64),
+            np.zeros(self.n_stats),
+        )
+        refresh(c, 0, n_groups)
+        return c
+
+    def _own_hyper(self, hyper: Floats) -> Iterator[Floats]:
+        for b, prior in zip(self.blocks, self.priors, strict=True):
+            yield hyper[b.hyper : b.hyper + len(prior)]
+
+    def components(self, hyper: Floats, stats: Floats) -> Iterator[Components]:
+        for part, b, own in zip(self.parts, self.blocks, self._own_hyper(hyper), strict=True):
+            yield Components(stats[:, SIZE], stats[:, b.stats : b.stats + part.n_statistics], own)
+
+    def draw_natural(self, rng: Generator, hyper: Floats, stats: Floats) -> Floats:
+        """Each cluster's parameters, as eta with log p(row) = eta . statistics(row) + base."""
+        pairs = zip(self.parts, self.components(hyper, stats), strict=True)
+        etas, constants = zip(*(part.draw_natural(rng, c) for part, c in pairs), strict=True)
+        return np.column_stack([sum(constants), *etas])
+
+    @cached_property
+    def _suffixes(self) -> list[str]:
+        firsts = [f"[{self.names[part.columns[0]]}]" for part in self.parts]
+        return firsts if len(firsts) > 1 else [""]
+
+    def named(self, hyper: Floats) -> dict[str, Any]:
+        """Hyperparameters by name. In a mixed table, each has its part's first column after it."""
+        each = zip(self.parts, self._own_hyper(hyper), self._suffixes, strict=True)
+        return {
+            name + suffix: value
+            for part, h, suffix in each
+            for name, value in part.named(h).items()
+        }

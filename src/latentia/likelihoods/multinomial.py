@@ -1,0 +1,211 @@
+"""Rows of counts, kept sparse. Statistics: the total, then each column's count.
+
+A row with gaps is multinomial over its observed columns, given their total. That is not
+conjugate, but it is the sum over negative multinomial counts in the gaps, which the chain draws.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import gammaln
+
+from latentia.core import tables
+from latentia.core.compiled import subroutine
+from latentia.core.lanes import (
+    Lanes,
+    largest,
+    load,
+    log_gamma,
+    log_rising,
+    spread,
+)
+from latentia.core.records import record
+from latentia.core.variates import draw_log_gamma
+from latentia.likelihoods.categorical import draw_log_shares
+from latentia.likelihoods.protocol import (
+    Block,
+    Components,
+    Floats,
+    Hyper,
+    Ints,
+    Likelihood,
+    Part,
+    Rows,
+    fixed_or_log_normal,
+    log_dirichlets,
+    log_gammas,
+)
+
+MAX_LOG_RATE = math.log(1e12)  # filled counts stay where doubles hold whole numbers exactly
+KEPT_TOTALS = 1000
+
+
+@record("Multinomial")
+@dataclass(frozen=True, repr=False, eq=False)
+class Multinomial(Likelihood):
+    """Counts, given the row's total. Each cluster's proportions are Dirichlet(beta)."""
+
+    beta: float | None = None
+
+    def _bind(self, table: tables.Table, columns: list[int]) -> list[Part]:
+        self._check_positive("beta")
+        totals = np.sort(_without_gaps(tables.counts(table, columns)).sum(axis=1))
+        kept = np.linspace(0, len(totals) - 1, min(len(totals), KEPT_TOTALS)).round()
+        return [MultinomialPart(self, columns, totals[kept.astype(np.int64)])]
+
+
+def _with_values(x: Any, values: Floats) -> Any:
+    return type(x)((values, x.indices, x.indptr), shape=x.shape)
+
+
+def _without_gaps(x: Any) -> Any:
+    return _with_values(x, np.nan_to_num(x.data))
+
+
+@record("multinomial part")
+@dataclass
+class MultinomialPart(Part):
+    totals: Floats  # quantiles of the rows' totals, which new rows draw theirs from
+
+    is_sparse = True
+    fills_gaps = True
+    is_share = True
+
+    @property
+    def n_statistics(self) -> int:
+        return 1 + self.width
+
+    def encode(self, table: tables.Table) -> Any:
+        return tables.counts(table, self.columns)
+
+    def log_base(self, x: Any) -> Floats:
+        x = _without_gaps(x)
+        return gammaln(x.sum(axis=1) + 1) - _with_values(x, gammaln(x.data + 1)).sum(axis=1)
+
+    def hyperparameters(self) -> list[Hyper]:
+        return [fixed_or_log_normal(self.likelihood.beta, 0.5, 2.0)]
+
+    def named(self, hyper: Floats) -> dict[str, Any]:
+        return {"beta": hyper[0]}
+
+    def draw_natural(self, rng: Generator, c: Components) -> tuple[Floats, Floats]:
+        return draw_log_shares(rng, c)
+
+    def moments(self, c: Components, x: Floats, k: Ints) -> tuple[Floats, Floats]:
+        """Beta negative binomial. A row with nothing observed has a typical total."""
+        a, seen = c.stats[k, 1:] + c.hyper[0], ~np.isnan(x)
+        n = np.nansum(x, axis=1, keepdims=True)
+        # Below 3 the tails are too heavy for a variance: report that of the nearest that has one.
+        b = np.maximum((a * seen).sum(axis=1, keepdims=True), 3.0)
+        mean = n * a / (b - 1)
+        variance = mean * (n + b - 1) * (a + b - 1) / ((b - 2) * (b - 1))
+        whole, first, second = a.sum(1, keepdims=True), self.totals.mean(), (self.totals**2).mean()
+        p = a / whole
+        squares = first * p + (second - first) * p * (a + 1) / (whole + 1)
+        blank = ~seen.any(axis=1, keepdims=True)
+        return np.where(blank, first * p, mean), np.where(
+            blank, squares - (first * p) ** 2, variance
+        )
+
+    def complete(self, rng: Generator, c: Components, x: Floats, k: Ints) -> Floats:
+        a, seen = c.stats[k, 1:] + c.hyper[0], ~np.isnan(x)
+        blank = ~seen.any(axis=1)
+        drawn = np.zeros(x.shape)
+        totals = rng.choice(self.totals, blank.sum()).astype(np.int64)
+        shares = np.exp(log_dirichlets(rng, a[blank]))
+        drawn[blank] = rng.multinomial(totals, shares / shares.sum(axis=1, keepdims=True))
+        some = np.nansum(x, axis=1) > 0
+        log_time = log_gammas(rng, np.nansum(x[some], 1)) - log_gammas(rng, (a * seen)[some].sum(1))
+        log_rates = log_time[:, None] + log_gammas(rng, a[some])
+        drawn[some] = rng.poisson(np.exp(np.minimum(log_rates, MAX_LOG_RATE)))
+        return drawn
+
+    def profile(self, x: Any, members: Any) -> tuple[Floats, Floats, Floats]:
+        sums = (members @ _without_gaps(x)).toarray()
+        return sums, sums, sums.sum(axis=1, keepdims=True) + 0 * sums
+
+
+@subroutine
+def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> int:
+    row_total = 0.0
+    for entry in range(rows.indptr[i], rows.indptr[i + 1]):
+        j, x = rows.indices[entry] - b.first, rows.values[entry]
+        if 0 <= j < b.width and x > 0:
+            index[n], value[n] = b.stats + 1 + j, x
+            row_total += x
+            n += 1
+    index[n], value[n] = b.stats, row_total
+    return n + 1
+
+
+@subroutine
+def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes) -> Lanes:
+    """prod_j (beta + c_j)^(x_j rising), over (sum of observed beta + c_j)^(total rising)."""
+    beta = hyper[b.hyper]
+    result, held, n_seen, row_total = spread(0.0), load(table, b.stats), b.width, 0.0
+    for entry in range(rows.indptr[i], rows.indptr[i + 1]):
+        j, x = rows.indices[entry] - b.first, rows.values[entry]
+        if 0 <= j < b.width:
+            count = load(table, b.stats + 1 + j)
+            if math.isnan(x):
+                held -= count
+                n_seen -= 1
+            else:
+                result += log_rising(count - own * x + beta, x)
+                row_total += x
+    return result - log_rising(held - own * row_total + n_seen * beta, row_total)
+
+
+@subroutine
+def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Lanes:
+    """Gamma(W beta)/Gamma(W beta + total) prod_j Gamma(beta + c_j)/Gamma(beta)."""
+    beta = hyper[b.hyper]
+    result = math.lgamma(b.width * beta) - log_gamma(load(table, b.stats) + b.width * beta)
+    empty = math.lgamma(beta)
+    for j in range(b.width):
+        count = load(table, b.stats + 1 + j)
+        if largest(count) > 0:
+            result += log_gamma(count + beta) - empty
+    return result
+
+
+@subroutine
+def draw_poisson(rng: Generator, rate: float) -> float:
+    """Count arrivals before time `rate`. NumPy's own would need to allocate.
+
+    Many arrivals are one Gamma wait, which overshoots with probability under 1e-20.
+    """
+    count = -1.0
+    while rate >= 0:
+        arrivals = max(1.0, np.floor(rate - 10.0 * math.sqrt(rate)))
+        rate -= rng.standard_gamma(arrivals)
+        count += arrivals
+    return count
+
+
+@subroutine
+def fill_gaps(
+    rng: Generator, b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, k: int
+) -> None:
+    """Gap j is Poisson(G_j T), with G_j ~ Gamma(beta + c_j) and T = Gamma(total)/sum_seen G."""
+    beta = hyper[b.hyper]
+    held, n_seen, row_total = table[b.stats, k], b.width, 0.0
+    for entry in range(rows.indptr[i], rows.indptr[i + 1]):
+        j, x = rows.indices[entry] - b.first, rows.values[entry]
+        if 0 <= j < b.width:
+            if math.isnan(x):
+                held -= table[b.stats + 1 + j, k]
+                n_seen -= 1
+            else:
+                row_total += x
+    log_time = -math.inf
+    if row_total > 0:
+        log_time = draw_log_gamma(rng, row_total) - draw_log_gamma(rng, held + n_seen * beta)
+    for entry in range(rows.indptr[i], rows.indptr[i + 1]):
+        j = rows.indices[entry] - b.first
+        if 0 <= j < b.width and math.isnan(rows.values[entry]):
+            log_rate = log_time + draw_log_gamma(rng, table[b.stats + 1 + j, k] + beta)
+            rows.values[entry] = draw_poisson(rng, math.exp(min(log_rate, MAX_LOG_RATE)))

@@ -1,0 +1,210 @@
+"""What a likelihood provides. This protocol is private.
+
+Every likelihood is an exponential family with a conjugate prior, so a cluster is the sum of its
+rows' statistics. A `Likelihood` is what the user writes; bound to columns, it gives `Part`s. A
+part's module also has three lane kernels, which work on a table of eight clusters:
+
+    emit(b, rows, i, index, value, n) -> n      append row i's statistics to (index, value)
+    score(b, hyper, rows, i, table, own)        log p(row i | cluster), where `own` is 1 in the
+                                                lane whose statistics hold row i
+    log_marginal(b, hyper, table, first, last)  log p(cluster's rows), for columns first to last
+
+All three leave out terms of the row alone, which are `Part.log_base`.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from latentia.core.errors import InputError
+from latentia.core.options import check_positive
+from latentia.core.records import record
+from latentia.core.tables import Table
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+SIZE = 0  # the row of a table that holds the clusters' sizes
+LOG_NORMAL, EXPONENTIAL, NORMAL = range(3)
+
+
+@record("rows")
+class Rows(NamedTuple):
+    """Encoded data: dense columns, and counts in CSR form. NaN is missing in both."""
+
+    x: Floats
+    indptr: Ints
+    indices: Ints
+    values: Floats
+    gappy: NDArray[np.bool_]  # rows with gaps that cannot be summed out, and must be filled in
+
+
+class Block(NamedTuple):
+    """Where a part's numbers lie."""
+
+    family: int
+    first: int  # column, among the dense or the sparse ones
+    width: int  # columns, or categories
+    stats: int  # row of the table
+    cache: int  # row of the table
+    hyper: int
+
+
+class Hyper(NamedTuple):
+    """One number in a part's hyperparameter vector."""
+
+    value: float  # the fixed value, or a start
+    prior: int | None = None  # None if it is fixed
+    centre: float = 0.0
+    spread: float = 1.0
+    floor: float = 1e-8
+    column: int = -1  # the only column whose marginal depends on it, or -1
+    rate: float = 1.0  # the share of sweeps that update it
+
+
+def fixed_or_log_normal(value: Any, median: float, spread: float, **rest: Any) -> Hyper:
+    if value is not None:
+        return Hyper(float(value))
+    return Hyper(median, LOG_NORMAL, math.log(median), spread, **({"floor": 1e-8 * median} | rest))
+
+
+class Components(NamedTuple):
+    """One part's view of some clusters."""
+
+    sizes: Floats  # (clusters,)
+    stats: Floats  # (clusters, the part's statistics)
+    hyper: Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Likelihood:
+    """A hyperparameter that is a number is fixed, and one that is None is learned."""
+
+    def _bind(self, table: Table, columns: list[int]) -> list["Part"]:
+        raise NotImplementedError
+
+    def _check_positive(self, *names: str) -> None:
+        for name in names:
+            value = getattr(self, name)
+            check_positive(f"{type(self).__name__}'s {name}", value, optional=True)
+            if value is not None and not 1e-30 <= value <= 1e30:
+                raise InputError(
+                    f"{type(self).__name__}'s {name} must lie from 1e-30 to 1e30, not {value!r}."
+                )
+
+    def __repr__(self) -> str:
+        given = {field.name: getattr(self, field.name) for field in fields(self)}
+        shown = (f"{name}={value!r}" for name, value in given.items() if value is not None)
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+@dataclass
+class Part:
+    """A likelihood bound to some columns. `x` is always those columns, encoded."""
+
+    likelihood: Any
+    columns: list[int]  # positions in the user's table
+
+    is_sparse: ClassVar[bool] = False
+    fills_gaps: ClassVar[bool] = False
+    is_share: ClassVar[bool] = False  # whether its profile is made of proportions
+
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
+    @property
+    def n_statistics(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def n_cached(self) -> int:
+        return 0
+
+    @property
+    def n_scratch(self) -> int:
+        return 0
+
+    @property
+    def rounding(self) -> Floats:
+        """For each column, the width of the interval that a value stands for; 0 if exact."""
+        return np.zeros(len(self.columns))
+
+    def encode(self, table: Table) -> Any:
+        raise NotImplementedError
+
+    def decode(self, x: Floats) -> list[Any]:
+        """The user's columns, from encoded values or from the means of `moments`."""
+        return list(x.T)
+
+    def log_base(self, x: Any) -> Floats:
+        return np.zeros(x.shape[0])
+
+    def hyperparameters(self) -> list[Hyper]:
+        raise NotImplementedError
+
+    def named(self, hyper: Floats) -> dict[str, Any]:
+        """Hyperparameters by their public names, in the data's own units."""
+        raise NotImplementedError
+
+    def draw_natural(self, rng: Generator, c: Components) -> tuple[Floats, Floats]:
+        """Posterior parameters, as (eta, constant): log p(x) = eta . statistics(x) + constant."""
+        raise NotImplementedError
+
+    def moments(self, c: Components, x: Floats, k: Ints) -> tuple[Floats, Floats]:
+        """Predictive means and variances of row r's missing cells, if it is in cluster k[r]."""
+        raise NotImplementedError
+
+    def complete(self, rng: Generator, c: Components, x: Floats, k: Ints) -> Floats:
+        """Predictive draws of the same cells. Other cells may hold anything."""
+        raise NotImplementedError
+
+    def estimates(self, mean: Floats, variance: Floats) -> tuple[list[Any], Floats]:
+        """Imputed columns and their uncertainty, from `moments` averaged over clusters."""
+        return self.decode(mean), np.sqrt(variance)
+
+    def profile(self, x: Any, members: Any) -> tuple[Floats, Floats, Floats]:
+        """For each row of the sparse matrix `members`: sums, sums of squares and their counts."""
+        seen = ~np.isnan(x)
+        values = np.where(seen, x, 0.0)
+        return members @ values, members @ values**2, members @ seen.astype(np.float64)
+
+    def profile_names(self, names: Sequence[Any]) -> list[Any]:
+        return [names[column] for column in self.columns]
+
+    def in_units(self, means: Floats) -> Floats:
+        return means
+
+
+def per_column(name: str, value: Any, width: int, *, positive: bool) -> Floats:
+    """A hyperparameter given as one number, or as one for each column."""
+    try:
+        values = np.broadcast_to(np.asarray(value, dtype=np.float64), (width,))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a number or {width} numbers, not {value!r}.") from error
+    if not np.isfinite(values).all() or (positive and (values <= 0).any()):
+        raise InputError(f"{name} must be finite{' and above 0' * positive}, not {value!r}.")
+    return values
+
+
+def log_gammas(rng: Generator, shape: Floats) -> Floats:
+    """Logs of Gamma(shape, 1) draws, which small shapes cannot underflow."""
+    return np.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential(shape.shape) / shape
+
+
+def log_dirichlets(rng: Generator, concentration: Floats) -> Floats:
+    """Logs of Dirichlet draws along the last axis."""
+    logs = log_gammas(rng, concentration)
+    return logs - np.logaddexp.reduce(logs, axis=-1, keepdims=True)
+
+
+def plain_values(cells: pd.Series) -> list[Any]:
+    """A column's distinct values, in order, as numbers or text."""
+    distinct = pd.Series(cells.dropna().unique()).tolist()
+    return sorted(distinct, key=lambda value: (isinstance(value, str), value))

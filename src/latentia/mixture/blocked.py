@@ -1,0 +1,99 @@
+"""The blocked Gibbs step: given weights and parameters, rows are independent.
+
+It stays exact by never opening or emptying a cluster. Every `stride`-th row from a random offset
+is an anchor, which keeps its cluster. Only clusters that hold an anchor take part; given that
+set, their weights are Dirichlet(m_k - d). Rows of the other clusters stay where they are.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from latentia.core.compiled import kernel, subroutine
+from latentia.core.lanes import WIDTH, exp, largest, load, maximum, spread, store
+from latentia.likelihoods.clusters import Clusters, add_listed, list_statistics, redraw_cells
+from latentia.likelihoods.layout import Layout, to_lanes
+from latentia.likelihoods.protocol import SIZE, Floats, Ints, Rows, log_gammas
+from latentia.mixture.gibbs import Labels, draw_slot
+
+
+class Parameters(NamedTuple):
+    eta: Floats  # (groups, statistics, WIDTH): natural parameters, with the log weight in row SIZE
+    cluster_of_lane: Ints
+    lane_of_cluster: Ints  # -1 for a cluster that takes no part
+    rounding: Floats
+    offset: int
+    stride: int
+    redraws: bool  # whether rows have latent cells
+
+
+def draw_parameters(
+    rng: Generator,
+    layout: Layout,
+    hyper: Floats,
+    stats: Floats,
+    discount: float,
+    anchored: Ints,
+    anchors: tuple[int, int],
+    redraws: bool,
+) -> Parameters:
+    eta = layout.draw_natural(rng, hyper, stats[anchored])
+    eta[:, SIZE] += log_gammas(rng, stats[anchored, SIZE] - discount)
+    n_groups = -(-len(anchored) // WIDTH)
+    lanes = to_lanes(eta, n_groups, layout.n_stats)
+    lanes[-1, SIZE, len(anchored) - (n_groups - 1) * WIDTH :] = -np.inf
+    lane_of_cluster = np.full(len(stats), -1, dtype=np.int64)
+    lane_of_cluster[anchored] = np.arange(len(anchored))
+    return Parameters(lanes, anchored, lane_of_cluster, layout.rounding, *anchors, redraws)
+
+
+@subroutine
+def _weigh(c: Clusters, n: int, eta: Floats, weights: Floats) -> None:
+    """exp(eta . statistics), scaled. Four sums run side by side, to hide their latency."""
+    top, entry, value = spread(-math.inf), c.entry, c.value
+    for g in range(len(eta)):
+        table = eta[g]
+        s0 = s1 = s2 = s3 = spread(0.0)
+        for e in range(0, n - 3, 4):
+            u = np.uint64(e)  # spares the test for a negative index
+            s0 += value[u] * load(table, entry[u])
+            s1 += value[u + np.uint64(1)] * load(table, entry[u + np.uint64(1)])
+            s2 += value[u + np.uint64(2)] * load(table, entry[u + np.uint64(2)])
+            s3 += value[u + np.uint64(3)] * load(table, entry[u + np.uint64(3)])
+        for e in range(n - n % 4, n):
+            s0 += value[e] * load(table, entry[e])
+        score = (s0 + s1) + (s2 + s3)
+        store(weights, g, score)
+        top = maximum(score, top)
+    best = largest(top)
+    for g in range(len(eta)):
+        store(weights, g, exp(load(weights, g) - best))
+
+
+@kernel(allocates=False)
+def blocked_gibbs(
+    rng: Generator,
+    sums: Clusters,
+    p: Parameters,
+    seen: Rows,
+    rows: Rows,
+    labels: Labels,
+    weights: Floats,
+) -> None:
+    """Redraw latent cells and labels, and add every row's statistics to the empty `sums`."""
+    next_anchor = p.offset
+    for i in range(len(labels)):
+        lane = p.lane_of_cluster[labels[i]]
+        if p.redraws and lane >= 0:
+            redraw_cells(rng, sums, seen, rows, i, p.rounding, p.eta, lane)
+        n = list_statistics(sums, rows, i)
+        if i == next_anchor:
+            next_anchor += p.stride
+        elif lane >= 0:
+            _weigh(sums, n, p.eta, weights)
+            lane = draw_slot(rng, weights, len(p.eta))
+            if lane >= 0:
+                labels[i] = p.cluster_of_lane[lane]
+        add_listed(sums, n, np.int64(labels[i]), 1.0)
