@@ -53,7 +53,7 @@ def as_corpus(X: Any) -> Corpus:
         return X
     if isinstance(X, str | bytes | PathLike):
         raise InputError(f"The documents are one {type(X).__name__}. {_KINDS}")
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not sparse.issparse(X):
         X = pd.Series(X)
     if isinstance(X, pd.DataFrame | pd.Series):
         names = None if X.index.equals(pd.RangeIndex(len(X))) else [str(name) for name in X.index]

@@ -9,10 +9,15 @@ from numpy.typing import NDArray
 
 from latentia.core.memory import require_memory
 from latentia.inference.sampler import Draw, State
-from latentia.inference.slice import slice_step
 from latentia.topics.flat import weights
 from latentia.topics.flat.gibbs import free_slot, gibbs_tokens
-from latentia.topics.flat.likelihood import log_assignments, log_eta_prior, log_words, tally
+from latentia.topics.flat.likelihood import (
+    draw_eta,
+    log_assignments,
+    log_eta_prior,
+    log_words,
+    tally,
+)
 from latentia.topics.flat.split_merge import halves_for, split_or_merge
 from latentia.topics.flat.tables import ETA, GAMMA, UNSEEN, Tokens, build_tables, recount
 
@@ -68,9 +73,7 @@ class FlatChain:
 
     def redraw_eta(self) -> None:
         counts = tally(self.tables, self._highest_frequency, LEAST_ETA * self.grows)
-        priors = self.tables.priors
-        width = max(0.02, 5 / math.sqrt(counts.repeats.sum()))  # a few posterior deviations
-        priors[ETA] = math.exp(slice_step(self.rng, counts, math.log(priors[ETA]), width))
+        self.tables.priors[ETA] = draw_eta(self.rng, counts, self.tables.priors[ETA])
 
     def split_or_merge(self) -> None:
         self._keep_a_slot_free()

@@ -17,9 +17,10 @@ from latentia.inference.sampler import Draw, State
 from latentia.topics.base import TopicModel
 from latentia.topics.corpus import as_corpus
 from latentia.topics.flat.chain import Options, require_room
+from latentia.topics.flat.novelty import novelty
 from latentia.topics.flat.sampler import FlatSampler
 from latentia.topics.flat.settled import settle, support
-from latentia.topics.heldout import TopicSet, level_counts, level_weights
+from latentia.topics.heldout import TopicSet, level_weights
 
 SETTLING_SWEEPS = 20
 SMALLEST, LARGEST = 1e-8, 1e8  # beyond these, sums of weights lose their smaller terms
@@ -81,22 +82,13 @@ class LDA(TopicModel):
     def novelty(self, X: Any) -> NDArray[np.float64]:
         """Each document's probability of needing a new topic, which is 0 if `n_topics` is given.
 
-        It is 1 - exp(-expected tokens in unseen topics). Unknown words count, as words that no
-        topic has used.
+        Unknown words count, as words that no topic has used.
         """
         check_is_fitted(self)
         corpus = self._named(as_corpus(X))
-        unknown = self._count_unknown(corpus)[:, None]
-        counts = sparse.hstack([self._encode(corpus), sparse.csr_array(unknown)], format="csr")
-        chances = np.zeros(len(corpus))
-        for chain in self._chain_topics:
-            if chain.unseen:
-                model, n_words = chain.with_unseen(), len(self.vocabulary_)
-                sizes = np.append(chain.counts.sum(axis=1), 0.0)
-                unused_word = chain.eta / (sizes + n_words * chain.eta)
-                model = model._replace(topics=np.column_stack([model.topics, unused_word]))
-                chances -= np.expm1(-level_counts(counts, model)[:, -1])
-        return chances / len(self._chain_topics)
+        unknown = sparse.csr_array(self._count_unknown(corpus)[:, None])
+        counts = sparse.hstack([self._encode(corpus), unknown], format="csr")
+        return np.mean([novelty(counts, chain) for chain in self._chain_topics], axis=0)
 
     def sample(self, n: int = 1, random_state: Any = None) -> list[list[str]]:
         """New documents, as lists of words. Their lengths are those of fitted documents."""

@@ -4,10 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.core.compiled import implements, kernel
-from latentia.inference.slice import log_density
+from latentia.inference.slice import log_density, slice_step
 from latentia.topics.flat.tables import COUNT, UNSEEN, TopicTables
 
 USUAL_ETA, ETA_SPREAD = 0.05, 1.5  # log eta ~ N(log 0.05, 1.5^2)
@@ -58,6 +59,15 @@ def _log_eta_posterior(counts: TopicWordCounts, log_eta: float) -> float:
     if math.exp(log_eta) < counts.least_eta:
         return -math.inf
     return log_words(counts, math.exp(log_eta)) + log_eta_prior(log_eta)
+
+
+@kernel(allocates=False)
+def draw_eta(rng: Generator, counts: TopicWordCounts, eta: float) -> float:
+    cells = 0
+    for repeats in counts.repeats:
+        cells += repeats
+    width = 5 / math.sqrt(cells)  # a few posterior deviations
+    return math.exp(slice_step(rng, counts, math.log(eta), width))
 
 
 @kernel(allocates=False)
