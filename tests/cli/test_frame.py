@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -143,6 +144,7 @@ def test_out_must_be_a_folder_and_bad_input_makes_none(run, no_sampling):
     no_sampling()
     assert "a.csv is not one" in run("a.csv --out a.csv/o", status=2).err
     run("no.csv --out o", status=2)
+    run("a.csv --out o --max-time 0", status=2)
     assert not Path("o").exists()
 
 
@@ -172,9 +174,11 @@ def test_resume_after_a_kill_gives_the_unbroken_runs_draws(run):
     assert "--seed changed" in run(f"{line} --resume --seed 1", status=2).err
     Path("b.csv").write_text("x\n1\n2\n5\n")
     assert "the data changed" in run(line.replace("a.csv", "b.csv --resume"), status=2).err
+    shutil.copytree("o", "forgotten")
     resumed = run(f"{line} --resume --jobs 1")
-    assert "from the beginning" not in resumed.err
-    assert resumed.out == run("a.csv --sweeps 150 --json").out
+    repeated = run("a.csv --sweeps 150 --json --out forgotten")
+    assert "Going on" in resumed.err and "Going on" in repeated.err
+    assert resumed.out == repeated.out == run("a.csv --sweeps 150 --json").out
     assert not Path("o/checkpoint.npz").exists()
 
 

@@ -4,17 +4,19 @@ import gzip
 import io
 import sys
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from latentia import InputError, read
 from latentia.io import layout, sources
 from latentia.io.cells import parse_number
+from latentia.io.rows import read_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -54,6 +56,7 @@ ORDINARY = {
     "empty first column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
     "repeated header": CLEAN.replace("Cea", "town,área,people,port\nCea"),
     "units row": CLEAN.replace("port\n", "port\n,km²,persons,\n"),
+    "dashes for units": CLEAN.replace("port\n", "port\n,-,-,\n"),
     "units in cells": CLEAN.replace("1.5", "1.5 ha")
     .replace(".25", ".25 ha")
     .replace("3,", "3 ha,"),
@@ -81,8 +84,6 @@ def test_an_ordinary_file_reads_as_the_clean_one(saved, form):
 
 @pytest.mark.parametrize("form", ORDINARY)
 def test_a_stream_reads_it_the_same(saved, form):
-    from latentia.io.rows import read_rows
-
     rows = pd.DataFrame([row for _, row in read_rows(saved(ORDINARY[form]))])
     assert_frame_equal(rows, EXPECTED, check_dtype=False)
 
@@ -254,6 +255,20 @@ def test_every_float_comes_back_exactly(tmp_path_factory, values, mark):
     frame = pd.DataFrame({"x": values, "half": 0.5})
     frame.to_csv(path, sep=";", decimal=mark, index=False)
     assert read(path)["x"].tolist() == values
+
+
+PIECES = [*'",;\t \n\r#%{}[]a1²', "", "2.5", "1,5", "1.234", "NA", "yes", "Total", "3 kg", "1e999"]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(PIECES), max_size=20))
+def test_any_text_is_read_or_refused(tmp_path_factory, pieces):
+    path = tmp_path_factory.getbasetemp() / "anything.txt"
+    path.write_bytes("".join(pieces).encode())
+    with suppress(InputError):
+        assert read(path).size > 0
+    with suppress(InputError):
+        assert all(row for _, row in read_rows(path))
 
 
 def test_real_files(real_data):

@@ -57,7 +57,7 @@ class Job:
 
     @property
     def checkpoint(self) -> Path | None:
-        return self._folder and self._folder.path / CHECKPOINT
+        return None if self._folder is None else self._folder.path / CHECKPOINT
 
     def run(self, model: Any, data: Any) -> None:
         """Fit the model, or finish an earlier fit, and give the answer."""
@@ -70,6 +70,8 @@ class Job:
         try:
             model = model.fit(data) if earlier is None else earlier.resume()
         except InputError as error:
+            if self._folder is not None:
+                self._folder.abandon()
             raise about(self.name, error) from None
         self.finish(model.set_params(checkpoint=None, scheduler=None, max_time=None, verbose=True))
         if model.diagnostics_["stopped_by"] == "interrupt":
@@ -86,11 +88,15 @@ class Job:
         circumstances = {name: options.pop(name) for name in _CIRCUMSTANCES if name in options}
         self._origin = {"the question": type(model).__name__, "the data": digest(data)}
         self._origin |= {f"`{name}`": digest(value) for name, value in options.items()}
-        saved = self._folder.saved_run(self._origin) if self.resume else None
+        # To forget --resume must not cost a long run, and the answer is the same either way.
+        repeated = data is not None and self._folder.has_checkpoint_of(self._origin)
+        saved = self._folder.saved_run(self._origin) if self.resume or repeated else None
+        if repeated:
+            self._tell(f"Going on with the unfinished run in {self.out}.")
         if self.resume and saved is None:
             self._tell(f"{self.out} holds no saved run, so this one starts from the beginning.")
         elif saved is None and self._folder.has_checkpoint():
-            tell(f"Without --resume, this run takes the place of the unfinished one in {self.out}.")
+            tell(f"This run takes the place of the unfinished one in {self.out}.")
         self._folder.begin(self._origin, keep_checkpoint=saved is not None)
         return saved and load(saved).set_params(**circumstances)
 

@@ -65,6 +65,8 @@ def find_layout(head: Sequence[Record], settings: Settings) -> Layout:
 
 def _is_units(row: list[str], below: list[list[str]]) -> bool:
     """No values, and words above columns of numbers only: one such word may be a slip."""
+    if len(row) > 1 and set(row) - {""} == {"-"} and not any("-" in other for other in below):
+        return True  # nothing has a unit
     pairs = zip(row, _columns(below, len(row)), strict=True)
     above_values = [_holds_values(column) for cell, column in pairs if not is_gap(cell)]
     return len(above_values) > 1 and all(above_values) and not any(map(is_value, row))

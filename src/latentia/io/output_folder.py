@@ -53,6 +53,7 @@ class OutputFolder:
         self._files: dict[str, list[str]] = {}  # name -> checksums that we wrote under it
         self._origins: dict[str, Origin] = {}  # of the model and of the checkpoint
         check_writable(self.path)
+        self._is_new = not self.path.exists()
         try:
             self._read_ledger()
             foreign = [n for n in (RESULT, REPORT, MODEL, CHECKPOINT) if not self._is_free(n)]
@@ -94,6 +95,9 @@ class OutputFolder:
     def has_checkpoint(self) -> bool:
         return self._is_ours(CHECKPOINT)
 
+    def has_checkpoint_of(self, origin: Origin) -> bool:
+        return self.has_checkpoint() and self._origins[CHECKPOINT] == origin
+
     def saved_run(self, origin: Origin) -> Path | None:
         """The file to resume from. It is an error if its data or options were different."""
         latest = CHECKPOINT if CHECKPOINT in self._origins else MODEL
@@ -115,6 +119,19 @@ class OutputFolder:
             (self.path / CHECKPOINT).unlink()
         self._origins[CHECKPOINT] = origin
         self._write_ledger()
+
+    def abandon(self) -> None:
+        """Undo `begin`, for a run that was refused before it saved anything."""
+        if self.has_checkpoint():
+            return
+        self._origins.pop(CHECKPOINT, None)
+        if self._files:
+            self._write_ledger()
+            return
+        (self.path / LEDGER).unlink(missing_ok=True)
+        if self._is_new:
+            with suppress(OSError):
+                self.path.rmdir()
 
     @contextmanager
     def publishing(self, origin: Origin) -> Iterator[Path]:

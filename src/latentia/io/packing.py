@@ -40,7 +40,7 @@ class Packer:
             return {"same": self._seen[id(value)][0]}
         if cls in self._names:
             number = self._remember(value)
-            state = value._asdict() if isinstance(value, tuple) else value.__getstate__()
+            state = value._asdict() if issubclass(cls, tuple) else value.__getstate__()
             return {"record": [number, self._names[cls], self.pack(state)]}
         if isinstance(value, np.ndarray) and value.dtype.kind not in "OT":
             self.arrays.append(np.asarray(value))
