@@ -100,11 +100,14 @@ def sweep_rows(
 
 
 @kernel(allocates=False)
-def log_column_prior(s: LinearStatistics, values: Vector) -> float:
-    """The log rate of a column, with its values, in the buffet's Poisson process."""
+def log_column_prior(s: LinearStatistics, values: Vector, absent: float) -> float:
+    """The log rate of a column, with its values, in the buffet's Poisson process.
+
+    `absent` is 0.0, or the top level for the rate of the column's mirror image.
+    """
     n, m = len(values), np.int64(0)
     for i in range(n):
-        m += values[i] != 0.0
+        m += values[i] != absent
     if m == 0:
         return -math.inf
     log_rate = log_column_rate(m, n, s.hyper[ALPHA], s.hyper[BETA])

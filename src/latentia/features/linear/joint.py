@@ -17,6 +17,7 @@ from latentia.features.linear.scales import log_scale_prior, redraw_scale
 from latentia.features.linear.statistics import (
     ALPHA,
     BETA,
+    CONTINUOUS,
     SIGMA_A,
     SIGMA_X,
     LinearStatistics,
@@ -41,11 +42,17 @@ def redraw_hyperparameters(
 
 @kernel(allocates=False)
 def log_joint(s: LinearStatistics, c: LinearColumns, learned: NDArray[np.bool_]) -> float:
-    """log p(X, W, hyperparameters) up to a constant, with equal columns told apart."""
+    """log p(X, W, hyperparameters) up to a constant, with equal columns told apart.
+
+    Where a feature and its complement fit alike, it counts on its likelier side.
+    """
     n, hyper = c.x.shape[0], s.hyper
     total = log_evidence(s, n) - hyper[ALPHA] * expected_per_alpha(n, hyper[BETA], np.int64(1))
     for j in range(s.first, s.used[0]):
-        total += log_column_prior(s, c.values[j])
+        log_prior = log_column_prior(s, c.values[j], 0.0)
+        if s.first and s.n_levels != CONTINUOUS:
+            log_prior = max(log_prior, log_column_prior(s, c.values[j], float(s.n_levels)))
+        total += log_prior
     if learned[ALPHA]:
         total += log_alpha_prior(hyper[ALPHA])
     if learned[BETA]:

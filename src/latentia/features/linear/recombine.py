@@ -47,7 +47,7 @@ def _propose_reals(
 def try_proposed(s: LinearStatistics, c: LinearColumns, j: int, least_gain: float) -> bool:
     """Put `proposed[0]` in slot j if the log joint gains more than `least_gain`."""
     n, which = c.x.shape[0], np.int64(0)
-    gain = log_column_prior(s, c.proposed[which]) - log_column_prior(s, c.values[j])
+    gain = log_column_prior(s, c.proposed[which], 0.0) - log_column_prior(s, c.values[j], 0.0)
     if math.isinf(gain):
         return False
     gain -= log_evidence(s, n)

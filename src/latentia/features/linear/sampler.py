@@ -18,7 +18,7 @@ from latentia.features.matching import pair_probes
 from latentia.inference.sampler import Budget, Draw, State
 
 START_ROWS = 2000  # the search for a first mode looks at no more rows than this
-START_ROUNDS = 4
+START_ROUNDS = 3
 WORK_PER_CHAIN = 1.5e10  # in multiplications; a few seconds of one core
 
 
@@ -62,36 +62,48 @@ class LinearChain:
         return {"values": values, "hyper": p.s.hyper.copy(), "imputed": p.imputed}
 
 
+def _settled(rng: Generator, problem: Problem, scores: Matrix) -> Position:
+    p = Position(problem, first_values(rng, problem, scores), problem.hyper)
+    for _ in range(START_ROUNDS):
+        for _ in range(3):
+            fit_scales(p)
+            sweep(rng, p.s, p.c, p.rows, problem.learned)
+        if not improve(rng, p):
+            break
+    return p
+
+
 @dataclass(frozen=True, eq=False)
 class LinearSampler:
     problem: Problem
     unit: float = 1.0  # what 1 in the problem's data is in the user's
 
     @cached_property
-    def _sweep_work(self) -> float:
+    def _budget(self) -> Budget:
         n, width = self.problem.x.shape
         rows = self.problem.x[:: -(-n // START_ROWS)]
-        rank = signal_rank(principal_scores(rows)[0], len(rows), self.problem.n_columns)
-        # Data with many directions of signal tend to be data that take many features for each.
-        k = min(3 + rank + rank**2 / 10, self.problem.max_features)
-        return n * k * (3 * width + k + 100)
-
-    def budget(self) -> Budget:
-        most = int(np.clip(WORK_PER_CHAIN / self._sweep_work, 90, 5000))
+        singular = principal_scores(rows)[0]
+        rank = signal_rank(singular, len(rows), self.problem.n_columns)
+        # Features show as a step in the spectrum. Data without one take very many, and mix slowly.
+        k, least = rank + 3, 90
+        if rank and singular[rank - 1] < 1.5 * singular[rank]:
+            k, least = min(10 * k, n, self.problem.max_features), 45
+        most = int(np.clip(WORK_PER_CHAIN / (n * k * (3 * width + k + 100)), least, 5000))
         warm_up = int(np.clip(most // 6, 15, 50))
         return Budget(warm_up=warm_up, min_sweeps=min(4 * warm_up, most), max_sweeps=most)
+
+    def budget(self) -> Budget:
+        return self._budget
 
     def start(self, rng: Generator, index: int) -> State:
         whole = part = self.problem
         if len(whole.x) > START_ROWS:
             part = whole.of_rows(rng.choice(len(whole.x), START_ROWS, replace=False))
-        p = Position(part, first_values(rng, part, spare=index % 2), part.hyper)
-        for _ in range(START_ROUNDS):
-            for _ in range(3):
-                fit_scales(p)
-                sweep(rng, p.s, p.c, p.rows, part.learned)
-            if not improve(rng, p):
-                break
+        singular, scores = principal_scores(part.x)
+        rank = signal_rank(singular, len(part.x), part.n_columns) + index % 2
+        p = _settled(rng, part, scores[:rank])
+        if min(len(p.values), len(scores)) > rank + 1:  # the noise was overrated, so start wider
+            p = max(p, _settled(rng, part, scores[: len(p.values)]), key=Position.log_joint)
         if part is not whole:
             images, first = p.images(), p.s.first
             x = whole.x - images[0] if first else whole.x

@@ -121,8 +121,8 @@ def split_or_merge(rng: Generator, s: LinearStatistics, c: LinearColumns) -> Non
         log_q = _allocate(rng, s, c, j, c.proposed, splits)
         if math.isinf(log_q):
             return
-        log_ratio = log_column_prior(s, first) + log_column_prior(s, second)
-        log_ratio -= log_column_prior(s, c.values[j]) + math.log(k + 1) + log_q
+        log_ratio = log_column_prior(s, first, 0.0) + log_column_prior(s, second, 0.0)
+        log_ratio -= log_column_prior(s, c.values[j], 0.0) + math.log(k + 1) + log_q
         other = append_slot(s)
         is_accepted = accept(rng, log_ratio + _install_both(s, c, j, other))
     else:
@@ -133,8 +133,10 @@ def split_or_merge(rng: Generator, s: LinearStatistics, c: LinearColumns) -> Non
             if a != 0.0 and b != 0.0 and a != b:
                 return
             first[i] = a if a != 0.0 else b
-        log_ratio = log_column_prior(s, first) + math.log(k)
-        log_ratio -= log_column_prior(s, c.values[j]) + log_column_prior(s, c.values[other])
+        log_ratio = log_column_prior(s, first, 0.0) + math.log(k)
+        log_ratio -= log_column_prior(s, c.values[j], 0.0) + log_column_prior(
+            s, c.values[other], 0.0
+        )
         margin = log_ratio + _install_both(s, c, j, other) + rng.standard_exponential()
         # q is at most 1, so most merges fail without it.
         is_accepted = (

@@ -8,6 +8,7 @@ from latentia.features.linear.statistics import CONTINUOUS, Matrix, Vector
 
 MAX_RANK = 60
 ROTATIONS = 60
+NEGLIGIBLE = 1e-4  # of the largest singular value
 
 
 def principal_scores(x: Matrix) -> tuple[Vector, Matrix]:
@@ -15,16 +16,20 @@ def principal_scores(x: Matrix) -> tuple[Vector, Matrix]:
     centred = x - x.mean(axis=0)
     is_wide = x.shape[1] > len(x)
     squares, vectors = np.linalg.eigh(centred @ centred.T if is_wide else centred.T @ centred)
-    singular, vectors = np.sqrt(squares[::-1].clip(min=0.0)), vectors[:, ::-1][:, :MAX_RANK]
+    singular = np.sqrt(squares[::-1].clip(min=0.0))
+    vectors = vectors[:, ::-1][:, : min(MAX_RANK, (singular > NEGLIGIBLE * singular[0]).sum())]
     scores = vectors if is_wide else centred @ vectors
     return singular, (scores / np.maximum(scores.std(axis=0), 1e-300)).T
 
 
 def signal_rank(singular: Vector, n: int, n_columns: int) -> int:
-    """How many singular values stand above noise of unknown size (Gavish and Donoho 2014)."""
+    """How many singular values stand above noise of unknown size (Gavish and Donoho 2014).
+
+    It counts too few if more than half of them are signal.
+    """
     aspect = min(n, n_columns) / max(n, n_columns)
     edge = np.polyval([0.56, -0.95, 1.82, 1.43], aspect) * np.median(singular)
-    return min(int((singular > max(edge, 1e-4 * singular[0])).sum()), MAX_RANK)
+    return min(int((singular > max(edge, NEGLIGIBLE * singular[0])).sum()), MAX_RANK)
 
 
 def _independent(rng: Generator, scores: Matrix) -> Matrix:
@@ -59,15 +64,12 @@ def to_values(source: Vector, n_levels: int) -> Vector:
     return n_levels - values if (values == n_levels).sum() > (values == 0).sum() else values
 
 
-def first_values(rng: Generator, problem: Problem, spare: int) -> Matrix:
-    """(features, rows), with `spare` features more than the data seem to hold."""
-    x, n_levels = problem.x, problem.n_levels
-    singular, scores = principal_scores(x)
-    rank = signal_rank(singular, len(x), problem.n_columns) + spare
-    rank = min(rank, problem.max_features, len(scores), int((singular > 1e-4 * singular[0]).sum()))
-    if rank == 0:
-        return np.zeros((0, len(x)))
-    values = np.array([to_values(source, n_levels) for source in _independent(rng, scores[:rank])])
+def first_values(rng: Generator, problem: Problem, scores: Matrix) -> Matrix:
+    """(features, rows): a feature for each of these principal components."""
+    x, n_levels, scores = problem.x, problem.n_levels, scores[: problem.max_features]
+    if len(scores) == 0:
+        return scores
+    values = np.array([to_values(source, n_levels) for source in _independent(rng, scores)])
     if not problem.offset and n_levels != CONTINUOUS:
         # With no background to absorb it, a feature the wrong way up enters the mean negatively.
         images = np.linalg.lstsq((values - values.mean(axis=1, keepdims=True)).T, x)[0]

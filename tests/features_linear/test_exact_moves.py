@@ -1,0 +1,214 @@
+"""Each move alone must leave the posterior as it is.
+
+Most moves cannot reach every state, so no chain of one move could be tested. Instead each is applied
+to independent draws from the posterior, which must still be draws from it afterwards.
+"""
+
+from collections import Counter
+from functools import cache
+from itertools import combinations_with_replacement, product
+
+import numpy as np
+import pytest
+from exactness import LIMIT, assert_geweke, assert_visits_match
+
+from latentia.features import buffet
+from latentia.features.linear import scales
+from latentia.features.linear.columns import sweep_rows
+from latentia.features.linear.joint import redraw_hyperparameters
+from latentia.features.linear.position import Position, Problem
+from latentia.features.linear.recombine import recombine
+from latentia.features.linear.split_merge import split_or_merge
+from latentia.features.linear.statistics import CONTINUOUS, log_evidence
+from latentia.features.linear.sweep import sweep
+from latentia.priors import IBP
+
+HYPER = np.array([1.1, 1.6, 0.7, 1.2, 1.5])
+FIXED, LEARNED = np.zeros(4, dtype=bool), np.ones(4, dtype=bool)
+KINDS = {"binary": 1, "levels": 2, "continuous": CONTINUOUS}
+MOVES = {
+    "rows": lambda rng, p: sweep_rows(rng, p.s, p.c, p.rows),
+    "recombine": lambda rng, p: recombine(rng, p.s, p.c, 6),
+    "split_merge": lambda rng, p: [split_or_merge(rng, p.s, p.c) for _ in range(4)],
+}
+
+
+def log_likelihood(X, values, hyper, offset):
+    """From the rows' covariance, which the sampler never forms. NaN is summed out."""
+    _, _, sigma_x, sigma_a, background = hyper
+    cov = sigma_a**2 * values.T @ values + sigma_x**2 * np.eye(len(X)) + offset * background**2
+    total = 0.0
+    for x in X.T:
+        seen = ~np.isnan(x)
+        c = cov[np.ix_(seen, seen)]
+        total -= (np.linalg.slogdet(2 * np.pi * c)[1] + x[seen] @ np.linalg.solve(c, x[seen])) / 2
+    return total
+
+
+def position(X, values, hyper=HYPER, *, offset, n_levels, gaps=None, most=40, n_folded=0):
+    missing = np.zeros((0, X.shape[1]), dtype=bool) if gaps is None else gaps
+    problem = Problem(X, missing, hyper, FIXED, offset, n_levels, n_folded, max_features=most)
+    return Position(problem, values, hyper)
+
+
+def draw_values(rng, n, hyper, n_levels):
+    Z = IBP(*hyper[:2]).sample(n, rng).T
+    amounts = rng.integers(1, n_levels + 1, Z.shape) if n_levels else rng.normal(size=Z.shape)
+    return rng.permutation(Z * amounts.astype(float))
+
+
+def draw_data(rng, values, hyper, d):
+    k, n = values.shape
+    signal = values.T @ rng.normal(0, hyper[3], (k, d)) + rng.normal(0, hyper[4], d)
+    return signal + rng.normal(0, hyper[2], (n, d))
+
+
+def assert_same_means(before, after):
+    """Each pair of rows comes from one independent draw, so the differences have mean zero."""
+    change = np.array(after) - np.array(before)
+    assert change.any(axis=1).mean() > 0.1, "the move hardly moves: the test has no power"
+    error = change.std(axis=0) / np.sqrt(len(change))
+    assert (np.abs(change.mean(axis=0)) <= LIMIT * error + 1e-9).all(), change.mean(axis=0) / error
+
+
+TINY = np.array([[1.9, 0.1, 0.0], [1.2, -1.3, 0.0], [-0.2, -1.4, 0.0]])
+MOST = 4
+
+
+@cache
+def tiny_posterior(offset):
+    """Every left-ordered matrix of three rows, under a prior cut off at MOST features."""
+    histories = list(product((0.0, 1.0), repeat=3))[1:]
+    log_weights = {}
+    for k in range(MOST + 1):
+        for state in combinations_with_replacement(histories, k):
+            values = np.reshape(state, (k, 3))
+            log_prior = IBP(*HYPER[:2]).log_prob(values.T)
+            log_weights[state] = log_prior + log_likelihood(TINY, values, HYPER, offset)
+    return log_weights
+
+
+def as_state(p):
+    return tuple(sorted(map(tuple, p.values.tolist())))
+
+
+def tiny_position(offset):
+    """TINY's column of zeros is left off, as after a rotation of wide data."""
+    narrow = TINY[:, :2].copy()
+    return position(narrow, np.zeros((0, 3)), offset=offset, n_levels=1, most=MOST, n_folded=1)
+
+
+@pytest.mark.parametrize("offset", [False, True])
+def test_row_moves_alone_find_the_exact_posterior(rng, offset):
+    p, visited = tiny_position(offset), []
+    for _ in range(20_000):
+        MOVES["rows"](rng, p)
+        visited.append(as_state(p))
+    assert_visits_match(visited, tiny_posterior(offset))
+
+
+@pytest.mark.parametrize("move", ["recombine", "split_merge"])
+def test_column_moves_keep_the_exact_posterior(rng, move):
+    log_weights, p = tiny_posterior(True), tiny_position(True)
+    states, weights = list(log_weights), np.exp(list(log_weights.values()))
+    visited, moved = [], Counter()
+    for index in rng.choice(len(states), 10_000, p=weights / weights.sum()):
+        p.load(rng.permutation(np.reshape(states[index], (-1, 3))))
+        MOVES[move](rng, p)
+        visited.append(as_state(p))
+        moved[visited[-1] != states[index]] += 1
+    assert moved[True] > 2000
+    assert_visits_match(visited, log_weights)
+
+
+def describe(p):
+    values, has = p.values, p.values != 0
+    shared = has.sum(axis=1) > 1
+    return [
+        len(values),
+        has.sum(),
+        shared.sum(),
+        (has[:, 0] & has[:, 1]).sum(),
+        np.square(has.sum(axis=0)).sum(),
+        np.abs(values[shared]).sum(),
+        np.abs(values[~shared]).sum(),
+        np.square(p.imputed).sum(),
+        log_evidence(p.s, len(p.rows)),
+    ]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("move", MOVES)
+def test_each_move_keeps_the_joint_distribution(rng, move, kind):
+    gaps = np.arange(15).reshape(5, 3) % 4 == 1
+    before, after = [], []
+    for _ in range(4000):
+        values = draw_values(rng, 5, HYPER, KINDS[kind])
+        X = draw_data(rng, values, HYPER, 3)
+        p = position(X, values, offset=True, n_levels=KINDS[kind], gaps=gaps)
+        before.append(describe(p))
+        MOVES[move](rng, p)
+        after.append(describe(p))
+    assert_same_means(before, after)
+
+
+def draw_hyper(rng):
+    while (sigma_x := scales.MEDIAN_SIGMA_X * rng.lognormal(0, scales.LOG_SIGMA_X_SD)) < 1e-3:
+        pass
+    beta = rng.lognormal(0, buffet.LOG_BETA_SD)
+    return np.array([rng.exponential(), beta, sigma_x, rng.exponential() ** -0.5, HYPER[4]])
+
+
+def test_hyperparameter_moves_keep_the_joint_distribution(rng):
+    before, after = [], []
+    for _ in range(4000):
+        hyper = draw_hyper(rng)
+        values = draw_values(rng, 5, hyper, 1)
+        p = position(draw_data(rng, values, hyper, 2), values, hyper, offset=True, n_levels=1)
+        for record in (before, after):
+            logs = np.log(p.s.hyper[:4])
+            record.append([*logs, *logs**2, *logs * len(values), log_evidence(p.s, 5)])
+            redraw_hyperparameters(rng, p.s, 5, LEARNED)
+    assert_same_means(before, after)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_whole_sweep_passes_geweke(rng, kind):
+    def step(rng, values, X):
+        p = position(X, values, offset=True, n_levels=KINDS[kind])
+        sweep(rng, p.s, p.c, p.rows, FIXED)
+        return p.values
+
+    def statistics(values):
+        has = values != 0
+        pair = (has[:, 0] & has[:, 3]).sum()
+        return {"count": len(has), "ones": has.sum(), "pair": pair, "size": np.abs(values).sum()}
+
+    assert_geweke(
+        rng,
+        lambda rng: draw_values(rng, 4, HYPER, KINDS[kind]),
+        lambda rng, values: draw_data(rng, values, HYPER, 2),
+        step,
+        statistics,
+        n=6000,
+    )
+
+
+@pytest.mark.parametrize("offset", [False, True])
+def test_the_evidence_is_the_gaussian_density(rng, offset):
+    values, X = rng.normal(size=(3, 7)), rng.normal(size=(7, 4))
+    p = position(X, values, offset=offset, n_levels=CONTINUOUS)
+    assert log_evidence(p.s, 7) == pytest.approx(log_likelihood(X, values, HYPER, offset))
+
+
+@pytest.mark.parametrize("sigma_x", [0.7, 1e-3])
+def test_statistics_do_not_drift(rng, sigma_x):
+    hyper = np.array([3.0, 1.0, sigma_x, 1.0, 1e4])
+    values = draw_values(rng, 30, hyper, 1)
+    X, gaps = draw_data(rng, values, hyper * [1, 1, 1, 1, 0], 5), rng.random((30, 5)) < 0.2
+    p = position(X, values, hyper, offset=True, n_levels=1, gaps=gaps)
+    for _ in range(2000):
+        sweep(rng, p.s, p.c, p.rows, FIXED)
+    fresh = Position(p.problem, p.values, hyper, p.imputed)
+    assert p.log_joint() == pytest.approx(fresh.log_joint(), abs=1e-2)
+    np.testing.assert_allclose(p.images(), fresh.images(), atol=1e-5)
