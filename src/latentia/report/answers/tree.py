@@ -43,25 +43,31 @@ class TreeAnswer(Answer):
     def count(self) -> int:
         return len(self._tree)
 
+    def _large(self) -> pd.DataFrame:
+        """The nodes below the root that are not tiny."""
+        return self._tree[self._tree["size"] > largest_tiny(self._tree)].iloc[1:]
+
     def headline(self) -> str:
-        documents = counted(self.shape()[0], "document")
-        widths = self._tree["level"].value_counts(sort=False).sort_index().tolist()[1:]
-        if widths[-1] == 1:
+        documents, depth = counted(self.shape()[0], "document"), self.model.paths_.shape[1]
+        if len(self._tree) == depth:
             return f"No branches were found in {documents}: there is one path from the root."
+        widths = np.bincount(self._large()["level"], minlength=depth).tolist()[1:]
         levels = [counted(widths[0], "broad topic" if widths[1:] else "topic")]
         levels += [f"{width:,} below those" for width in widths[1:-1]]
         levels += [counted(width, "narrow one") for width in widths[1:][-1:]]
-        return f"The {documents} form a tree with {listed(levels)}."
+        n_tiny = len(self._tree) - 1 - sum(widths)
+        tiny = f", besides {n_tiny:,} with only one or two documents" if n_tiny else ""
+        return f"The {documents} form a tree of {listed(levels)}{tiny}."
 
     def remarks(self) -> list[str]:
-        tree, n_chains, remarks = self._tree, self._n_chains, []
-        if n_chains > 1 and (tree["chains"] < n_chains).any():
-            recurring = (2 * tree["chains"] > n_chains).groupby(tree["level"])
-            found = [f"{kept.sum()} of {len(kept):,} at level {i}" for i, kept in recurring][1:]
+        tree, large, n_chains, remarks = self._tree, self._large(), self._n_chains, []
+        if (large["chains"] < n_chains).any() and n_chains > 1:
+            recurring = (2 * large["chains"] > n_chains).groupby(large["level"])
+            found = [f"{kept.sum():,} of {len(kept):,} at level {i}" for i, kept in recurring]
             remarks.append(
-                "The chains agree only in part, as is usual for real text, and this is the most "
-                "typical of their trees. “chains” counts those that found a topic on much the "
-                f"same documents. Topics found by most chains: {listed(found)}."
+                "The chains agree only in part, which is usual on real text. This is the most "
+                "typical of their trees, and each topic shows how many chains found it on much "
+                f"the same documents. Topics found by most chains: {listed(found)}."
             )
         for level, share in tree.groupby("level")["share"].sum().iloc[1:].items():
             if share < IDLE_LEVEL and len(self.model.paths_[0]) > 2:

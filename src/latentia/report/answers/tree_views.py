@@ -1,6 +1,8 @@
 """A topic tree at a glance, in the terminal or as a figure, with its small branches folded."""
 
+import textwrap
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -46,9 +48,10 @@ def largest_tiny(tree: pd.DataFrame) -> int:
 def folded(tree: pd.DataFrame, n_words: int) -> list[Line]:
     """As many of the largest branches as fit a screen. Siblings come largest first."""
     children, sizes, tiny = children_of(tree), tree["size"].to_numpy(), largest_tiny(tree)
+    nodes = list(zip(tree["parent"], tree["level"], tree["top_words"], strict=True))
 
     def walk(node: int, guide: str, most: list[int]) -> Iterator[Line]:
-        parent, level, words = tree.loc[node, ["parent", "level", "top_words"]]
+        parent, level, words = nodes[node]
         yield Line(node, parent, level, sizes[node], " ".join(words[:n_words]) or WORDLESS, guide)
         shown = [child for child in children[node] if sizes[child] > tiny][: most[level]]
         hidden = children[node][len(shown) :]
@@ -65,7 +68,7 @@ def folded(tree: pd.DataFrame, n_words: int) -> list[Line]:
         for width in range(MAX_BRANCHES, 1, -1):
             top = MAX_BRANCHES if depth > 2 else MAX_LINES - 2
             most = [top] + [width] * (deepest - 1) + [0] * (depth - deepest)
-            if len(lines := list(walk(0, "", most))) <= MAX_LINES:
+            if len(lines := list(islice(walk(0, "", most), MAX_LINES + 1))) <= MAX_LINES:
                 return lines
     return lines
 
@@ -121,10 +124,10 @@ def draw_tree(ax: "Axes", tree: pd.DataFrame) -> None:
         text = {"color": MUTED if line.node is None else INK, "size": 8}
         if line.node in inner:
             ax.plot([line.level, line.level + 0.75], [y, y], color=shade, lw=0.8, alpha=0.6)
-            label = shorten(line.text, 80 // max(deepest, 2) + 2)
-            ax.annotate(label, (line.level, y), (9, 3), textcoords="offset points", **text)
+            label = textwrap.fill(line.text, max(10, 52 // deepest), max_lines=2, placeholder="")
+            ax.annotate(label, (line.level, y), (11, 3), textcoords="offset points", **text)
         else:
             label = f"{shorten(line.text, 52)} ({line.size:,})"
             ax.annotate(label, (line.level, y), (7, -2.5), textcoords="offset points", **text)
-    ax.set(xlim=(-0.06, deepest * 1.5), ylim=(max(heights) + 0.8, 0))
+    ax.set(xlim=(-0.06, max(deepest, 1) * 1.6), ylim=(max(heights) + 0.8, 0))
     ax.set_axis_off()

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from latentia.core.compiled import kernel
+from latentia.core.compiled import kernel, subroutine
 from latentia.core.variates import draw_log_gamma
 from latentia.topics.tree.state import TreeState
 
@@ -20,7 +20,7 @@ ALPHA_PRIOR = (2.0, 0.5)
 ETA_PRIOR = (2.0, 10.0)
 
 
-@kernel(allocates=False)
+@subroutine
 def _draw_minus_log_beta(rng: Generator, concentration: float, n: int) -> float:
     if n == 0:
         return 0.0
@@ -28,7 +28,7 @@ def _draw_minus_log_beta(rng: Generator, concentration: float, n: int) -> float:
     return max(gap, 0.0) + math.log1p(math.exp(-abs(gap)))
 
 
-@kernel(allocates=False)
+@subroutine
 def _draw_tables(rng: Generator, concentration: float, n: int) -> int:
     tables = min(n, 1)
     for seated in range(1, n):

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from latentia.core.compiled import kernel
-from latentia.topics.tree.levels import draw_levels
+from latentia.core.compiled import kernel, subroutine
+from latentia.topics.tree.levels import add_in_turn
 from latentia.topics.tree.state import TreeState, count_words, link_groups, log_seating
 
 
@@ -15,7 +15,7 @@ def _log_rising(x: float, n: int) -> float:
     return math.lgamma(x + n) - math.lgamma(x)
 
 
-@kernel(allocates=False)
+@subroutine
 def _log_tree_prior(t: TreeState) -> float:
     """log p(paths | gamma)."""
     total = -_log_rising(t.gamma[0], len(t.paths))
@@ -57,4 +57,4 @@ def log_evidence(rng: Generator, t: TreeState) -> float:
     """
     link_groups(t, np.int64(0), np.int64(0), np.int64(0))
     count_words(t, t.groups[0], np.int64(-1))
-    return _log_tree_prior(t) + draw_levels(rng, t, t.groups[0], np.bool_(False), np.bool_(False))
+    return _log_tree_prior(t) + add_in_turn(rng, t, t.groups[0], np.bool_(False))

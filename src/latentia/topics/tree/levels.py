@@ -1,7 +1,7 @@
 """The level of each token, given the paths.
 
-P(level l | rest) is proportional to (n_dl + alpha_l) (n_kw + eta_l) / (n_k + V eta_l), where k is
-the document's node at level l.
+P(level l | rest) is proportional to (n_kw + eta_l) (n_dl + alpha_l) / (n_k + V eta_l), where k is
+the document's node at level l. The last two factors are the same for all of a document's words.
 """
 
 import math
@@ -12,52 +12,82 @@ from numpy.random import Generator
 from latentia.core.compiled import kernel
 from latentia.topics.tree.state import END, TreeState, safe_run
 
+# Rows of TreeState.by_level: the shared factors, the same with one token fewer, and running sums
+SHARED, SHARED_BUT_ONE, CUMULATIVE = range(3)
+
 
 @kernel(allocates=False, inline=True)
 def _count_token(t: TreeState, d: int, word: int, level: int, sign: int) -> None:
-    """Also keeps, in by_level[0], the part of the level's weight that all words share."""
     node = np.uint64(t.paths[d, level])
     t.counts[word, node] += sign
     t.totals[node] += sign
     t.usage[d, level] += sign
-    mass = t.totals[node] + len(t.counts) * t.eta[level]
-    t.by_level[0, level] = (t.usage[d, level] + t.alpha[level]) / mass
+    used, total = t.usage[d, level], t.totals[node]
+    alpha, mass = t.alpha[level], len(t.counts) * t.eta[level]
+    t.by_level[SHARED, level] = (used + alpha) / (total + mass)
+    t.by_level[SHARED_BUT_ONE, level] = (used - 1 + alpha) / (total - 1 + mass)
+
+
+@kernel(allocates=False, inline=True)
+def _begin_document(t: TreeState, d: int) -> None:
+    for level in range(np.uint64(len(t.alpha))):
+        _count_token(t, d, np.uint32(0), level, np.int64(0))
+
+
+@kernel(allocates=False, inline=True)
+def _weigh_levels(t: TreeState, d: int, word: int, counted_at: int) -> float:
+    """The total weight of a token's levels, leaving out its own count, if it has one."""
+    total = 0.0
+    for level in range(np.uint64(len(t.alpha))):
+        own = np.uint64(level == counted_at)
+        count = t.counts[word, np.uint64(t.paths[d, level])] - np.int64(own)
+        total += t.by_level[own, level] * (count + t.eta[level])
+        t.by_level[CUMULATIVE, level] = total
+    return total
+
+
+@kernel(allocates=False, inline=True)
+def _level_at(t: TreeState, weight: float) -> int:
+    chosen = np.uint64(0)
+    for level in range(np.uint64(len(t.alpha) - 1)):
+        chosen += np.uint64(t.by_level[CUMULATIVE, level] <= weight)
+    return int(chosen)
 
 
 @kernel(allocates=False)
-def draw_levels(rng: Generator, t: TreeState, group: int, counted: bool, redraw: bool) -> float:
-    """Visit a group's tokens in order, and leave them all counted.
+def redraw_levels(rng: Generator, t: TreeState, d: int) -> None:
+    """A Gibbs scan of one document's tokens."""
+    _begin_document(t, d)
+    for i in range(np.uint64(t.starts[d]), np.uint64(t.starts[d + 1])):
+        word, old = t.words[i], np.uint64(t.levels[i])
+        new = np.uint64(_level_at(t, rng.random() * _weigh_levels(t, d, word, old)))
+        if new != old:
+            _count_token(t, d, word, old, np.int64(-1))
+            _count_token(t, d, word, new, np.int64(1))
+            t.levels[i] = new
 
-    If they are `counted` already, this is a Gibbs scan. If not, each is added given those before
-    it, at a level drawn afresh if `redraw`. The result is then the log importance weight,
-    log p(words, levels | rest) - log q(levels): an estimate of log p(words | paths, rest).
+
+@kernel(allocates=False)
+def add_in_turn(rng: Generator, t: TreeState, group: int, redraw: bool) -> float:
+    """Count a group's tokens one by one; if `redraw`, at levels drawn given those before.
+
+    Returns the log importance weight, log p(words, levels | rest) - log q(levels), which is an
+    estimate of log p(words | paths, rest).
     """
-    depth, concentration, run = np.uint64(len(t.alpha)), 0.0, safe_run(t)
+    nowhere, concentration, run = np.uint64(len(t.alpha)), 0.0, safe_run(t)
     for alpha in t.alpha:
         concentration += alpha
     log_weight, product, unlogged, d = 0.0, 1.0, 0, group
     while d != END:
-        for level in range(depth):
-            _count_token(t, d, np.uint32(0), level, np.int64(0))
+        _begin_document(t, d)
         for i in range(t.starts[d], t.starts[d + 1]):
-            word, chosen = t.words[i], np.uint64(t.levels[i])
-            if counted:
-                _count_token(t, d, word, chosen, np.int64(-1))
-            total = 0.0
-            for level in range(depth):
-                count = t.counts[word, np.uint64(t.paths[d, level])]
-                total += t.by_level[0, level] * (count + t.eta[level])
-                t.by_level[1, level] = total
+            total = _weigh_levels(t, d, t.words[i], nowhere)
             if redraw:
-                target, chosen = rng.random() * total, np.uint64(0)
-                for level in range(depth - np.uint64(1)):
-                    chosen += np.uint64(t.by_level[1, level] <= target)
-                t.levels[i] = chosen
-            _count_token(t, d, word, chosen, np.int64(1))
-            if not counted:
-                product *= total / (concentration + (i - t.starts[d]))
-                unlogged += 1
-                if unlogged == run:
-                    log_weight, product, unlogged = log_weight + math.log(product), 1.0, 0
+                t.levels[i] = _level_at(t, rng.random() * total)
+            _count_token(t, d, t.words[i], np.uint64(t.levels[i]), np.int64(1))
+            product *= total / (concentration + (i - t.starts[d]))
+            unlogged += 1
+            if unlogged == run:
+                log_weight, product, unlogged = log_weight + math.log(product), 1.0, 0
         d = t.following[d]
     return log_weight + math.log(product)

@@ -9,9 +9,10 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from latentia.core.compiled import kernel
+from latentia.core.compiled import kernel, subroutine
+from latentia.core.lanes import WIDTH, load, log, spread, store
 from latentia.core.variates import accept, draw_log_weighted, draw_weighted
-from latentia.topics.tree.levels import draw_levels
+from latentia.topics.tree.levels import add_in_turn
 from latentia.topics.tree.state import (
     END,
     TreeState,
@@ -32,7 +33,7 @@ OLD, NEW = range(2)
 BLIND_SHARE = 0.05  # of proposals ignore the words, so that the way back is never too unlikely
 
 
-@kernel(allocates=False)
+@subroutine
 def _lift(t: TreeState, group: int, top: int) -> int:
     """Take a group out of the tree. Returns the node that names its old place."""
     size, place = group_size(t, group, top), 0
@@ -45,7 +46,7 @@ def _lift(t: TreeState, group: int, top: int) -> int:
     return place
 
 
-@kernel(allocates=False)
+@subroutine
 def _route_to(t: TreeState, place: int, top: int) -> None:
     reached = level_of(t, place)
     for level in range(reached + 1, top):
@@ -55,7 +56,7 @@ def _route_to(t: TreeState, place: int, top: int) -> None:
         place = t.parents[place]
 
 
-@kernel(allocates=False)
+@subroutine
 def _settle(t: TreeState, group: int, top: int, route: int, seated: bool) -> None:
     """Point a lifted group along a route, and if `seated`, add its documents to the nodes."""
     d = group
@@ -83,7 +84,8 @@ def _score_words(t: TreeState, group: int, level: int) -> None:
     A word's j-th repeat, the i-th token in all, has chance (n_kw + j + eta) / (n_k + i + V eta).
     """
     n, run, eta = collect_words(t, group, level), safe_run(t), t.eta[level]
-    low, high = np.uint64(t.first[level]), np.uint64(t.blank[level] + 1)
+    vectors = range(t.first[level] // WIDTH, t.blank[level] // WIDTH + 1)
+    low, high = np.uint64(vectors.start * WIDTH), np.uint64(vectors.stop * WIDTH)
     score, product, divisor = t.by_slot[SCORE], t.by_slot[PRODUCT], t.by_slot[DIVISOR]
     mass, counts = t.by_slot[MIXTURE], t.counts
     for k in range(low, high):
@@ -112,17 +114,18 @@ def _score_words(t: TreeState, group: int, level: int) -> None:
             for k in range(low, high):
                 product[k] *= counts[w, k] + a
                 divisor[k] *= mass[k] + j
-        for k in range(low, high):
-            score[k] += math.log(product[k] / divisor[k])
+        for v in vectors:
+            store(score, v, load(score, v) + log(load(product, v) / load(divisor, v)))
     for i in range(n):
         t.seen[t.bag[i], 0] = 0
 
 
-@kernel(allocates=False)
+@subroutine
 def _sum_along_paths(t: TreeState, size: int, top: int) -> int:
     """Turn each node's own score into its choice's, prior included. Returns the slots used."""
     depth, score, new_nodes = t.paths.shape[1], t.by_slot[SCORE], t.by_level[0]
-    score[0] = 0.0
+    for k in range(t.first[1]):
+        score[k] = -math.inf if k else 0.0
     for level in range(1, top):
         inner, blank = level < depth - 1, t.blank[level]
         new_nodes[level] = score[blank] + log_seating(t.sizes[blank], size, t.gamma[0], inner)
@@ -151,7 +154,7 @@ def regraft(rng: Generator, t: TreeState, group: int, top: int) -> None:
     count_words(t, group, np.int64(1))
 
 
-@kernel(allocates=False)
+@subroutine
 def _guess_fit(t: TreeState, group: int, top: int) -> None:
     """For each choice, roughly log p(the group's words), with their levels summed out.
 
@@ -191,15 +194,14 @@ def _guess_fit(t: TreeState, group: int, top: int) -> None:
                 mixture[k] += scale[k] * (row[k] + extra)
                 product[k] *= mixture[k] + below
         if i % run == run - 1 or i == n - 1:
-            for k in range(t.blank[top - 1]):
-                if k == 0 or t.sizes[k] > 0:
-                    fit[k] += math.log(product[k])
-                product[k] = 1.0
+            for v in range(t.blank[top - 1] // WIDTH + 1):
+                store(fit, v, load(fit, v) + log(load(product, v)))
+                store(product, v, spread(1.0))
     for i in range(n):
         t.seen[t.bag[i], 0] = 0
 
 
-@kernel(allocates=False)
+@subroutine
 def _propose_places(t: TreeState, group: int, top: int) -> int:
     """Fill in each choice's log prior and its proposal probability. Returns the slots used."""
     log_prior, proposal, size = t.by_slot[SCORE], t.by_slot[PROPOSAL], group_size(t, group, top)
@@ -221,7 +223,7 @@ def _propose_places(t: TreeState, group: int, top: int) -> int:
     return n_slots
 
 
-@kernel(allocates=False)
+@subroutine
 def _copy_levels(t: TreeState, group: int, restore: bool) -> None:
     d = group
     while d != END:
@@ -246,12 +248,12 @@ def regraft_with_levels(rng: Generator, t: TreeState, group: int, top: int) -> N
     new = draw_weighted(rng, proposal, _propose_places(t, group, top))
     if new != old:
         log_ratio = log_prior[new] - log_prior[old] + math.log(proposal[old] / proposal[new])
-        log_ratio -= draw_levels(rng, t, group, no, no)
+        log_ratio -= add_in_turn(rng, t, group, no)
         count_words(t, group, np.int64(-1))
         _copy_levels(t, group, no)
         _route_to(t, new, top)
         _settle(t, group, top, np.int64(NEW), no)
-        if accept(rng, log_ratio + draw_levels(rng, t, group, no, yes)):
+        if accept(rng, log_ratio + add_in_turn(rng, t, group, yes)):
             _settle(t, group, top, np.int64(NEW), yes)
             return
         count_words(t, group, np.int64(-1))
@@ -275,5 +277,5 @@ def admit_documents(rng: Generator, t: TreeState, begin: int) -> int:
         place = draw_weighted(rng, t.by_slot[PROPOSAL], _propose_places(t, d, depth))
         _route_to(t, place, depth)
         _settle(t, d, depth, np.int64(NEW), np.bool_(True))
-        draw_levels(rng, t, d, np.bool_(False), np.bool_(True))
+        add_in_turn(rng, t, d, np.bool_(True))
     return n_documents

@@ -18,7 +18,7 @@ from latentia.topics.tree.state import Tokens, TreeState, build_tree, position_o
 from latentia.topics.tree.sweep import sweep
 
 TOKEN_VISITS = 32_000_000  # the budget of one chain
-FEWEST_SWEEPS, MOST_SWEEPS = 120, 1500
+FEWEST_SWEEPS, MOST_SWEEPS = 90, 1500
 N_PROBES = 500
 STARTING_VALUES = {"gamma": 1.0, "alpha": 4.0, "eta": 0.1}
 _UPDATES = {"gamma": draw_gamma, "alpha": draw_alpha, "eta": draw_eta}

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from latentia.core.compiled import kernel
+from latentia.core.compiled import kernel, subroutine
 from latentia.core.variates import accept, draw_index, shuffle
 from latentia.topics.tree.state import (
     END,
@@ -23,7 +23,7 @@ from latentia.topics.tree.state import (
 )
 
 
-@kernel(allocates=False)
+@subroutine
 def _draw_cousin(rng: Generator, t: TreeState, d: int, level: int) -> int:
     """Any document, perhaps d itself, that shares d's node at this level."""
     node = t.paths[d, level]
@@ -34,7 +34,7 @@ def _draw_cousin(rng: Generator, t: TreeState, d: int, level: int) -> int:
     return other
 
 
-@kernel(allocates=False)
+@subroutine
 def _bring_forward(t: TreeState, n_groups: int, d: int, level: int, position: int) -> None:
     """Move the group that holds document d to this position in the list."""
     for g in range(n_groups):
@@ -44,7 +44,7 @@ def _bring_forward(t: TreeState, n_groups: int, d: int, level: int, position: in
             return
 
 
-@kernel(allocates=False)
+@subroutine
 def _log_chances(t: TreeState, n: int, level: int, n_a: int, n_b: int) -> tuple[float, ...]:
     """log p(the n words in the bag) on side a, on side b, and with the sides merged."""
     eta, run = t.eta[level], safe_run(t)
@@ -62,7 +62,7 @@ def _log_chances(t: TreeState, n: int, level: int, n_a: int, n_b: int) -> tuple[
     return log_a, log_b, log_both
 
 
-@kernel(allocates=False)
+@subroutine
 def _allocate(rng: Generator, t: TreeState, n_groups: int, level: int, a: int, b: int) -> float:
     """Deal the groups to two sides; if nodes a and b differ, as they are dealt now.
 
@@ -97,7 +97,7 @@ def _allocate(rng: Generator, t: TreeState, n_groups: int, level: int, a: int, b
     return log_ratio
 
 
-@kernel(allocates=False)
+@subroutine
 def _hand_over(t: TreeState, group: int, level: int, node: int) -> None:
     size, d = group_size(t, group, level + 1), group
     count_words(t, group, np.int64(-1))

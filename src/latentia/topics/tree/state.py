@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from latentia.core.compiled import kernel
+from latentia.core.compiled import kernel, subroutine
+from latentia.core.lanes import WIDTH
 from latentia.core.memory import require_memory
 from latentia.priors.nested import number_nodes
 
@@ -47,7 +48,7 @@ class TreeState(NamedTuple):
     seen: NDArray[np.int32]  # (vocabulary, 3): tallies, zero between moves
     bag: NDArray[np.uint32]  # (tokens + 1,)
     by_slot: NDArray[np.float64]  # (5, slots)
-    by_level: NDArray[np.float64]  # (2, depth + 1)
+    by_level: NDArray[np.float64]  # (3, depth)
     routes: NDArray[np.int64]  # (2, depth): the paths that a move leaves and joins
 
 
@@ -59,8 +60,8 @@ def build_tree(tokens: Tokens, position: Position) -> TreeState:
     numbered = number_nodes(paths)
     lowest = numbered.min(axis=0)
     widths = numbered.max(axis=0) - lowest + 1
-    room = widths + widths // 4 + 8
-    room[0] = 1
+    room = (widths + widths // 4 + 2 * WIDTH - 1) // WIDTH * WIDTH  # whole vectors
+    room[0] = WIDTH
     first = np.concatenate([[0], np.cumsum(room)])
     n_slots = int(first[-1])
     require_memory(4.0 * n_words * n_slots, f"a tree of {widths.sum():,} topics")
@@ -87,7 +88,7 @@ def build_tree(tokens: Tokens, position: Position) -> TreeState:
         seen=np.zeros((n_words, 3), dtype=np.int32),
         bag=np.zeros(len(words) + 1, dtype=np.uint32),
         by_slot=np.zeros((5, n_slots)),
-        by_level=np.zeros((2, depth + 1)),
+        by_level=np.zeros((3, depth)),
         routes=np.zeros((2, depth), dtype=np.int64),
     )
     _count_all(tree)
@@ -129,7 +130,7 @@ def count_words(t: TreeState, group: int, sign: int) -> None:
         d = t.following[d]
 
 
-@kernel(allocates=False)
+@subroutine
 def collect_words(t: TreeState, group: int, level: int) -> int:
     """Put the group's words at one level in the bag, and return their number."""
     n, d = 0, group
@@ -187,7 +188,7 @@ def is_full(t: TreeState) -> bool:
     return full
 
 
-@kernel(allocates=False)
+@subroutine
 def free_slot(t: TreeState, level: int) -> int:
     slot = t.first[level]
     while t.sizes[slot] > 0:

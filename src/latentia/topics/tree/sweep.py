@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from latentia.core.compiled import kernel
-from latentia.topics.tree.levels import draw_levels
+from latentia.topics.tree.levels import redraw_levels
 from latentia.topics.tree.regraft import regraft, regraft_with_levels
 from latentia.topics.tree.siblings import split_or_merge
 from latentia.topics.tree.state import TreeState, is_full, link_groups, with_more_room
@@ -12,7 +12,7 @@ from latentia.topics.tree.state import TreeState, is_full, link_groups, with_mor
 DONE = -1
 # The move with levels costs most, and is tried on a random share of the groups. Long documents
 # seldom accept it, so beyond this many tokens their share falls.
-WITH_LEVELS = 0.15
+WITH_LEVELS = 0.1
 USUAL_LENGTH = 100
 SUBTREE_SHARE = 0.25
 LEAF_ATTEMPTS, INNER_ATTEMPTS = 20, 2  # of a split or a merge
@@ -20,8 +20,8 @@ LEAF_ATTEMPTS, INNER_ATTEMPTS = 20, 2  # of a split or a merge
 
 @kernel(allocates=False)
 def draw_all_levels(rng: Generator, t: TreeState) -> None:
-    for g in range(link_groups(t, np.int64(0), np.int64(0), np.int64(0))):
-        draw_levels(rng, t, t.groups[g], np.bool_(True), np.bool_(True))
+    for d in range(len(t.paths)):
+        redraw_levels(rng, t, d)
 
 
 @kernel(allocates=False)
@@ -33,7 +33,7 @@ def _move_groups(rng: Generator, t: TreeState, top: int, begin: int) -> int:
         if top == t.paths.shape[1]:
             length = t.starts[group + 1] - t.starts[group]
             share = WITH_LEVELS * USUAL_LENGTH / max(length, USUAL_LENGTH)
-            draw_levels(rng, t, group, np.bool_(True), np.bool_(True))
+            redraw_levels(rng, t, group)
         if rng.random() < share:
             regraft_with_levels(rng, t, group, top)
         elif top == t.paths.shape[1] or rng.random() < share:
