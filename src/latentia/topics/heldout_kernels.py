@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from latentia.core.compiled import kernel
 
-GOLDEN = (5**0.5 - 1) / 2
 FOLD_IN_ROUNDS = 100
 FOLD_IN_TOLERANCE = 1e-3  # in tokens
 
@@ -26,8 +25,8 @@ def filter_tokens(
 
     A particle is an urn alpha_k + n_k, and gives the next token the probability
     sum_k phi_wk (alpha_k + n_k) / sum_k (alpha_k + n_k). Particles are resampled systematically,
-    then draw the token's topic from uniforms that step by the golden ratio, which spreads the
-    copies of one parent evenly. `urns` is scratch space of shape (2, particles, topics).
+    then draw the token's topic from the pairwise independent uniforms (u + r stride) mod 1.
+    `urns` is scratch space of shape (2, particles, topics).
     """
     n_particles, n_topics = urns.shape[1], urns.shape[2]
     mass = 0.0
@@ -49,14 +48,15 @@ def filter_tokens(
             return -math.inf
         log_p += math.log(total / (n_particles * (mass + t)))
         step = total / n_particles
-        point, uniform, parent = rng.random() * step, rng.random(), 0
+        point, parent = rng.random() * step, 0
+        uniform, stride = rng.random(), rng.random()
         for r in range(n_particles):
             while point >= weights[parent] and parent < n_particles - 1:
                 point -= weights[parent]
                 parent += 1
             for k in range(n_topics):
                 urns[new, r, k] = urns[old, parent, k]
-            uniform = uniform + GOLDEN - (uniform + GOLDEN >= 1.0)
+            uniform = uniform + stride - (uniform + stride >= 1.0)
             left, chosen = uniform * weights[parent], n_topics - 1
             for k in range(n_topics - 1):
                 left -= phi[w, k] * urns[old, parent, k]

@@ -1,22 +1,23 @@
 """The probability that a document has a token from a topic not seen so far.
 
-The unseen topics' weight u is too small for any estimator to stumble on them. So it is raised to
-u + 1, which multiplies the probability of n >= 1 such tokens by (u + n) / u. In that model
+The unseen topics' weight u is too small for any estimator to stumble on them, so it is raised to
+u + 1. That multiplies the probability of n such tokens by (u + n) / u, which is then undone:
 
-    -log P(n = 0) = integral over s from 0 to 1 of E_s[n] / s,
+    odds = integral from 0 to 1 of u s^(u - 1) (Z(s) - 1) ds,    d log Z / ds = E_s[n] / s.
 
-where s scales the unseen topics' word probabilities. E_s[n] comes from the mean field.
+Here s scales the unseen topics' word probabilities, Z(0) = 1, and E_s[n] comes from the mean field.
 """
 
 import numpy as np
+from numpy.polynomial import polynomial
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import expit, roots_sh_legendre
+from scipy.special import expit, logsumexp, roots_sh_legendre
 
 from latentia.topics.flat.settled import SettledTopics
 from latentia.topics.heldout import TopicSet, level_counts
 
-NODES = 4
+NODES = 5
 
 
 def novelty(counts: sparse.csr_array, chain: SettledTopics) -> NDArray[np.float64]:
@@ -27,12 +28,13 @@ def novelty(counts: sparse.csr_array, chain: SettledTopics) -> NDArray[np.float6
     unused_word = chain.eta / (sizes + chain.counts.shape[1] * chain.eta)
     topics = np.column_stack([chain.with_unseen().topics, unused_word])
     raised = TopicSet.flat(topics, np.append(chain.alpha, chain.unseen + 1))
-    surprise = np.zeros(counts.shape[0])
-    for scale, weight in zip(*roots_sh_legendre(NODES), strict=True):
-        raised.topics[-1] = scale * unused_word[-1]
-        expected = level_counts(counts, raised)[:, -1]
-        surprise += weight * expected / scale
-    some = np.maximum(-np.expm1(-surprise), np.finfo(float).tiny)
-    given_some = np.maximum(1.0, expected / scale / some)
-    log_odds = np.log(some) + surprise + np.log(chain.unseen) - np.log(chain.unseen + given_some)
-    return np.where(surprise > 0, expit(log_odds), 0.0)
+    roots, weights = roots_sh_legendre(NODES)  # of t, where s = t^2: most happens at small s
+    slopes = []
+    for t in roots:
+        raised.topics[-1] = t**2 * unused_word[-1]
+        slopes.append(2 * level_counts(counts, raised)[:, -1] / t)
+    integral = polynomial.polyint(polynomial.polyfit(roots, slopes, NODES - 1))
+    log_z = np.maximum(0.0, polynomial.polyval(roots, integral))
+    with np.errstate(divide="ignore"):
+        terms = log_z + np.log(-np.expm1(-log_z)) + (2 * chain.unseen - 1) * np.log(roots)
+        return expit(logsumexp(terms + np.log(2 * chain.unseen * weights), axis=1))

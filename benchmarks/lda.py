@@ -1,0 +1,118 @@
+"""One thread each. On NIPS, alpha = 0.1 and eta = 0.01 are fixed. tomotopy runs 25 sweeps (12 at
+500 topics), and ours runs until it has the same log p(words, assignments). Loading the corpus is
+not timed; our start is. That start, which places each token given those before it, raises this
+measure more than it raises held-out scores, so a second line races the sweeps alone, from
+uniformly random topics as tomotopy does. Perplexity is that of every tenth abstract under the
+topics of one last draw after 600 sweeps, by the same particle filter for both; tomotopy keeps its
+defaults, which learn alpha.
+"""
+
+import statistics
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from benchmarks.harness import SEEDS, Result, growth, race, summary_job, sweeps_job, timed
+from latentia import LDA
+from latentia.io.documents import read_documents
+from latentia.topics.flat.chain import Options
+from latentia.topics.flat.sampler import FlatSampler
+from latentia.topics.flat.settled import settle
+from latentia.topics.heldout import TopicSet, perplexity
+
+TITLE = "LDA"
+ALPHA, ETA = 0.1, 0.01
+RACES = {20: (25, 1.2), 100: (25, 2), 500: (12, 4)}  # topics: the peer's sweeps, and the target
+QUIET = {"n_chains": 1, "verbose": False}
+
+
+def compile_kernels() -> None:
+    for n_topics in (2, None):
+        LDA(n_topics=n_topics, n_sweeps=10, **QUIET).fit(np.eye(3)).score(np.eye(3))
+
+
+def run(data: Path) -> Iterator[Result]:
+    nips = read_documents(data / "text" / "docword.nips.txt.gz").counts
+    yield from _races(nips)
+    yield _held_out((data / "text" / "psychreview.txt").read_text().splitlines())
+    for name, n_topics in {"LDA, 100 topics": 100, "LDA, topics learned": None}.items():
+        models = {
+            scale: LDA(n_topics=n_topics, n_sweeps=20, random_state=0, **QUIET).fit(
+                nips[: 174 * scale]
+            )
+            for scale in (1, 10)
+        }
+        work = f"{name}, 174 and 1,740 papers"
+        yield from growth(f"{work}: sweeps", lambda scale, m=models: sweeps_job(m[scale], 3))
+        yield from growth(f"{work}: summaries", lambda scale, m=models: summary_job(m[scale]))
+
+
+def _token_lists(counts: sparse.csr_array) -> list[list[str]]:
+    rng, words = np.random.default_rng(0), np.arange(counts.shape[1]).astype(str).astype(object)
+    rows = (counts[[d]] for d in range(counts.shape[0]))
+    return [words[rng.permutation(np.repeat(r.indices, r.data))].tolist() for r in rows if r.nnz]
+
+
+def _peer(documents: list[list[str]], **options: float):
+    import tomotopy
+
+    model = tomotopy.LDAModel(**options)
+    for words in documents:
+        model.add_doc(words)
+    model.train(0, workers=1)
+    return model
+
+
+def _time_to_reach(goal: float, sampler: FlatSampler, seed: int, greedy: bool) -> float:
+    rng, n_topics = np.random.default_rng(seed), sampler.options.n_topics
+    z = rng.integers(n_topics, size=len(sampler.tokens.words))
+    at_random = {"z": z, "alpha": np.full(n_topics, ALPHA), "eta": ETA, "gamma": 1.0, "unseen": 0.0}
+    seconds, chain = timed(
+        lambda: sampler.open(sampler.start(rng, 0) if greedy else at_random, rng)
+    )
+    while chain.log_likelihood() < goal:
+        seconds += timed(lambda: chain.sweep(1.0))[0]
+    return seconds
+
+
+def _races(counts: sparse.csr_array) -> Iterator[Result]:
+    counts = counts[:, np.flatnonzero(counts.sum(axis=0))]  # the peer knows only words in use
+    documents = _token_lists(counts)
+    for n_topics, (sweeps, factor) in RACES.items():
+        sampler = FlatSampler(counts, Options(n_topics, ALPHA, ETA, None))
+        ours, from_random, theirs = [], [], []
+        for seed in SEEDS:
+            peer = _peer(documents, k=n_topics, alpha=ALPHA, eta=ETA, seed=seed + 1)
+            peer.optim_interval = 0
+            theirs.append(timed(partial(peer.train, sweeps, workers=1))[0])
+            goal = peer.ll_per_word * counts.sum()
+            ours.append(_time_to_reach(goal, sampler, seed, greedy=True))
+            from_random.append(_time_to_reach(goal, sampler, seed, greedy=False))
+        work, measure = f"LDA on NIPS, {n_topics} topics", "time to the same log-likelihood"
+        yield race(work, measure, ours, "tomotopy", theirs, factor)
+        yield Result(
+            work, "the same, from a random start", "s", from_random, peer="tomotopy", theirs=theirs
+        )
+
+
+def _held_out(lines: list[str], n_topics: int = 50, sweeps: int = 600) -> Result:
+    training, ours, theirs = [line for i, line in enumerate(lines) if i % 10], [], []
+    for seed in SEEDS:
+        model = LDA(n_topics=n_topics, n_sweeps=sweeps, random_state=seed, **QUIET).fit(training)
+        unseen = model._encode(lines[::10])
+        chain = model._sampler().open(model._run.chains[0].state, np.random.default_rng(seed))
+        ours.append(perplexity(unseen, settle(chain, n_topics, 0)[0].with_unseen()))
+        peer = _peer(_token_lists(model._counts), k=n_topics, seed=seed + 1)
+        peer.train(sweeps, workers=1)
+        topics = np.array([peer.get_topic_word_dist(k) for k in range(n_topics)])
+        in_our_order = np.argsort([int(word) for word in peer.used_vocabs])
+        theirs.append(perplexity(unseen, TopicSet.flat(topics[:, in_our_order], peer.alpha)))
+    met = statistics.median(ours) <= 1.01 * statistics.median(theirs)
+    work = f"LDA on Psychological Review, {n_topics} topics"
+    note = f"{model.perplexity(lines[::10]):,.0f} by `perplexity`, which averages the last sweeps"
+    return Result(
+        work, "held-out perplexity", "", ours, "at most 1% higher", met, "tomotopy", theirs, note
+    )

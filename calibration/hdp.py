@@ -1,0 +1,15 @@
+"""LDA with a learned number of topics, on 40 documents of 25 words from a vocabulary of 60.
+
+alpha, eta and gamma are drawn from their priors, and learned.
+"""
+
+from numpy.random import Generator
+
+from calibration import lda
+
+TITLE = "LDA, with the number of topics learned"
+REPLICATES = 100
+
+
+def replicate(rng: Generator) -> dict:
+    return lda.replicate(rng, n_topics=None, n_sweeps=1500)
