@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from latentia.core.compiled import kernel, operation
+from latentia.core.compiled import kernel, operation, subroutine
 from latentia.core.variates import accept, draw_index
 
 # (features out, features in). Each kind is as frequent as its reverse.
@@ -46,7 +46,7 @@ def grow(state: Any, rng: Generator, k: int, replay: bool) -> float:
     raise NotImplementedError
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inline=True)
 def draw_member(rng: Generator, members: NDArray[np.bool_], size: int, besides: int) -> int:
     """One of the `size` members other than `besides`, uniformly."""
     remaining = draw_index(rng, size)
@@ -58,7 +58,7 @@ def draw_member(rng: Generator, members: NDArray[np.bool_], size: int, besides: 
     return besides
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inline=True)
 def decide(rng: Generator, log_odds: float, replay: bool, was_in: bool) -> tuple[bool, float]:
     """Whether a growing feature takes a member, and the log probability of that choice."""
     if not log_odds > UNLIKELY:
@@ -68,7 +68,7 @@ def decide(rng: Generator, log_odds: float, replay: bool, was_in: bool) -> tuple
     return joins, -math.log1p(small) - (0.0 if joins == (log_odds > 0) else abs(log_odds))
 
 
-@kernel(allocates=False)
+@subroutine
 def exchange(rng: Generator, state: Any, n_out: int, n_in: int) -> bool:
     """Try to put `n_in` new features in the place of `n_out` that are chosen at random."""
     count = state.count[0]

@@ -12,6 +12,7 @@ from scipy.special import logsumexp, softmax
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from latentia.core.column_kinds import uninformative
 from latentia.core.errors import InputError
 from latentia.core.memory import require_memory
 from latentia.core.options import (
@@ -27,6 +28,7 @@ from latentia.core.tables import (
     as_table,
     column_names,
     has_names,
+    list_names,
     numbers,
     refuse_cells,
     row_names,
@@ -93,7 +95,7 @@ class HiddenCauses(TransformerMixin, SampledModel):
         check_fraction("leak", self.leak, optional=True, zero=True)
         check_fraction("prevalence", self.prevalence, optional=True)
         check_choice("prior", self.prior, ("ibp", "crp"))
-        table = as_table(X)
+        table = self._without_labels(as_table(X))
         n_cases, n_signs = table.shape
         sizes = 24.0 * n_signs**2 + (12 + 2 * self.n_chains) * n_cases * (n_signs + 40.0)
         require_memory(sizes, f"a model of {n_cases:,} cases and {n_signs:,} signs")
@@ -106,6 +108,14 @@ class HiddenCauses(TransformerMixin, SampledModel):
         self.n_features_in_ = n_signs
         if has_names(table):
             self.feature_names_in_ = np.array(self._sign_names, dtype=object)
+
+    def _without_labels(self, table: Table) -> Table:
+        if has_names(table):
+            for reason, columns in uninformative(table).items():
+                if reason != "as constant":
+                    self._notify(f"Left out {reason}: {list_names([*table.columns[columns]])}.")
+                    return self._without_labels(table.drop(columns=table.columns[columns]))
+        return table
 
     def _sampler(self) -> CauseSampler:
         given = {name: getattr(self, name) for name in HYPERPARAMETERS}

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from latentia.features.similarity.sampler import AdditiveSampler
 from latentia.features.similarity.summaries import mean_fit
 
-MAX_SWEEPS = 300
+MAX_SWEEPS = 200
+MIN_FOLDS = 5
+EFFORT = 2500  # folds times pairs: a small matrix cannot spare many pairs at once
 
 
 def _fresh_fit(sampler: AdditiveSampler, rng: Generator, n_sweeps: int) -> NDArray[np.float64]:
@@ -29,7 +31,8 @@ def held_out_predictions(
     """Each fold starts from nothing: a start from the full fit would know the answers."""
     similarities = sampler.similarities
     pairs = rng.permutation(np.argwhere(np.triu(~np.isnan(similarities), 1)))
-    folds = np.array_split(pairs, min(len(pairs), 10 if len(pairs) < 1000 else 5))
+    folds = np.array_split(pairs, min(len(pairs), max(MIN_FOLDS, EFFORT // len(pairs))))
+    n_sweeps = min(MAX_SWEEPS, max(n_sweeps, min(20, EFFORT // len(pairs))))
     predicted = np.full_like(similarities, np.nan)
 
     def predict(fold: NDArray[np.int64], rng: Generator) -> None:
@@ -37,7 +40,7 @@ def held_out_predictions(
         rest = similarities.copy()
         rest[i, j] = rest[j, i] = np.nan
         blind = replace(sampler, similarities=rest, tempered=False)
-        predicted[i, j] = predicted[j, i] = _fresh_fit(blind, rng, min(n_sweeps, MAX_SWEEPS))[i, j]
+        predicted[i, j] = predicted[j, i] = _fresh_fit(blind, rng, n_sweeps)[i, j]
 
     with ThreadPoolExecutor(n_threads) as pool:
         list(pool.map(predict, folds, rng.spawn(len(folds))))

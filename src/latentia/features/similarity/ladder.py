@@ -18,10 +18,9 @@ from latentia.features.exchange import KINDS, exchange
 from latentia.features.similarity.moves import AdditiveState, flip_members, redraw_weight
 
 ALPHA, SHAPE, SCALE, SIGMA = range(4)
-EXCHANGES = 16  # for each replica in each round
 CONSTANT_SD = 1 / 3
 SIGMA_FRACTION = 1 / 3
-SCALE_MEDIAN = 0.5  # log scale, log(shape - 1) and log sigma have normal priors of sd 1
+LOG_SHAPE_SD = 1 / 3  # log shape and log scale have mean 0; log scale and log sigma have sd 1
 
 
 class Ladder(NamedTuple):
@@ -89,13 +88,13 @@ def on_rung(ladder: Ladder, rung: int) -> AdditiveState:
 def _log_weights_density(
     ladder: Ladder, count: int, total: float, logs: float, shape: float, scale: float
 ) -> float:
-    """log p(weights, log(shape - 1), log scale), from the sums of the weights and their logs."""
+    """log p(weights, log shape, log scale), from the sums of the weights and their logs."""
     density = (shape - 1) * logs - total / scale
     density -= count * (math.lgamma(shape) + shape * math.log(scale))
     if ladder.learned[SHAPE]:
-        density -= 0.5 * math.log(shape - 1) ** 2
+        density -= 0.5 * (math.log(shape) / LOG_SHAPE_SD) ** 2
     if ladder.learned[SCALE]:
-        density -= 0.5 * math.log(scale / SCALE_MEDIAN) ** 2
+        density -= 0.5 * math.log(scale) ** 2
     return density
 
 
@@ -117,7 +116,7 @@ def redraw_hyperparameters(rng: Generator, ladder: Ladder, rung: int) -> None:
             if which == SCALE:
                 scale *= math.exp(step / math.sqrt(1 + count * shape))
             else:
-                shape = 1 + (shape - 1) * math.exp(step / math.sqrt(1 + count / 3))
+                shape *= math.exp(step / math.sqrt(LOG_SHAPE_SD**-2 + count / 2))
                 if ladder.learned[SCALE]:  # keep the mean weight: a shear, of Jacobian 1
                     scale *= hyper[SHAPE] / shape
             proposed = _log_weights_density(ladder, count, total, logs, shape, scale)
@@ -149,7 +148,7 @@ def swap_rungs(rng: Generator, ladder: Ladder, parity: int) -> None:
 
 
 @kernel(allocates=False)
-def sweep(rng: Generator, ladder: Ladder, rounds: int) -> float:
+def sweep(rng: Generator, ladder: Ladder, rounds: int, exchanges: int) -> float:
     """Move every replica, then swap; return a draw of the constant on rung 0.
 
     Even and odd swaps take turns, so that a replica keeps its direction (Syed et al. 2022).
@@ -157,7 +156,7 @@ def sweep(rng: Generator, ladder: Ladder, rounds: int) -> float:
     for turn in range(rounds):
         for rung in range(len(ladder.replicas)):
             state = on_rung(ladder, rung)
-            for _ in range(EXCHANGES):
+            for _ in range(exchanges):
                 kind = draw_index(rng, len(KINDS))
                 exchange(rng, state, KINDS[kind, 0], KINDS[kind, 1])
             count = state.count[0]

@@ -21,7 +21,7 @@ class Similarities(NamedTuple):
     standard_error: float | None  # between participants
 
 
-def _label(value: Any) -> str:
+def label_text(value: Any) -> str:
     whole = isinstance(value, float) and value.is_integer()
     return str(int(value) if whole else value).strip()
 
@@ -41,9 +41,9 @@ def _numbers(frame: pd.DataFrame) -> NDArray[np.float64]:
             raise InputError("Similarities cannot be complex numbers.")
         values[:, j] = numbers.to_numpy(dtype=np.float64, na_value=np.nan)
         for i in np.flatnonzero(~(np.abs(values[:, j]) < 1e150) & column.notna().to_numpy()):
-            if _label(frame.index[i]) != _label(name) or isinstance(column.iloc[i], str):
+            if label_text(frame.index[i]) != label_text(name) or isinstance(column.iloc[i], str):
                 raise InputError(
-                    f"Row {_label(frame.index[i])!r}, column {_label(name)!r} holds "
+                    f"Row {label_text(frame.index[i])!r}, column {label_text(name)!r} holds "
                     f"{column.iloc[[i]].tolist()[0]!r}, which is not a usable number."
                 )
     return values
@@ -54,7 +54,7 @@ def pair_columns(frame: pd.DataFrame) -> int | None:
     if frame.shape[1] not in (3, 4):
         return None
     likeness = {}
-    for j in range(frame.shape[1] - 2):
+    for j in range(frame.shape[1] - 1):
         a, b = frame.iloc[:, j], frame.iloc[:, j + 1]
         named = _is_text(a) and _is_text(b)
         numbered = a.dtype.kind in "iu" and b.dtype.kind in "iu" and len(frame) > frame.shape[1]
@@ -76,7 +76,9 @@ def _from_pairs(frame: pd.DataFrame, first: int) -> tuple[list[str], NDArray[np.
     if len(others) == 2 and _is_text(frame.iloc[:, others[1]]):
         others.reverse()
     values = _numbers(frame.iloc[:, others[-1:]].set_axis(range(1, len(frame) + 1)))[:, 0]
-    codes, names = pd.factorize(np.array([*map(_label, items.to_numpy().ravel())], dtype=object))
+    codes, names = pd.factorize(
+        np.array([*map(label_text, items.to_numpy().ravel())], dtype=object)
+    )
     cells = pd.DataFrame({"i": codes[::2], "j": codes[1::2], "value": values})
     if len(others) == 2:
         cells["who"] = pd.factorize(frame.iloc[:, others[0]], use_na_sentinel=False)[0]
@@ -127,7 +129,7 @@ def _from_matrix(frame: pd.DataFrame) -> tuple[list[str], NDArray[np.float64]]:
     numbered = frame.index.equals(pd.RangeIndex(len(frame)))
     if numbered and frame.shape[1] > 1:
         lead, rest = frame.iloc[:, 0], frame.iloc[:, 1:]
-        repeats_header = [*map(_label, lead)] == [*map(_label, rest.columns)]
+        repeats_header = [*map(label_text, lead)] == [*map(label_text, rest.columns)]
         if _is_text(lead) or (repeats_header and isinstance(frame.columns[0], str)):
             frame, numbered = rest.set_axis(lead), False
     if len(frame) != frame.shape[1]:
@@ -135,7 +137,7 @@ def _from_matrix(frame: pd.DataFrame) -> tuple[list[str], NDArray[np.float64]]:
             f"A matrix of similarities must be square, and this one has {len(frame):,} rows and "
             f"{frame.shape[1]:,} columns. A list of pairs has three columns: item, item and value."
         )
-    rows, columns = [*map(_label, frame.index)], [*map(_label, frame.columns)]
+    rows, columns = [*map(label_text, frame.index)], [*map(label_text, frame.columns)]
     if numbered and sorted(rows) != sorted(columns):
         rows = columns
     elif isinstance(frame.columns, pd.RangeIndex) and sorted(rows) != sorted(columns):

@@ -58,7 +58,7 @@ def _list_members(s: AdditiveState, k: int) -> int:
     return size
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inline=True)
 def _raise_fit(s: AdditiveState, k: int, rise: float) -> None:
     size = _list_members(s, k)
     residual = pairs = 0.0
@@ -74,19 +74,19 @@ def _raise_fit(s: AdditiveState, k: int, rise: float) -> None:
 
 
 @implements(put_in, AdditiveState)
-@kernel(allocates=False)
+@kernel(allocates=False, inline=True)
 def _put_in(s: AdditiveState, k: int) -> None:
     _raise_fit(s, k, s.weights[k])
 
 
 @implements(take_out, AdditiveState)
-@kernel(allocates=False)
+@kernel(allocates=False, inline=True)
 def _take_out(s: AdditiveState, k: int) -> None:
     _raise_fit(s, k, -s.weights[k])
 
 
 @implements(swap_slots, AdditiveState)
-@kernel(allocates=False)
+@kernel(allocates=False, inline=True)
 def _swap_slots(s: AdditiveState, a: int, b: int) -> None:
     s.weights[a], s.weights[b] = s.weights[b], s.weights[a]
     for i in range(len(s.listed)):
@@ -106,7 +106,7 @@ def _clear_links(s: AdditiveState) -> None:
         s.links[0, j] = s.links[1, j] = 0.0
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inline=True)
 def _link_members(s: AdditiveState, k: int) -> int:
     _clear_links(s)
     size = _list_members(s, k)
@@ -116,7 +116,7 @@ def _link_members(s: AdditiveState, k: int) -> int:
 
 
 @implements(grow, AdditiveState)
-@kernel(allocates=False)
+@kernel(allocates=False, inline=True)
 def _grow(s: AdditiveState, rng: Generator, k: int, replay: bool) -> float:
     """Start from a pair that is fitted too low, with a weight near its residual or the prior's."""
     n, members, total = len(s.listed), s.members[k], s.sums[0]
@@ -169,7 +169,7 @@ def _grow(s: AdditiveState, rng: Generator, k: int, replay: bool) -> float:
     return log_weight + log_rate - math.log(proposal * size * (size - 1))
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inline=True)
 def flip_members(rng: Generator, s: AdditiveState, k: int) -> None:
     """Offer each item in turn to join or leave feature k, which keeps two members at least."""
     size = _link_members(s, k)
@@ -196,7 +196,7 @@ def flip_members(rng: Generator, s: AdditiveState, k: int) -> None:
             size += step
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, inline=True)
 def redraw_weight(rng: Generator, s: AdditiveState, k: int) -> None:
     """Propose from the narrower of the likelihood and the prior, and accept by the other."""
     size = _list_members(s, k)

@@ -17,8 +17,8 @@ from latentia.features.similarity.ladder import Ladder
 from latentia.inference.sampler import Budget, Draw, State
 
 HYPERPARAMETERS = ("alpha", "weight_shape", "weight_scale", "sigma")
-HOTTEST_SIGMA = 0.7  # in standard deviations: at this noise, features come and go freely
-RUNG_SPACING = 2.5  # the log ratio of neighbouring powers, times the root of the number of pairs
+HOTTEST_SIGMA = 0.52  # in standard deviations: at this noise, features come and go freely
+RUNG_SPACING = 3.0  # the log ratio of neighbouring powers, times the root of the number of pairs
 ANNEALED_SHARE = 0.7  # of the warm-up
 MAX_PROBES = 100
 
@@ -57,7 +57,7 @@ class AdditiveSampler:
 
     @cached_property
     def first_hyperparameters(self) -> NDArray[np.float64]:
-        medians = [1.0, 2.0, tempering.SCALE_MEDIAN, tempering.SIGMA_FRACTION]
+        medians = [1.0, 1.0, 1.0, tempering.SIGMA_FRACTION]
         given = np.array([self.fixed.get(name, np.nan) for name in HYPERPARAMETERS])
         return np.where(np.isnan(given), medians, given / self.units)
 
@@ -76,11 +76,17 @@ class AdditiveSampler:
 
     @property
     def rounds(self) -> int:
-        return 8 if 6 <= len(self.similarities) <= 24 else 2
+        """In each sweep: enough that a call from Python costs little beside them."""
+        return 16 if 6 <= len(self.similarities) <= 24 else 2
+
+    @property
+    def exchanges(self) -> int:
+        """For each replica in each round."""
+        return min(max(6, len(self.similarities) // 3), 32)
 
     def budget(self) -> Budget:
         n = len(self.similarities)
-        work = self.rounds * len(self.powers) * n * (1 + n / 24)
+        work = self.rounds * len(self.powers) * n * (1 + (n / 24) ** 2)
         most = int(np.clip(1e7 / work, 150, 8000))
         warm_up = max(most // 12, 75)
         return Budget(warm_up, max(most // 4, 120), most, draws=1000, max_probe_gap=0.1)
@@ -109,7 +115,7 @@ class AdditiveSampler:
 class AdditiveChain:
     def __init__(self, sampler: AdditiveSampler, state: State, rng: Generator) -> None:
         self.sampler, self.rng, self.constant = sampler, rng, float(state["constant"])
-        self.spare = sampler.rounds * tempering.EXCHANGES + 2
+        self.spare = sampler.rounds * sampler.exchanges + 2
         self.ladder = self._build(state)
 
     def _build(self, state: State) -> Ladder:
@@ -146,7 +152,9 @@ class AdditiveChain:
             self.ladder = self._build(self.state())
         floor = math.exp(-self.sampler.log_heat * max(0.0, 1 - warm_up / ANNEALED_SHARE))
         np.minimum(self.sampler.powers, floor, out=self.ladder.powers)
-        self.constant = tempering.sweep(self.rng, self.ladder, self.sampler.rounds)
+        self.constant = tempering.sweep(
+            self.rng, self.ladder, self.sampler.rounds, self.sampler.exchanges
+        )
 
     def draw(self) -> Draw:
         sampler, ladder = self.sampler, self.ladder

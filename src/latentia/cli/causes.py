@@ -1,0 +1,37 @@
+"""`latentia causes`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from latentia.cli.job import Job
+from latentia.cli.options import Reading, Sampling
+
+
+def _learned(meaning: str) -> Any:
+    return typer.Option(metavar="X", show_default=False, help=f"{meaning} Default: learned.")
+
+
+def causes(
+    job: Job,
+    reading: Reading,
+    sampling: Sampling,
+    prior: Annotated[
+        str, typer.Option(metavar="ibp|crp", help="ibp: any number of causes for a sign; crp: one.")
+    ] = "ibp",
+    alpha: Annotated[float | None, _learned("The prior's taste for more causes.")] = None,
+    strength: Annotated[float | None, _learned("The chance that a cause shows a sign.")] = None,
+    leak: Annotated[float | None, _learned("The chance of a sign with no cause.")] = None,
+    prevalence: Annotated[float | None, _learned("The chance that a case has a cause.")] = None,
+) -> None:
+    """Explain yes/no signs by hidden causes.
+
+    Rows are cases, and columns are signs. The example is made-up patients with five illnesses.
+    """
+    from latentia import HiddenCauses
+    from latentia.datasets import make_symptoms
+
+    rates = {"strength": strength, "leak": leak, "prevalence": prevalence}
+    model = HiddenCauses(prior=prior, alpha=alpha, **rates, **sampling.options())
+    data = make_symptoms(random_state=0)[0] if job.example else reading.read(job.file)
+    job.run(model, data)

@@ -1,0 +1,49 @@
+"""`latentia similarity`."""
+
+from typing import Annotated
+
+import typer
+
+from latentia.cli.job import Job
+from latentia.cli.options import Reading, Sampling
+from latentia.core.errors import InputError
+
+
+def _sigma(text: str) -> float | str | None:
+    try:
+        return {"auto": "auto", "learn": None}[text] if text in ("auto", "learn") else float(text)
+    except ValueError:
+        raise InputError(f"--sigma takes a number, auto or learn, not {text!r}.") from None
+
+
+def similarity(
+    job: Job,
+    reading: Reading,
+    sampling: Sampling,
+    sigma: Annotated[
+        str,
+        typer.Option(metavar="X|auto|learn", help="The noise. A larger one gives fewer features."),
+    ] = "auto",
+    dissimilar: Annotated[
+        bool, typer.Option("--dissimilar", help="Larger values mean less alike, as distances do.")
+    ] = False,
+    constant: Annotated[bool, typer.Option(help="Whether all pairs share a constant.")] = True,
+    alpha: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="The prior's taste for more features. Default: learned."),
+    ] = None,
+) -> None:
+    """Explain similarities by shared features.
+
+    FILE is a full or triangular matrix, a list of pairs (item, item, value), or one matrix for each
+    participant: one below another, or in the files of a folder. The example is the similarity of
+    the digits (Shepard, Kilpatric and Cunningham 1975).
+    """
+    from latentia import AdditiveClustering
+    from latentia.datasets import load_numbers
+    from latentia.io.similarities import read_similarities
+
+    options = {"sigma": _sigma(sigma), "dissimilar": dissimilar, "constant": constant}
+    model = AdditiveClustering(alpha=alpha, **options, **sampling.options())
+    data = load_numbers() if job.example else read_similarities(job.file, **reading.options())
+    job.run(model, data)

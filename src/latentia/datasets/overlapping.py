@@ -1,0 +1,110 @@
+"""Hidden causes of signs, and features behind similarities: data with planted overlapping sets."""
+
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from latentia.core.errors import InputError
+from latentia.core.options import as_generator, check_fraction, check_positive, check_whole
+
+_ILLNESSES = {
+    "cold": ["sneezing", "runny nose", "sore throat", "cough"],
+    "influenza": ["fever", "cough", "aching muscles", "headache", "tiredness"],
+    "hay fever": ["sneezing", "runny nose", "itchy eyes"],
+    "stomach bug": ["nausea", "diarrhoea", "fever", "tiredness"],
+    "migraine": ["headache", "nausea", "sensitivity to light"],
+}
+
+
+def _noisy_or(
+    rng: Generator, graph: Any, n_cases: int, strength: float, leak: float, prevalence: float
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    active = rng.random((n_cases, graph.shape[1])) < prevalence
+    absent = (1 - leak) * (1 - strength) ** (active.astype(np.float64) @ graph.T)
+    return (rng.random(absent.shape) >= absent).astype(np.int64), active
+
+
+def _random_sets(rng: Generator, n: int, k: int, size: int | None) -> NDArray[np.bool_]:
+    """k columns of `size` members, dealt so that no row is in many more sets than another."""
+    size = max(2, round(n / 4)) if size is None else size
+    check_whole("size", size)
+    if size > n:
+        raise InputError(f"size ({size}) must be at most the number of rows to choose from, {n}.")
+    sets = np.zeros((n, k), dtype=np.bool_)
+    for column in sets.T:
+        column[np.argsort(sets.sum(axis=1) + 2 * rng.random(n))[:size]] = True
+    return sets
+
+
+def make_causes(
+    n_cases: int = 300,
+    n_signs: int = 20,
+    n_causes: int = 4,
+    *,
+    size: int | None = None,
+    strength: float = 0.9,
+    leak: float = 0.02,
+    prevalence: float = 0.2,
+    random_state: Any = None,
+) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.bool_]]:
+    """Noisy-OR data: X (cases, signs), the graph (signs, causes) and Y (cases, causes).
+
+    Each cause has `size` signs, by default a quarter of them.
+    """
+    check_whole("n_cases", n_cases)
+    check_whole("n_signs", n_signs, least=2)
+    check_whole("n_causes", n_causes, least=0)
+    for name, value in {"strength": strength, "leak": leak, "prevalence": prevalence}.items():
+        check_fraction(name, value, zero=True)
+    rng = as_generator(random_state)
+    graph = _random_sets(rng, n_signs, n_causes, size)
+    X, active = _noisy_or(rng, graph, n_cases, strength, leak, prevalence)
+    return X, graph, active
+
+
+def make_similarities(
+    n_items: int = 16,
+    n_features: int = 5,
+    *,
+    size: int | None = None,
+    noise: float = 0.04,
+    random_state: Any = None,
+) -> tuple[NDArray[np.float64], NDArray[np.bool_], NDArray[np.float64]]:
+    """Additive similarities: S (items, items), the features (items, features) and their weights.
+
+    Each feature has `size` items, by default a quarter of them, and a weight from 0.25 to 0.5. The
+    constant is 0.1.
+    """
+    check_whole("n_items", n_items, least=3)
+    check_whole("n_features", n_features, least=0)
+    check_positive("noise", noise)
+    rng = as_generator(random_state)
+    features = _random_sets(rng, n_items, n_features, size)
+    weights = rng.uniform(0.25, 0.5, n_features)
+    pairs = np.tril(0.1 + (features * weights) @ features.T + rng.normal(0, noise, (n_items,) * 2))
+    return pairs + np.tril(pairs, -1).T, features, weights
+
+
+def make_symptoms(
+    n_cases: int = 300, random_state: Any = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Made-up patients with five everyday illnesses: their signs, and the graph of the illnesses."""
+    check_whole("n_cases", n_cases)
+    signs = sorted({sign for shown in _ILLNESSES.values() for sign in shown})
+    graph = pd.DataFrame({name: np.isin(signs, shown) for name, shown in _ILLNESSES.items()}, signs)
+    X, _ = _noisy_or(as_generator(random_state), graph.to_numpy(), n_cases, 0.85, 0.03, 0.2)
+    return pd.DataFrame(X, columns=signs), graph
+
+
+def load_numbers() -> pd.DataFrame:
+    """The similarity of the digits 0 to 9, judged as abstract numbers and scaled from 0 to 1.
+
+    Shepard, Kilpatric and Cunningham (1975), The internal representation of numbers, Cognitive
+    Psychology 7.
+    """
+    with files("latentia.datasets").joinpath("numbers.csv").open() as file:
+        return pd.read_csv(file, index_col=0).rename(index=str)

@@ -1,0 +1,193 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from feature_moves import as_sets
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import nnls
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+import latentia
+from latentia import AdditiveClustering, InputError
+from latentia.cli.main import main
+from latentia.datasets import load_numbers, make_similarities
+from latentia.features.similarity.summaries import least_squares, tabulate
+from latentia.inference.sampler import Draw
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+def quick(n_sweeps=100, **options):
+    defaults = {"n_chains": 2, "random_state": 0, "verbose": False}
+    return AdditiveClustering(n_sweeps=n_sweeps, **defaults | options)
+
+
+def probabilities(model):
+    return {" ".join(row.members): row.probability for row in model.summary().itertuples()}
+
+
+@pytest.fixture(scope="module")
+def planted():
+    S, features, weights = make_similarities(16, 4, size=5, random_state=0)
+    return quick().fit(S), S, features, weights
+
+
+def test_finds_the_planted_features_and_weights(planted):
+    model, S, features, weights = planted
+    assert as_sets(model.features_) == as_sets(features)
+    assert sorted(model.weights_) == pytest.approx(sorted(weights), abs=0.05)
+    assert model.constant_ == pytest.approx(0.1, abs=0.02)
+    best = model.summary().query("best")
+    assert (best["probability"] > 0.9).all()
+    assert best["weight"].tolist() == pytest.approx(model.weights_, abs=0.02)
+    assert 0.85 < model.held_out_r2_ < model.best_r2_ < 1
+    assert model.sigma_ == pytest.approx(S[np.triu_indices(16, 1)].std() / 3)
+    assert f"sigma = {model.sigma_:.3g}" in model.notices_[-1]
+    assert all((F.sum(axis=0) > 1).all() for F in model.posterior_.features)
+
+
+def test_units_do_not_matter(planted):
+    model, S, *_ = planted
+    other = quick(dissimilar=True).fit(1e6 * (3 - S))
+    assert as_sets(other.features_) == as_sets(model.features_)
+    assert sorted(other.weights_) == pytest.approx(sorted(1e6 * model.weights_))
+
+
+def test_missing_pairs_are_predicted(planted, rng):
+    _, S, *_ = planted
+    hidden = np.triu(rng.random(S.shape) < 0.15, 1)
+    model = quick().fit(np.where(hidden | hidden.T, np.nan, S))
+    assert np.abs(model.fitted_ - S)[hidden].mean() < 0.07
+
+
+def test_sigma_comes_from_participants_or_is_learned(planted, rng):
+    _, S, features, _ = planted
+    judged = S + rng.normal(0, 0.3, (9, *S.shape)) + np.where(np.tri(16), 0, np.nan)
+    assert quick(10).fit(judged).sigma_ == pytest.approx(0.1, rel=0.1)
+    learned = quick(sigma=None).fit(S)
+    assert learned.sigma_ == pytest.approx(0.04, rel=0.25)
+
+
+def test_noise_is_fitted_but_not_predicted_and_the_output_says_so(tmp_path, rng, capsys):
+    noise = np.triu(rng.normal(size=(14, 14)), 1)
+    np.savetxt(tmp_path / "noise.csv", noise + noise.T, delimiter=",")
+    command = ["similarity", str(tmp_path / "noise.csv"), "--sweeps", "60"]
+    assert main([*command, "--out", str(tmp_path / "out")]) == 0
+    assert capsys.readouterr().out.startswith("Nothing was found")
+    result = json.loads((tmp_path / "out/result.json").read_text())
+    assert result["r2"] > 0.7 and result["held_out_r2"] < 0.05 and not result["found"]
+
+
+def test_copies_are_merged_and_a_feature_of_everyone_joins_the_constant():
+    def draw(columns, weights):
+        return Draw(
+            0, len(weights), {}, {"features": np.array(columns, bool).T, "weights": weights}
+        )
+
+    pair, other, everyone = [1, 1, 0], [0, 1, 1], [1, 1, 1]
+    draws = [draw([pair, everyone, pair], np.array([0.25, 9, 0.25]))] * 3
+    table = tabulate([*draws, draw([other, pair], np.array([0.4, 0.9]))], constant=True)
+    assert table.members.T.tolist() == [pair, other] and table.best.tolist() == [True, False]
+    assert [*table.probability, *table.weight] == pytest.approx([1, 0.25, 0.6, 0.4])
+
+
+@given(st.integers(0, 10**6), st.booleans())
+def test_least_squares_agrees_with_the_design_matrix(seed, constant):
+    S, features, _ = make_similarities(8, 4, size=4, noise=0.4, random_state=seed)
+    S[0, 1] = S[1, 0] = S[np.diag_indices(8)] = np.nan
+    i, j = np.nonzero(~np.isnan(S))
+    design = np.hstack([features[i] & features[j], np.tile([constant, -constant], (len(i), 1))])
+    weights, c = least_squares(S, features, constant)
+    error = np.linalg.norm(S[i, j] - design[:, :4] @ weights - c)
+    assert error == pytest.approx(nnls(design, S[i, j])[1]) and (weights >= 0).all()
+
+
+def test_the_numbers_give_the_published_least_squares_fit():
+    """The eight features of Tenenbaum (1996)."""
+    sets = ["248", "012", "369", "6789", "23456", "13579", "1234", "45678"]
+    features = np.array([[str(digit) in members for members in sets] for digit in range(10)])
+    weights, constant = least_squares(np.where(np.eye(10), np.nan, load_numbers()), features, True)
+    published = [0.444, 0.345, 0.331, 0.291, 0.255, 0.216, 0.214, 0.172, 0.148]
+    assert [*weights, constant] == pytest.approx(published, abs=0.0015)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sigma": "big"}, "sigma must be"),
+        ({"sigma": 0}, "sigma must be"),
+        ({"sigma": 1e-200}, "out of all proportion"),
+        ({"weight_shape": -1}, "weight_shape must be"),
+        ({"constant": 0.2}, "constant must be True or False"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        quick(**options).fit(load_numbers())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sigma": 1e-5},
+        {"sigma": 100.0},
+        {"weight_shape": 1e-3},
+        {"weight_scale": 1e9},
+        {"alpha": 1e4},
+    ],
+)
+def test_extreme_options_give_finite_answers(options):
+    model = quick(20, **options).fit(make_similarities(4, 2, random_state=0)[0])
+    assert np.isfinite([*model.fitted_.ravel(), *model.weights_, model.held_out_r2_]).all()
+
+
+def test_a_kept_model_resumes_as_the_first_would(tmp_path):
+    model = quick(30).fit(make_similarities(5, 2, random_state=0)[0])
+    with pytest.raises(NotFittedError):
+        clone(model).summary()
+    model.save(tmp_path / "model.npz")
+    copies = [latentia.load(tmp_path / "model.npz"), pickle.loads(pickle.dumps(model))]
+    model.resume(20)
+    for copy in copies:
+        copy.set_params(n_jobs=1).resume(20)
+        assert np.array_equal(copy.fitted_, model.fitted_)
+        assert (copy.held_out_r2_, copy.notices_) == (model.held_out_r2_, model.notices_)
+
+
+def test_the_verb_fits_the_numbers_as_well_as_was_published(tmp_path, capsys):
+    command = ["similarity", "--example", "--sigma", "0.05", "--sweeps", "150"]
+    assert main([*command, "--json", "--out", str(tmp_path)]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["r2"] >= 0.974 and result["sigma"] == 0.05 and result["found"]
+    (tmp_path / "pairs.txt").write_text("x,y\n2,4\n0,7\n")
+    assert main(["predict", str(tmp_path / "model.npz"), str(tmp_path / "pairs.txt")]) == 0
+    fitted = [float(line.split(",")[-1]) for line in capsys.readouterr().out.splitlines()[1:]]
+    assert fitted == pytest.approx([1, 0], abs=0.12)
+
+
+def test_the_verb_names_its_own_option_for_distances(tmp_path, capsys):
+    (tmp_path / "d.csv").write_text("0,1,5\n1,0,4\n5,4,0\n")
+    assert main(["similarity", str(tmp_path / "d.csv"), "--sweeps", "10"]) == 0
+    assert "--dissimilar" in capsys.readouterr().err
+
+
+def test_the_countries_have_the_published_leading_features(real_data):
+    S = pd.read_csv(real_data / "similarity/countries.csv", index_col=0)
+    model = AdditiveClustering(sigma=0.1, random_state=0, verbose=False).fit(S)
+    found = probabilities(model)
+    assert model.r2_ >= 0.854
+    assert found["Germany Italy Spain"] > 0.9
+    assert found["China Indonesia Japan Philippines Vietnam"] > 0.9
+    assert found["China Germany Japan Russia USA"] > 0.9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["numbers", "countries"])
+def test_two_seeds_agree_on_every_feature(real_data, name):
+    S = pd.read_csv(real_data / f"similarity/{name}.csv", index_col=0)
+    a, b = (probabilities(AdditiveClustering(random_state=seed).fit(S)) for seed in (0, 1))
+    assert max(abs(a.get(members, 0) - b.get(members, 0)) for members in a | b) < 0.1

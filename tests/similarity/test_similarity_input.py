@@ -1,0 +1,164 @@
+"""Every way of writing the same similarities gives the same matrix."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from latentia import InputError
+from latentia.features.similarity.matrices import as_similarities
+from latentia.io.similarities import read_similarities
+
+NAMES = [*"abcd"]
+S = np.array([[1, 0.8, 0.5, 0.1], [0.8, 1, 0.4, 0.2], [0.5, 0.4, 1, 0.3], [0.1, 0.2, 0.3, 1]])
+EXPECTED = np.where(np.eye(4), np.nan, S)
+FRAME = pd.DataFrame(S, NAMES, NAMES)
+PAIRS = [(NAMES[i], NAMES[j], S[i, j]) for i in range(4) for j in range(i + 1, 4)]
+LISTED = "".join(f"{a},{b},{value}\n" for a, b, value in PAIRS)
+
+
+def parse(X, dissimilar=False):
+    notices = []
+    return as_similarities(X, dissimilar, notices.append), " ".join(notices)
+
+
+def from_text(tmp_path, text, **options):
+    (tmp_path / "s.csv").write_text(text, encoding="utf-8")
+    return parse(read_similarities(tmp_path / "s.csv", **options))[0]
+
+
+FORMS = {
+    "array": S,
+    "frame": FRAME,
+    "columns in another order": FRAME[[*"dcab"]],
+    "labels in a column": FRAME.reset_index(),
+    "no row labels": FRAME.reset_index(drop=True),
+    "lower, with NaN": np.where(np.tri(4), S, np.nan),
+    "upper, with zeros": np.triu(S),
+    "no diagonal": FRAME.where(np.tri(4, k=-1, dtype=bool)).iloc[1:, :-1],
+    "ragged": [[*S[i, : i + 1]] for i in range(4)],
+    "condensed": S[np.triu_indices(4, 1)],
+    "infinite diagonal": S + np.diag([np.inf] * 4),
+    "tuples": PAIRS,
+    "numbered pairs": pd.DataFrame([(ord(a), ord(b), value) for a, b, value in PAIRS]),
+    "participants": [FRAME + 0.05, (FRAME - 0.05).iloc[::-1, ::-1]],
+    "a stack": np.array([S + 0.05, S - 0.05]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms_in_python(form):
+    np.testing.assert_allclose(parse(FORMS[form])[0].values, EXPECTED)
+
+
+FILES = {
+    "labelled": FRAME.to_csv(),
+    "titled": "Judged similarity\n\n" + FRAME.to_csv(index_label="item"),
+    "bare": FRAME.to_csv(header=False, index=False),
+    "bare, no diagonal": pd.DataFrame(EXPECTED).to_csv(header=False, index=False),
+    "header only": FRAME.to_csv(index=False),
+    "row labels only": FRAME.to_csv(header=False),
+    "numbered": pd.DataFrame(S).to_csv(),
+    "numbered header only": pd.DataFrame(S).to_csv(index=False),
+    "as R writes": FRAME.to_csv(index_label=False, sep=" "),
+    "decimal commas": FRAME.to_csv(sep=";", decimal=","),
+    "upper": FRAME.where(np.tri(4, dtype=bool).T).to_csv(),
+    "lower, ragged": ",a,b,c,d\na,1\nb,.8,1\nc,.5,.4,1\nd,.1,.2,.3,1\n",
+    "lower, no header": "a\nb,.8\nc,.5,.4\nd,.1,.2,.3\n",
+    "lower, no diagonal": ",a,b,c\nb,.8\nc,.5,.4\nd,.1,.2,.3\n",
+    "lower, no first row": ",a,b,c,d\nb,.8\nc,.5,.4\nd,.1,.2,.3\n",
+    "lower, bare": "1\n.8 1\n.5 .4 1\n.1 .2 .3 1\n",
+    "lower, bare, no diagonal": ".8\n.5,.4\n.1,.2,.3\n",
+    "upper, pushed left": "a,1,.8,.5,.1\nb,1,.4,.2\nc,1,.3\nd,1\n",
+    "with totals": pd.concat([FRAME, FRAME.sum().to_frame("Total").T]).to_csv(),
+    "pairs": "first,second,similarity\n" + LISTED,
+    "pairs, no header": LISTED,
+    "pairs, value first": "s,x,y\n" + "".join(f"{v},{a},{b}\n" for a, b, v in PAIRS),
+    "pairs, numbered": "i,j,s\n" + "".join(f"{ord(a)},{ord(b)},{v}\n" for a, b, v in PAIRS),
+}
+PARTICIPANTS = {
+    "headers": (FRAME + 0.05).to_csv() + (FRAME - 0.05).to_csv(),
+    "titles": f"Ann\n{(FRAME + 0.05).to_csv()}\nBo\n{(FRAME - 0.05).to_csv()}",
+    "labels": (FRAME + 0.05).to_csv() + (FRAME - 0.05).to_csv(header=False),
+    "blank lines": "\n".join((FRAME + d).to_csv(header=False, index=False) for d in (0.05, -0.05)),
+    "a column": pd.concat({"p": FRAME + 0.05, "q": FRAME - 0.05}, names=["who", "item"]).to_csv(),
+    "pairs": "who,x,y,s\n"
+    + "".join(
+        f"{who},{a},{b},{v + d}\n" for who, d in ((1, 0.05), (2, -0.05)) for a, b, v in PAIRS
+    ),
+}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("form", FILES)
+def test_forms_in_files(tmp_path, form):
+    found = from_text(tmp_path, FILES[form])
+    np.testing.assert_allclose(found.values, EXPECTED)
+    assert found.standard_error is None
+    assert found.names == NAMES or "bare" in form or "numbered" in form
+
+
+@pytest.mark.parametrize("form", PARTICIPANTS)
+def test_participants_in_a_file_give_their_standard_error(tmp_path, form):
+    found = from_text(tmp_path, PARTICIPANTS[form])
+    np.testing.assert_allclose(found.values, EXPECTED)
+    assert found.standard_error == pytest.approx(0.05)
+
+
+def test_a_folder_holds_one_participant_in_each_file(tmp_path):
+    (FRAME + 0.05).to_csv(tmp_path / "1.csv")
+    (FRAME - 0.05).to_excel(tmp_path / "2.xlsx")
+    assert parse(read_similarities(tmp_path))[0].standard_error == pytest.approx(0.05)
+
+
+def test_drop_removes_items_and_other_columns(tmp_path):
+    found = from_text(tmp_path, FRAME.assign(note="fine").to_csv(), drop=["note,b"])
+    assert found.names == [*"acd"] and found.values[0, 1] == 0.5
+
+
+def test_an_asymmetric_matrix_is_averaged_with_a_notice():
+    found, notices = parse(S + 0.1 * np.tri(4, k=-1))
+    np.testing.assert_allclose(found.values, EXPECTED + 0.05)
+    assert "not symmetric" in notices and parse(S)[1] == ""
+
+
+def test_distances_get_a_notice_that_names_the_option():
+    assert "`dissimilar=True`" in parse(1 - S)[1]
+    found, notices = parse(1 - S, dissimilar=True)
+    np.testing.assert_allclose(found.values, EXPECTED - 0.1, atol=1e-12)
+    assert "`dissimilar=True`" not in notices
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (S[:, :3], "must be square, and this one has 4 rows and 3 columns"),
+        (FRAME.rename(columns={"c": "x"}), "a row 'c' with no column, and a column 'x'"),
+        (FRAME.rename(index={"c": "a"}), "Two rows are labelled 'a'"),
+        (FRAME.astype(object).replace(0.4, "high"), "Row 'c', column 'b' holds 'high'"),
+        (FRAME.replace(0.4, np.inf), "holds inf"),
+        ([FRAME, FRAME.iloc[:3, :3]], "only one has the item 'd'"),
+        (np.ones((4, 4)), "nothing to explain"),
+        (np.full((4, 4), np.nan), "No pair"),
+        (S[:2, :2], "at least 3 items"),
+        ([[1], [2, 3, 4]], "do not form a triangle"),
+        ([], "shape"),
+        ("text", "shape"),
+    ],
+)
+def test_bad_input_is_refused(X, message):
+    with pytest.raises(InputError, match=message):
+        parse(X)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (FRAME.to_csv().replace("0.3,1.0", "oops,1.0"), 'line 5: cell 4 holds "oops"'),
+        (FRAME.iloc[:3].to_csv(), "3 rows and 4 columns"),
+        (FRAME.rename(index={"d": "e"}).to_csv(), "do not match"),
+        (",a,b,c\n", "no rows of numbers"),
+    ],
+)
+def test_bad_files_are_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        from_text(tmp_path, text)
