@@ -1,7 +1,7 @@
 """Each move alone must leave the posterior as it is.
 
-Most moves cannot reach every state, so no chain of one move could be tested. Instead each is applied
-to independent draws from the posterior, which must still be draws from it afterwards.
+Most moves cannot reach every state, so no chain of one move could be tested. Instead each is
+applied to independent draws from the posterior, which must still be draws from it afterwards.
 """
 
 from collections import Counter
@@ -12,8 +12,6 @@ import numpy as np
 import pytest
 from exactness import LIMIT, assert_geweke, assert_visits_match
 
-from latentia.features import buffet
-from latentia.features.linear import scales
 from latentia.features.linear.columns import sweep_rows
 from latentia.features.linear.joint import redraw_hyperparameters
 from latentia.features.linear.position import Position, Problem
@@ -22,6 +20,7 @@ from latentia.features.linear.split_merge import split_or_merge
 from latentia.features.linear.statistics import CONTINUOUS, log_evidence
 from latentia.features.linear.sweep import sweep
 from latentia.priors import IBP
+from tests.features_linear.prior import draw_data, draw_hyper, draw_values
 
 HYPER = np.array([1.1, 1.6, 0.7, 1.2, 1.5])
 FIXED, LEARNED = np.zeros(4, dtype=bool), np.ones(4, dtype=bool)
@@ -49,18 +48,6 @@ def position(X, values, hyper=HYPER, *, offset, n_levels, gaps=None, most=40, n_
     missing = np.zeros((0, X.shape[1]), dtype=bool) if gaps is None else gaps
     problem = Problem(X, missing, hyper, FIXED, offset, n_levels, n_folded, max_features=most)
     return Position(problem, values, hyper)
-
-
-def draw_values(rng, n, hyper, n_levels):
-    Z = IBP(*hyper[:2]).sample(n, rng).T
-    amounts = rng.integers(1, n_levels + 1, Z.shape) if n_levels else rng.normal(size=Z.shape)
-    return rng.permutation(Z * amounts.astype(float))
-
-
-def draw_data(rng, values, hyper, d):
-    k, n = values.shape
-    signal = values.T @ rng.normal(0, hyper[3], (k, d)) + rng.normal(0, hyper[4], d)
-    return signal + rng.normal(0, hyper[2], (n, d))
 
 
 def assert_same_means(before, after):
@@ -152,17 +139,10 @@ def test_each_move_keeps_the_joint_distribution(rng, move, kind):
     assert_same_means(before, after)
 
 
-def draw_hyper(rng):
-    while (sigma_x := scales.MEDIAN_SIGMA_X * rng.lognormal(0, scales.LOG_SIGMA_X_SD)) < 1e-3:
-        pass
-    beta = rng.lognormal(0, buffet.LOG_BETA_SD)
-    return np.array([rng.exponential(), beta, sigma_x, rng.exponential() ** -0.5, HYPER[4]])
-
-
 def test_hyperparameter_moves_keep_the_joint_distribution(rng):
     before, after = [], []
     for _ in range(4000):
-        hyper = draw_hyper(rng)
+        hyper = draw_hyper(rng, HYPER[4])
         values = draw_values(rng, 5, hyper, 1)
         p = position(draw_data(rng, values, hyper, 2), values, hyper, offset=True, n_levels=1)
         for record in (before, after):

@@ -48,6 +48,8 @@ class LatentFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SampledM
     offset : whether every row also has a background, so that shifting a column changes nothing.
     values : V's entries are 1 ("binary"), 1 to `n_levels` ("levels") or N(0, 1) ("continuous").
     n_levels : the highest level, for `values="levels"`.
+    standardise : whether to divide each column by its spread, for columns in different units.
+        sigma_x and sigma_a are then multiples of a column's spread.
     n_sweeps, burn_in, thin, n_chains, n_jobs, random_state, max_time, verbose, checkpoint,
     scheduler : how the chains run. Left alone, they run until they agree or their budget ends.
 
@@ -72,6 +74,7 @@ class LatentFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SampledM
     offset: bool = True
     values: str = "binary"
     n_levels: int = 3
+    standardise: bool = False
 
     def _check_options(self) -> None:
         for name in ("alpha", "beta", "sigma_x", "sigma_a"):
@@ -79,8 +82,9 @@ class LatentFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SampledM
         for name in ("alpha", "beta"):
             if not 1e-9 <= (value := getattr(self, name) or 1.0) <= 1e9:
                 raise InputError(f"{name} must be between 1e-9 and 1e9, not {value!r}.")
-        if not isinstance(self.offset, bool | np.bool_):
-            raise InputError(f"offset must be True or False, not {self.offset!r}.")
+        for name in ("offset", "standardise"):
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}.")
         check_choice("values", self.values, ("binary", "levels", "continuous"))
         check_whole("n_levels", self.n_levels)
         if self.n_levels > MAX_LEVELS:
@@ -102,7 +106,7 @@ class LatentFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SampledM
         copies = 4 + 2 * self.n_chains * np.isnan(self._X).any()
         width = self._X.shape[1] if copies > 4 else min(self._X.shape)
         require_memory(8.0 * n * (copies * width + 30 * self.n_chains), f"features of {n:,} rows")
-        self._units = measure(self._X, self.offset)
+        self._units = measure(self._X, self.offset, self.standardise)
         given = [sigma for sigma in (self.sigma_x, self.sigma_a) if sigma is not None]
         if max([self._units.unit, *given]) > MAX_RATIO * min([self._units.unit, *given]):
             raise InputError(
@@ -122,7 +126,7 @@ class LatentFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SampledM
         ):
             self._notify(
                 "Some columns vary far more than the rest, and will decide the features, for all "
-                "columns share one noise level. If their units differ, standardise them first."
+                "columns share one noise level. If their units differ, use `standardise=True`."
             )
 
     def _modelled(self) -> NDArray[np.bool_]:
@@ -169,8 +173,8 @@ class LatentFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SampledM
         self._best, *self._averaged = summariser.explain(
             [(self.values_, hyper), *summariser.some_settings(draws)]
         )
-        self.components_ = self._units.unit * self._best.images[1:]
-        self.background_ = self._units.centre + self._units.unit * self._best.images[0]
+        self.components_ = self._units.steps * self._best.images[1:]
+        self.background_ = self._units.centre + self._units.steps * self._best.images[0]
         if self.posterior_.counts.max() >= MAX_FEATURES and _FULL not in "".join(self.notices_):
             self._notify(f"{_FULL}. A larger `sigma_x` asks for fewer.")
 
@@ -212,10 +216,13 @@ class LatentFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SampledM
         rows = self.background_ + values @ self.components_
         return rows.reshape(len(rows), *(self.image_shape_ or rows.shape[1:]))
 
+    def _density_and_novelty(self, X: Any) -> tuple[Vector, Vector]:
+        matrix = self._encode(X).matrix
+        return Predictor(self._averaged, self._units).density_and_novelty(matrix)
+
     def score_samples(self, X: Any) -> Vector:
         """The log density of each row's observed cells, averaged over the draws."""
-        matrix = self._encode(X).matrix
-        return Predictor(self._averaged, self._units).density_and_novelty(matrix)[0]
+        return self._density_and_novelty(X)[0]
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean of `score_samples`."""
@@ -223,8 +230,7 @@ class LatentFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SampledM
 
     def novelty(self, X: Any) -> Vector:
         """Each row's probability of having a feature that no fitted row has."""
-        matrix = self._encode(X).matrix
-        return Predictor(self._averaged, self._units).density_and_novelty(matrix)[1]
+        return self._density_and_novelty(X)[1]
 
     def impute(self, X: Any, return_std: bool = False) -> Any:
         """X with each missing cell at its predictive mean; if asked, with standard deviations."""
@@ -269,7 +275,9 @@ class LatentFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SampledM
             "rows": sizes,
             "share": sizes / len(self.features_),
             "probability": self.existence_,
-            "strength": typical * np.linalg.norm(self.components_ / self.sigma_x_, axis=1),
+            "strength": typical
+            * np.linalg.norm(self._best.images[1:], axis=1)
+            / self._best.sigma_x,
         }
         return pd.DataFrame(columns).rename_axis("feature")
 

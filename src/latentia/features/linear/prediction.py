@@ -55,7 +55,7 @@ class Predictor(NamedTuple):
         log_total, novelty = np.full(len(X), -np.inf), np.zeros(len(X))
         for rows, _, g, share in self._shares(X, log_total):
             novelty[rows] += share * (g.novelty - novelty[rows])
-        log_jacobian = -(~np.isnan(X)).sum(axis=1) * np.log(self.units.unit)
+        log_jacobian = -np.einsum("nd,d->n", ~np.isnan(X), np.log(self.units.steps))
         return log_total - np.log(len(self.explanations)) + log_jacobian, novelty
 
     def moments(self, X: NDArray[Any], *, with_std: bool) -> tuple[Matrix, Matrix]:
@@ -67,7 +67,7 @@ class Predictor(NamedTuple):
             mean[rows] += step * gap
             if with_std:
                 variance[rows] += step * (its_variance + (1 - step) * gap**2 - variance[rows])
-        return self.units.centre + self.units.unit * mean, self.units.unit * np.sqrt(variance)
+        return self.units.centre + self.units.steps * mean, self.units.steps * np.sqrt(variance)
 
     def sample(self, rng: Generator, n: int, known: Vector) -> Matrix:
         """n rows, given the cells of `known` that are not NaN."""
@@ -82,5 +82,5 @@ class Predictor(NamedTuple):
             own, which = np.unravel_index(picks, joint.shape)
             sd = np.sqrt(g.variance[own, 0, which])[:, None]
             drawn.append(g.values[0, which] @ e.images + sd * rng.normal(size=(count, len(known))))
-        rows = self.units.centre + self.units.unit * rng.permutation(np.vstack(drawn))
+        rows = self.units.centre + self.units.steps * rng.permutation(np.vstack(drawn))
         return np.where(np.isnan(known), rows, known)

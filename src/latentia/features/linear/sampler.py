@@ -88,7 +88,7 @@ class LinearSampler:
         k, least = rank + 3, 90
         if rank and singular[rank - 1] < 1.5 * singular[rank]:
             k, least = min(10 * k, n, self.problem.max_features), 45
-        most = int(np.clip(WORK_PER_CHAIN / (n * k * (3 * width + k + 100)), least, 5000))
+        most = int(np.clip(WORK_PER_CHAIN / (n * k * (3 * width + k + 100)), least, 2000))
         warm_up = int(np.clip(most // 6, 15, 50))
         return Budget(warm_up=warm_up, min_sweeps=min(4 * warm_up, most), max_sweeps=most)
 

@@ -10,6 +10,7 @@ from latentia.features.linear.columns import sweep_rows
 from latentia.features.linear.position import Position
 from latentia.features.linear.recombine import propose_levels, try_proposed
 from latentia.features.linear.scales import MIN_SIGMA_X
+from latentia.features.linear.sides import without_redundant
 from latentia.features.linear.start import to_values
 from latentia.features.linear.statistics import CONTINUOUS, SIGMA_A, SIGMA_X, Matrix
 
@@ -64,6 +65,21 @@ def _recombine(p: Position) -> None:
         try_proposed(s, c, s.first + int(j), 0.0)
 
 
+def _unmix(rng: Generator, p: Position) -> None:
+    """Real values: where most rows of one feature have another too, take its share out of that."""
+    has = (p.values != 0).astype(np.float64)
+    sizes = has.sum(axis=1)
+    excess = np.sqrt(sizes) * (has @ has.T / sizes - sizes[:, None] / len(p.rows))
+    np.fill_diagonal(excess, 0.0)
+    for pair in np.argsort(-excess, axis=None)[: min(MAX_TRIES, (excess > 1).sum())]:
+        values, (j, other) = p.values.copy(), divmod(pair, len(has))
+        if len(values) != len(has):
+            break
+        rows = np.flatnonzero(values[other])
+        values[j] -= np.median(values[j, rows] / values[other, rows]) * values[other]
+        _try_values(rng, p, values, rows)
+
+
 def _prune(rng: Generator, p: Position) -> bool:
     """Drop a feature and let its rows find others: first those that others could stand in for."""
     failures, has_gained = 0, False
@@ -108,6 +124,12 @@ def _grow(rng: Generator, p: Position) -> bool:
 
 def improve(rng: Generator, p: Position) -> bool:
     """One round of every step. Returns whether a feature was added or dropped."""
-    if p.problem.n_levels != CONTINUOUS:
+    if p.problem.n_levels == CONTINUOUS:
+        _unmix(rng, p)
+    else:
         _recombine(p)
-    return _prune(rng, p) | _grow(rng, p)
+    has_gained = _prune(rng, p) | _grow(rng, p)
+    # On wide data, copies of a strong feature raise the log joint by widening its prior. They say
+    # nothing new, and no exact move could bring the chains to one number of them.
+    p.load(without_redundant(p.values.T, p.problem.offset).T)
+    return has_gained

@@ -1,4 +1,4 @@
-"""Which way up is a feature? Turning it over, with its image, leaves the fit as it was.
+"""Descriptions that fit alike: a feature can be turned over with its image, or told twice.
 
 Real values can change sign. Levels can be mirrored, and so 0 and 1 exchanged, when there is a
 background to make up the difference.
@@ -49,5 +49,24 @@ def better_turned(
     lead = (values == 0).mean(axis=0) - (values == n_levels).mean(axis=0)
     is_open = lead / 2 <= min(NEAR_HALF, 1.5 / np.sqrt(len(values)))  # 3 standard errors
     centred = n_levels * (images - images.mean(axis=1, keepdims=True))
-    hole = -(centred @ (background - background.mean())) / (np.square(centred).sum(axis=1) + 1e-300)
-    return is_open & (np.abs(hole - 1) < 0.5)
+    lengths, which = np.square(centred).sum(axis=1) + 1e-300, np.zeros(len(images), dtype=bool)
+    for _ in range(2 * int(is_open.sum())):  # one at a time, for each turn changes the background
+        hole = -(centred @ background) / lengths
+        gain = np.where(is_open & (np.abs(hole - 1) < 0.5), (2 * hole - 1) * lengths, 0.0)
+        if gain[j := gain.argmax()] <= 0:
+            break
+        background, which[j] = background + centred[j], not which[j]
+        centred[j] *= -1
+    return which
+
+
+def without_redundant(values: Matrix, offset: bool) -> Matrix:
+    """Drop the columns that rarer ones add up to, such as copies: they cannot improve the fit."""
+    centred = values - offset * values.mean(axis=0)
+    left = centred.T @ centred
+    lengths, is_kept = left.diagonal().copy(), np.zeros(len(left), dtype=bool)
+    for j in np.argsort(lengths, kind="stable"):
+        if left[j, j] > 1e-9 * lengths[j]:
+            is_kept[j] = True
+            left -= np.outer(left[j], left[j]) / left[j, j]
+    return values[:, is_kept]

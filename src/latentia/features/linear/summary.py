@@ -8,7 +8,13 @@ from numpy.typing import NDArray
 
 from latentia.features.linear.predictive import Explanation
 from latentia.features.linear.sampler import values_of
-from latentia.features.linear.sides import better_turned, facing_like, mostly_at_top, turned
+from latentia.features.linear.sides import (
+    better_turned,
+    facing_like,
+    mostly_at_top,
+    turned,
+    without_redundant,
+)
 from latentia.features.linear.statistics import CONTINUOUS, Matrix, Vector
 from latentia.features.linear.units import Units, blocks, scaled
 from latentia.features.matching import match_columns
@@ -61,8 +67,12 @@ class Summariser(NamedTuple):
     n_levels: int
 
     @property
+    def offset(self) -> bool:
+        return self.sigma_background is not None
+
+    @property
     def turns(self) -> bool:
-        return self.sigma_background is not None or self.n_levels == CONTINUOUS
+        return self.offset or self.n_levels == CONTINUOUS
 
     def best_values(
         self, draws: Sequence[Draw], chain: NDArray[np.int64], hyper: dict[str, float]
@@ -73,7 +83,7 @@ class Summariser(NamedTuple):
         values = self._vote([draws[d] for d in np.flatnonzero(chain == best)])
         if self.turns and values.size:
             images = self.explain([(values, hyper)])[0].images
-            background = images[0] + self.units.centre / self.units.unit
+            background = images[0] + self.units.centre / self.units.steps
             which = better_turned(values, images[1:], background, self.n_levels)
             values = turned(values, which, self.n_levels)
         values = values[:, left_order_columns(values != 0)]
@@ -93,7 +103,7 @@ class Summariser(NamedTuple):
         votes = _follow(best, chain, self.n_levels, self.turns)
         values = votes.values if self.n_levels == CONTINUOUS else np.round(votes.values)
         values = np.where(votes.membership > 0.5, values, 0.0)
-        return values[:, (votes.existence >= 0.5) & values.any(axis=0)]
+        return without_redundant(values[:, votes.existence >= 0.5], self.offset)
 
     def follow(self, values: Matrix, draws: Sequence[Draw]) -> Consensus:
         return _follow(values, draws, self.n_levels, self.turns)
@@ -127,8 +137,7 @@ class Summariser(NamedTuple):
         self, e: Explanation, values: Matrix, x: Matrix, gaps: NDArray[np.bool_]
     ) -> tuple[Matrix, Matrix]:
         """Ridge regression of each column on its observed rows, and the sum of the inverses."""
-        has_background = self.sigma_background is not None
-        W = np.column_stack([np.full(len(x), float(has_background)), values])
+        W = np.column_stack([np.full(len(x), float(self.offset)), values])
         sds = np.array([self.sigma_background or 1.0] + [e.sigma_a] * values.shape[1])
         gram, cross = W.T @ W, W.T @ x
         ridge = np.diag(np.maximum((e.sigma_x / sds) ** 2, 1e-13 * gram.diagonal()))
@@ -141,5 +150,5 @@ class Summariser(NamedTuple):
             each = np.linalg.inv(grams + ridge)
             images[:, holed] = np.einsum("dkl,ld->kd", each, cross[:, holed])
             inverses += each.sum(axis=0)
-        inverses[0, 0] *= has_background
+        inverses[0, 0] *= self.offset
         return images, inverses

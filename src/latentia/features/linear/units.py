@@ -18,8 +18,9 @@ BLOCK_CELLS = 2**21
 @record("linear_units")
 class Units(NamedTuple):
     centre: Vector
-    unit: float  # the root mean square of the cells about their centre
-    spreads: Vector  # the same for each column, in that unit; 0 if it never leaves its centre
+    steps: Vector  # what 1 for the sampler is in each column
+    unit: float  # the same for sigma_x and sigma_a
+    spreads: Vector  # each column's root mean square, for the sampler; theirs together is 1
 
 
 def blocks(count: int, cells_each: int) -> Iterator[slice]:
@@ -28,7 +29,7 @@ def blocks(count: int, cells_each: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, count, step))
 
 
-def measure(X: NDArray[Any], offset: bool) -> Units:
+def measure(X: NDArray[Any], offset: bool, standardise: bool = False) -> Units:
     """Every column must have a value somewhere."""
     centre, spreads = np.zeros(X.shape[1]), np.zeros(X.shape[1])
     for columns in blocks(X.shape[1], len(X)):
@@ -42,15 +43,15 @@ def measure(X: NDArray[Any], offset: bool) -> Units:
         peak = np.nanmax(np.abs(block), axis=0)
         block /= np.where(peak > 0, peak, 1.0)
         spreads[columns] = peak * np.sqrt(np.nanmean(np.square(block, out=block), axis=0))
-    if not spreads.any():
-        return Units(centre, 1.0, spreads)
+    if standardise or not spreads.any():
+        return Units(centre, np.where(spreads > 0, spreads, 1.0), 1.0, np.sign(spreads))
     unit = spreads.max() * np.sqrt(np.mean((spreads[spreads > 0] / spreads.max()) ** 2))
-    return Units(centre, float(unit), spreads / unit)
+    return Units(centre, np.full_like(centre, unit), float(unit), spreads / unit)
 
 
 def scaled(X: NDArray[Any], units: Units, columns: Any = slice(None)) -> Matrix:
     block = np.subtract(X[:, columns], units.centre[columns], dtype=np.float64, order="C")
-    block /= units.unit
+    block /= units.steps[columns]
     return block
 
 

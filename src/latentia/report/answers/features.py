@@ -1,0 +1,205 @@
+"""The answer of LatentFeatures."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from rich.console import Group, RenderableType
+from rich.table import Table as Grid
+from rich.text import Text
+
+from latentia.io.images import as_picture, png_bytes
+from latentia.report.answer import Answer, Figure, Table
+from latentia.report.charts import heatmap, shorten
+from latentia.report.feature_figures import (
+    draw_feature_matrix,
+    draw_pictures,
+    pictures_size,
+    signed_picture,
+)
+from latentia.report.words import counted, number_text
+
+MAX_PICTURES = 23
+MAX_SKETCHES = 8
+MAX_TABLED_COLUMNS = 5000
+SKETCH_WIDTH = 16
+MANY_FEATURES = 0.5  # for each column
+SHADES = (" ", "░", "▒", "▓", "█")
+
+
+class FeatureAnswer(Answer):
+    title = "Features"
+    unit = "features"
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self.image_shape = model.image_shape_
+        self.columns = list(getattr(model, "feature_names_in_", range(model.n_features_in_)))
+        self.noun = "row" if self.image_shape is None else "image"
+        if self.image_shape is not None:
+            self.shape_units = ("images", "values each")
+
+    def shape(self) -> tuple[int, int]:
+        return len(self.model.features_), self.model.n_features_in_
+
+    def count(self) -> int:
+        return self.model.features_.shape[1]
+
+    def headline(self) -> str:
+        rows, noise = counted(self.shape()[0], self.noun), number_text(self.model.sigma_x_)
+        noise += " (in units of each column's spread)" * bool(self.model.standardise)
+        if self.count() == 0:
+            return f"No features stand out from the noise in {rows}. The noise has size {noise}."
+        each = self.model.features_.sum(axis=1).mean()
+        return (
+            f"The {rows} are made of {counted(self.count(), 'feature')}, {each:.1f} each on "
+            f"average{', on a common background' * bool(self.model.offset)}. "
+            f"What is left is noise of size {noise}."
+        )
+
+    def remarks(self) -> list[str]:
+        if self.count() <= max(10, MANY_FEATURES * min(self.shape())):
+            return []
+        return [
+            "So many features usually mean that the data are not sums of a few parts. The features "
+            "then describe the data well together, but may mean little one by one."
+        ]
+
+    @cached_property
+    def _summary(self) -> pd.DataFrame:
+        summary = self.model.summary().rename(columns={"rows": f"{self.noun}s"})
+        if self.image_shape is None:
+            summary["largest effects"] = [*map(self._largest_effects, self.model.components_)]
+        return summary
+
+    def _largest_effects(self, image: NDArray[np.float64]) -> str:
+        size = np.abs(image) / self.model._units.steps
+        largest = np.argsort(-size, kind="stable")[:3]
+        clear = largest[size[largest] >= 0.2 * size.max()]
+        effects = [(shorten(self.columns[j], 20), image[j]) for j in clear]
+        return ", ".join(f"{name} {'+' * int(a > 0)}{number_text(a)}" for name, a in effects)
+
+    def details(self) -> dict[str, Any]:
+        return {"image_shape": self.image_shape, "features": self._summary.reset_index()}
+
+    def terminal(self) -> RenderableType | pd.DataFrame:
+        if self.image_shape is None or self.count() == 0:
+            return self._summary
+        sketches = [self._sketch(k) for k in range(min(self.count(), MAX_SKETCHES))]
+        grid = Grid.grid(padding=(1, 3))
+        for start in range(0, len(sketches), 4):
+            grid.add_row(*sketches[start : start + 4])
+        more = self.count() - len(sketches)
+        return Group(grid, Text(f"and {more} more")) if more else grid
+
+    def _sketch(self, k: int) -> Text:
+        """Where the feature changes the image, in characters twice as tall as they are wide."""
+        size = np.abs(np.atleast_3d(self._image(self.model.components_[k]))).mean(axis=2)
+        height, width = size.shape
+        across = min(SKETCH_WIDTH, 2 * width)
+        down = int(np.clip(round(across * height / width / 2), 1, SKETCH_WIDTH))
+        for axis, cells in enumerate((down, across)):
+            starts = np.arange(cells) * size.shape[axis] // cells
+            size = np.maximum.reduceat(size, starts, axis=axis)
+        levels = np.round(size / (size.max() or 1.0) * (len(SHADES) - 1)).astype(int)
+        line = self._summary.iloc[k]
+        sketch = Text(f"feature {k}\n", style="bold")
+        sketch.append("".join("".join(SHADES[i] for i in row) + "\n" for row in levels), "not bold")
+        sketch.append(f"in {line['share']:.0%}, p {line['probability']:.2f}", "not bold dim")
+        return sketch
+
+    def _per_row(self, values: NDArray[Any]) -> pd.DataFrame:
+        names = self.model.row_names_ or range(1, len(values) + 1)
+        index = pd.Index(names, name=self.noun)
+        return pd.DataFrame(values, index, [f"feature_{k}" for k in range(self.count())])
+
+    def tables(self) -> list[Table]:
+        model = self.model
+        about = (
+            "Probability is the share of the draws that have the feature. Strength is its length "
+            "over the noise's size: below about 4, it is hard to tell who has it."
+        )
+        tables = [
+            Table("features", "The features", self._summary, about),
+            Table("membership", "Who has what", self._per_row(model.membership_), on_page=False),
+        ]
+        if model.values != "binary":
+            tables.append(Table("values", "How much", self._per_row(model.values_), on_page=False))
+        if self.image_shape is None or len(self.columns) <= MAX_TABLED_COLUMNS:
+            effects = {f"feature_{k}": image for k, image in enumerate(model.components_)}
+            index = pd.Index(self.columns, name="column")
+            frame = pd.DataFrame({"background": model.background_} | effects, index)
+            tables.append(Table("components", "What each feature adds", frame, on_page=False))
+        return tables
+
+    def _image(self, flat: NDArray[np.float64]) -> NDArray[np.float64]:
+        return flat.reshape(self.image_shape)
+
+    def _scenes(self, most: int) -> list[NDArray[np.uint8]]:
+        """The background alone, then with each feature at its mean size."""
+        model = self.model
+        amounts = np.abs(model.values_).sum(axis=0) / model.features_.sum(axis=0)
+        added = amounts[:most, None] * model.components_[:most]
+        scenes = np.vstack([model.background_, model.background_ + added])
+        is_8_bit = model._X.dtype == np.uint8 and scenes.max() > 64
+        black, white = (0, 255) if is_8_bit else (scenes.min(), scenes.max())
+        return [as_picture(self._image(scene), black, white) for scene in scenes]
+
+    def figures(self) -> list[Figure]:
+        model = self.model
+        matrix = Figure(
+            "matrix",
+            "Who has which feature",
+            lambda ax: draw_feature_matrix(
+                ax, model.features_, model.membership_, model.row_names_
+            ),
+            "The left-ordered matrix, with rows that have the same features next to each other.",
+            (5.0, 4.2),
+        )
+        return [self._effects() if self.image_shape is None else self._pictures(), matrix]
+
+    def _effects(self) -> Figure:
+        rows, images = [f"feature {k}" for k in range(self.count())], self.model.components_
+        units = "the data's units"
+        if self.model.standardise:
+            images, units = images / self.model._units.steps, "units of its spread"
+        return Figure(
+            "components",
+            "What each feature adds",
+            lambda ax: heatmap(
+                ax, images, rows=rows, columns=self.columns, label="", diverging=True
+            ),
+            f"The change in each column, in {units}, when a row has the feature.",
+            (9.0, float(np.clip(1.6 + 0.25 * self.count(), 2.4, 7.0))),
+        )
+
+    def _pictures(self) -> Figure:
+        shown = min(self.count(), MAX_PICTURES)
+        titles = ["background", *(f"feature {k}" for k in range(shown))]
+        which = (
+            "Each feature" if shown == self.count() else f"Each of the {shown} commonest features"
+        )
+        return Figure(
+            "components",
+            "What the features look like",
+            lambda ax: draw_pictures(ax, dict(zip(titles, self._scenes(shown), strict=True))),
+            f"{which} alone on the background.",
+            pictures_size(len(titles), self.image_shape),
+        )
+
+    def files(self) -> dict[str, bytes]:
+        if self.image_shape is None:
+            return {}
+        background, *scenes = self._scenes(self.count())
+        pictures = {"background": background}
+        for k, (image, scene) in enumerate(zip(self.model.components_, scenes, strict=True)):
+            pictures[f"feature_{k}"] = signed_picture(self._image(image))
+            pictures[f"feature_{k}_on_background"] = scene
+        return {f"features/{name}.png": png_bytes(picture) for name, picture in pictures.items()}
+
+    def predictions(self, X: Any) -> pd.DataFrame:
+        found = pd.DataFrame(np.asarray(self.model.transform(X))).add_prefix("feature_")
+        log_density, novelty = self.model._density_and_novelty(X)
+        return found.assign(novelty=novelty, log_density=log_density)

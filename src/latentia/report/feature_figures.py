@@ -1,0 +1,54 @@
+"""Pictures of a feature matrix and of the features' images."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latentia.io.images import as_picture
+from latentia.priors.histories import left_order_columns
+from latentia.report.charts import heatmap, panels, say_empty
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_MATRIX_ROWS = 1000
+PICTURES_ACROSS = 6
+
+
+def draw_feature_matrix(
+    ax: "Axes", Z: NDArray[np.bool_], shades: NDArray[Any], names: Sequence[Any] | None
+) -> None:
+    """Z in left-ordered form, after sorting its rows so that those alike lie together."""
+    if Z.size == 0:
+        return say_empty(ax, "No features")
+    rows = np.lexsort(~Z.T[::-1])[:: -(-len(Z) // MAX_MATRIX_ROWS)]
+    columns = left_order_columns(Z[rows])
+    labels = None if names is None else [names[i] for i in rows]
+    shown = shades[np.ix_(rows, columns)]
+    limits = {"vmin": 0, "vmax": 1, "interpolation": "nearest"}
+    heatmap(ax, shown, rows=labels, columns=list(columns), label="probability", **limits)
+    ax.set(xlabel="feature", ylabel=f"{len(Z):,} rows, sorted")
+    return None
+
+
+def signed_picture(image: NDArray[Any]) -> NDArray[np.uint8]:
+    """What a feature adds: grey where nothing, lighter or darker elsewhere."""
+    reach = float(np.abs(image).max())
+    return as_picture(image, -reach, reach)
+
+
+def draw_pictures(ax: "Axes", pictures: dict[str, NDArray[np.uint8]]) -> None:
+    grid = panels(ax, len(pictures), PICTURES_ACROSS)
+    for panel, (title, picture) in zip(grid, pictures.items(), strict=True):
+        panel.imshow(picture, cmap="gray", vmin=0, vmax=255)
+        panel.set_title(title, fontsize=9)
+        panel.set_axis_off()
+
+
+def pictures_size(count: int, shape: Sequence[int]) -> tuple[float, float]:
+    """Inches for `draw_pictures`."""
+    across, down = min(count, PICTURES_ACROSS), -(-count // PICTURES_ACROSS)
+    width = min(9.0, 2.0 * across)
+    return width, down * (width / across * float(np.clip(shape[0] / shape[1], 0.3, 2.0)) + 0.3)
