@@ -98,10 +98,15 @@ def predicted(model, name):
     return np.asarray(method(new_rows(name)), dtype=float)
 
 
-def make(name):
+def fitted(name, **more):
     data, options = MODELS[name]
-    model = getattr(latentia, name)(random_state=0, verbose=False, **options)
-    model.fit(data(np.random.default_rng(0), 60)).save(FOLDER / f"{name}.npz")
+    model = getattr(latentia, name)(random_state=0, verbose=False, **options, **more)
+    return model.fit(data(np.random.default_rng(0), 60))
+
+
+def make(name):
+    model = fitted(name)
+    model.save(FOLDER / f"{name}.npz")
     answers = {"stored": stored(model), "predicted": predicted(model, name).round(6).tolist()}
     (FOLDER / f"{name}.json").write_text(json.dumps(answers) + "\n")
 

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from model_files.make import FOLDER, MODELS, new_rows, predicted, stored
+from model_files.make import FOLDER, MODELS, fitted, new_rows, predicted, stored
 
 import latentia
+from latentia.inference import runner
 from latentia.inference.model import Model
+from latentia.io.model_file import save
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -41,3 +43,18 @@ def test_it_goes_on_and_a_copy_goes_on_alike(path, tmp_path):
     for twin in twins:
         twin.partial_fit(new_rows(path.stem)) if "Streaming" in path.stem else twin.resume(10)
     assert stored(twins[0]) == stored(twins[1]) != before
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if "Streaming" not in name])
+def test_a_checkpoint_in_the_burn_in_finishes_as_the_unbroken_run(name, tmp_path, monkeypatch):
+    def save_the_first(model):
+        if not model.checkpoint.exists():
+            save(model, model.checkpoint)
+
+    monkeypatch.setattr(runner, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(getattr(latentia, name), "_write_checkpoint", save_the_first)
+    whole = fitted(name, checkpoint=tmp_path / "cut.npz")
+    cut = latentia.load(tmp_path / "cut.npz")
+    assert cut._run.sweeps < cut._run.schedule.burn_in
+    assert stored(cut.resume()) == stored(whole)
+    assert np.array_equal(cut.posterior_.log_joint, whole.posterior_.log_joint)

@@ -9,6 +9,10 @@ import latentia
 from latentia.report.answer import answer_for
 
 WIDTHS = {"desktop": 1280, "phone": 375}
+FIGURES_TEXT = """[...document.images].map(image => atob(image.src.split(",")[1]))
+    .flatMap(svg => svg.match(/<text.*<.text>/g)).join()
+    .replaceAll("&lt;", "<").replaceAll("&gt;", ">")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +51,7 @@ def test_report(browser, tmp_path, name):
     for box in page.locator("input[type=search]").all():
         box.fill("<script>(")
         box.fill("")
-    assert "<script>window.ran" in page.text_content("main")
+    assert "<script>window.ran" in page.text_content("main") + page.evaluate(FIGURES_TEXT)
     assert page.evaluate("window.ran") is None
     assert not complaints
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]

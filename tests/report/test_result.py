@@ -36,7 +36,7 @@ def test_labels_stay_text_and_numbers_stay_numbers():
     assert list(csv.reader(io.StringIO(csv_text(frame), newline=""))) == [
         ["'-i", "'=a", "n", "words"],
         ["'=f", "'@b", "-1", "'-d, e"],
-        ["g\r=h", "' +c", "2", ""],
+        ["g\n=h", "' +c", "2", ""],
     ]
 
 

@@ -50,6 +50,8 @@ def print_answer(answer: Answer, file: IO[str]) -> None:
     agreement = Text(answer.agreement(), style="dim")
     if answer.converged() is False:
         advice = "Trust what recurs with another --seed, or run longer with --sweeps."
+        if answer.model.diagnostics_["stopped_by"] in ("max_time", "interrupt"):
+            advice = "Give it more time; a run with --out can go on with --resume."
         agreement = Text(f"{answer.agreement()} {advice}", style="yellow")
     parts = [Text(answer.headline(), style="bold"), "", *([view, ""] if view else [])]
     parts += [*map(reworded, answer.remarks()), agreement]

@@ -113,7 +113,10 @@ class Answer:
 
     def agreement(self) -> str:
         """How far the sampling can be trusted, in plain words. Filters have their own."""
-        return describe_agreement(self.model.diagnostics_)
+        early = " Burn-in had not ended, so this answer is only a first sketch."
+        return describe_agreement(self.model.diagnostics_) + early * bool(
+            self.model._last_positions
+        )
 
     def converged(self) -> bool | None:
         """None for a model that runs no chains."""

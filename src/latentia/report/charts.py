@@ -49,7 +49,10 @@ def heatmap(
     for axis, names in ((ax.yaxis, rows), (ax.xaxis, columns)):
         shown = [] if names is None or len(names) > MAX_TICKS else [*map(shorten, names)]
         axis.set_ticks(range(len(shown)), shown)
-    if columns is not None and sum(len(shorten(name)) + 2 for name in columns) > 50:
+    lengths = [len(text.get_text()) for text in ax.get_xticklabels()]
+    if (max(lengths, default=0) + 1) * len(
+        lengths
+    ) > 13 * ax.figure.bbox.width / ax.figure.dpi - 12:
         for text in ax.get_xticklabels():
             text.set(rotation=45, horizontalalignment="right", rotation_mode="anchor")
     ax.tick_params(length=0)

@@ -40,13 +40,11 @@ STYLE: dict[Any, Any] = {
 
 
 def _count_posterior(answer: Answer, ax: "Axes") -> None:
-    from matplotlib.ticker import MaxNLocator
-
     probabilities = answer.model.posterior_.count_probabilities
     ax.bar(list(probabilities), list(probabilities.values()), color=ACCENT, width=0.8)
     ax.set(xlabel=f"number of {answer.unit}", ylabel="probability")
     ax.set_xlim(max(-0.6, min(probabilities) - 2.5), max(probabilities) + 2.5)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.locator_params(axis="x", integer=True)
 
 
 def _traces(answer: Answer, ax: "Axes") -> None:
@@ -57,6 +55,7 @@ def _traces(answer: Answer, ax: "Axes") -> None:
         shown = np.arange(0, len(trace), 1 + len(trace) // MAX_TRACE_POINTS)
         ax.plot(shown, trace[shown], color=colour(chain), linewidth=0.8, alpha=0.85, marker=marker)
     ax.set(xlabel="kept draw", ylabel="log joint probability")
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     ax.ticklabel_format(axis="y", useOffset=False)
 
 

@@ -12,7 +12,7 @@ from latentia import __version__
 from latentia.report.answer import Answer
 from latentia.report.words import flat_frame, joined
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def plain(value: Any) -> Any:
@@ -71,9 +71,10 @@ def result_json(answer: Answer, *, compact: bool = False) -> str:
 def _inert(value: Any) -> Any:
     """A leading apostrophe keeps a spreadsheet from running a label as a formula."""
     value = joined(value)
-    if isinstance(value, str) and value.lstrip(" \n").startswith(_FORMULA_STARTS):
-        return f"'{value}"
-    return value
+    if not isinstance(value, str):
+        return value
+    text = value.replace("\r\n", "\n").replace("\r", "\n")  # a bare return would go unquoted
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def csv_text(frame: pd.DataFrame) -> str:
