@@ -56,7 +56,7 @@ class TreeAnswer(Answer):
         levels += [f"{width:,} below those" for width in widths[1:-1]]
         levels += [counted(width, "narrow one") for width in widths[1:][-1:]]
         n_tiny = len(self._tree) - 1 - sum(widths)
-        tiny = f", besides {n_tiny:,} with only one or two documents" if n_tiny else ""
+        tiny = f", besides {counted(n_tiny, 'topic')} of one or two documents" if n_tiny else ""
         return f"The {documents} form a tree of {listed(levels)}{tiny}."
 
     def remarks(self) -> list[str]:
@@ -64,10 +64,12 @@ class TreeAnswer(Answer):
         if (large["chains"] < n_chains).any() and n_chains > 1:
             recurring = (2 * large["chains"] > n_chains).groupby(large["level"])
             found = [f"{kept.sum():,} of {len(kept):,} at level {i}" for i, kept in recurring]
+            is_cut = self.model.diagnostics_["stopped_by"] in ("max_time", "interrupt")
+            why = "and were stopped early" if is_cut else "which is usual on real text"
             remarks.append(
-                "The chains agree only in part, which is usual on real text. This is the most "
-                "typical of their trees, and each topic shows how many chains found it on much "
-                f"the same documents. Topics found by most chains: {listed(found)}."
+                f"The chains agree only in part, {why}. This is the most typical of their trees, "
+                "and each topic shows how many chains found it on much the same documents. "
+                f"Topics found by most chains: {listed(found)}."
             )
         for level, share in tree.groupby("level")["share"].sum().iloc[1:].items():
             if share < IDLE_LEVEL and len(self.model.paths_[0]) > 2:

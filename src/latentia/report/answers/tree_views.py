@@ -100,14 +100,20 @@ def _heights(lines: list[Line]) -> list[float]:
     return heights.tolist()
 
 
+def _columns(lines: list[Line]) -> int:
+    """The figure's width, in levels. The last level's labels take two."""
+    return max(line.level for line in lines) + 2
+
+
 def figure_size(tree: pd.DataFrame) -> tuple[float, float]:
-    return 9.5, 0.8 + 0.21 * max(_heights(folded(tree, n_words=1)))
+    lines = folded(tree, n_words=1)
+    return 2.0 * _columns(lines), 0.8 + 0.21 * max(_heights(lines))
 
 
 def draw_tree(ax: "Axes", tree: pd.DataFrame) -> None:
     """From left to right. A disc's area is its documents, and its depth of colour its support."""
     lines = folded(tree, n_words=5)
-    heights, deepest = _heights(lines), max(line.level for line in lines)
+    heights = _heights(lines)
     height_of = {line.node: height for line, height in zip(lines, heights, strict=True)}
     inner, branch = {line.parent for line in lines}, -1
     for line, y in zip(lines, heights, strict=True):
@@ -124,10 +130,10 @@ def draw_tree(ax: "Axes", tree: pd.DataFrame) -> None:
         text = {"color": MUTED if line.node is None else INK, "size": 8}
         if line.node in inner:
             ax.plot([line.level, line.level + 0.75], [y, y], color=shade, lw=0.8, alpha=0.6)
-            label = textwrap.fill(line.text, max(10, 52 // deepest), max_lines=2, placeholder="")
+            label = textwrap.fill(line.text, 21, max_lines=2, placeholder="")
             ax.annotate(label, (line.level, y), (11, 3), textcoords="offset points", **text)
         else:
             label = f"{shorten(line.text, 52)} ({line.size:,})"
             ax.annotate(label, (line.level, y), (7, -2.5), textcoords="offset points", **text)
-    ax.set(xlim=(-0.06, max(deepest, 1) * 1.6), ylim=(max(heights) + 0.8, 0))
+    ax.set(xlim=(-0.1, _columns(lines) - 0.1), ylim=(max(heights) + 0.8, 0))
     ax.set_axis_off()

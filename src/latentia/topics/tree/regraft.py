@@ -84,8 +84,8 @@ def _score_words(t: TreeState, group: int, level: int) -> None:
     A word's j-th repeat, the i-th token in all, has chance (n_kw + j + eta) / (n_k + i + V eta).
     """
     n, run, eta = collect_words(t, group, level), safe_run(t), t.eta[level]
-    vectors = range(t.first[level] // WIDTH, t.blank[level] // WIDTH + 1)
-    low, high = np.uint64(vectors.start * WIDTH), np.uint64(vectors.stop * WIDTH)
+    vectors = range(t.first[level], (t.blank[level] // WIDTH + 1) * WIDTH, WIDTH)
+    low, high = np.uint64(vectors.start), np.uint64(vectors.stop)
     score, product, divisor = t.by_slot[SCORE], t.by_slot[PRODUCT], t.by_slot[DIVISOR]
     mass, counts = t.by_slot[MIXTURE], t.counts
     for k in range(low, high):
@@ -194,7 +194,7 @@ def _guess_fit(t: TreeState, group: int, top: int) -> None:
                 mixture[k] += scale[k] * (row[k] + extra)
                 product[k] *= mixture[k] + below
         if i % run == run - 1 or i == n - 1:
-            for v in range(t.blank[top - 1] // WIDTH + 1):
+            for v in range(0, t.blank[top - 1], WIDTH):
                 store(fit, v, load(fit, v) + log(load(product, v)))
                 store(product, v, spread(1.0))
     for i in range(n):
