@@ -14,7 +14,8 @@ import pytest
 from cli import toy_verb
 from inference.toy import Toy
 
-from latentia import load
+from latentia import InputError, load
+from latentia.cli.job import Job
 from latentia.cli.main import VERBS, main
 from latentia.cli.options import BARE, Reading
 from latentia.inference import runner
@@ -180,6 +181,16 @@ def test_resume_after_a_kill_gives_the_unbroken_runs_draws(run):
     assert "Going on" in resumed.err and "Going on" in repeated.err
     assert resumed.out == repeated.out == run("a.csv --sweeps 150 --json").out
     assert not Path("o/checkpoint.npz").exists()
+
+
+def test_resume_notices_a_change_in_a_folder_of_data(run):
+    Path("shards").mkdir()
+    Path("shards/0.parquet").write_text("one")
+    Job("shards", out=Path("o")).earlier(Toy(), "shards")
+    assert Job("shards", out=Path("o"), resume=True).earlier(Toy(), "shards") is None
+    Path("shards/0.parquet").write_text("another")
+    with pytest.raises(InputError, match="the data changed"):
+        Job("shards", out=Path("o"), resume=True).earlier(Toy(), "shards")
 
 
 def test_resume_with_nothing_saved_or_nothing_left(run, no_sampling):

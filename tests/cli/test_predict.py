@@ -85,6 +85,7 @@ def test_report_redraws_its_own_page_but_no_other(run):
     assert Path("mine.html").read_text() == "mine"
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_a_few_new_rows_are_typed_as_the_fitted_ones_were(run, rng):
     kind = np.arange(40) % 2
     fitted = {"id": range(40), "sex": np.array(["F", "M"])[kind], "x": rng.normal(9 * kind)}

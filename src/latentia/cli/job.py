@@ -86,7 +86,7 @@ class Job:
 
         options = model.get_params(deep=False)
         circumstances = {name: options.pop(name) for name in _CIRCUMSTANCES if name in options}
-        self._origin = {"the question": type(model).__name__, "the data": digest(data)}
+        self._origin = {"the question": type(model).__name__, "the data": digest(_contents(data))}
         self._origin |= {f"`{name}`": digest(value) for name, value in options.items()}
         # To forget --resume must not cost a long run, and the answer is the same either way.
         repeated = data is not None and self._folder.has_checkpoint_of(self._origin)
@@ -137,6 +137,14 @@ class Job:
     def _tell(self, notice: str) -> None:
         if not self.quiet:
             tell(notice)
+
+
+def _contents(data: Any) -> Any:
+    """Data that stay on the disk are known by their files' names, sizes and dates."""
+    if not isinstance(data, str | Path):
+        return data
+    files = [(path, path.stat()) for path in sorted(Path(data).rglob("*")) if path.is_file()]
+    return [(path.relative_to(data), stat.st_size, stat.st_mtime_ns) for path, stat in files]
 
 
 def about(name: str, error: InputError) -> InputError:

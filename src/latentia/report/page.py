@@ -18,7 +18,7 @@ from latentia.report.words import cell_texts, flat_frame, is_numeric, number_tex
 
 MAX_ROWS, MAX_COLUMNS, NOTEBOOK_ROWS = 200, 40, 20
 MAX_SHOWN_VALUES = 6  # of a hyperparameter that is a vector
-WIDE_INCHES = 6.0
+WIDE_INCHES, PROSE_LENGTH = 6.0, 24
 
 
 @cache
@@ -37,15 +37,24 @@ def render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(**values)
 
 
+def _style(column: pd.Series, texts: list[str]) -> str:
+    if is_numeric(column):
+        return "number"
+    return "prose" if any(len(text) > PROSE_LENGTH for text in texts) else "label"
+
+
 def _grid(frame: pd.DataFrame, max_rows: int = MAX_ROWS) -> dict[str, Any]:
     frame = flat_frame(frame)
     shown = frame.iloc[:max_rows, :MAX_COLUMNS]
+    rows = cell_texts(shown)
     cuts = zip(shown.shape, frame.shape, ("rows", "columns"), strict=True)
     cut = " and ".join(f"{kept} of {whole:,} {what}" for kept, whole, what in cuts if kept < whole)
     return {
         "names": [str(name) for name in shown.columns],
-        "numeric": [is_numeric(column) for _, column in shown.items()],
-        "rows": cell_texts(shown),
+        "styles": [
+            _style(column, [row[j] for row in rows]) for j, (_, column) in enumerate(shown.items())
+        ],
+        "rows": rows,
         "cut": cut and f"The first {cut}.",
     }
 
