@@ -11,7 +11,7 @@ from latentia import HiddenCauses
 from latentia.features.causes import sweep as steps
 from latentia.features.causes.consensus import split_own
 from latentia.features.causes.moves import MISSING, choose_trades, revisit_cause
-from latentia.features.causes.regroup import regroup
+from latentia.features.causes.regroup import regroup, transfer
 from latentia.features.causes.sampler import CauseSampler
 from latentia.features.exchange import exchange
 from latentia.priors import CRP, IBP
@@ -85,6 +85,7 @@ MOVES = {
     "replacement": exchanging(1, 1),
     "one for two": exchanging(1, 2),
     "split and merge": either_way(regroup),
+    "transfer": lambda rng, chain: [transfer(rng, chain.graph) for _ in range(3)],
     "links": revisit,
     "own causes": lambda rng, chain: steps.recount_own_causes(rng, chain.graph, chain.tally),
     "rates": lambda rng, chain: steps.redraw_rates(rng, chain.graph, chain.tally),

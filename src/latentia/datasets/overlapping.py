@@ -92,7 +92,7 @@ def make_similarities(
 def make_symptoms(
     n_cases: int = 300, random_state: Any = None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Made-up patients with five everyday illnesses: their signs, and the graph of the illnesses."""
+    """Made-up patients with five everyday illnesses: their signs, and the true graph."""
     check_whole("n_cases", n_cases)
     signs = sorted({sign for shown in _ILLNESSES.values() for sign in shown})
     graph = pd.DataFrame({name: np.isin(signs, shown) for name, shown in _ILLNESSES.items()}, signs)

@@ -132,7 +132,7 @@ def _is_header(rows: list[_Row], at: int, settings: Settings) -> bool:
 
 
 def _blocks(rows: list[_Row], settings: Settings) -> list[tuple[list[str] | None, list[_Row]]]:
-    """Each matrix's header and rows. Titles, blank lines or a first column part the participants."""
+    """Each matrix's header and rows. Titles, blank lines or a first column tell them apart."""
     if len(rows) > 4 and all(_are_words(_column(rows[i::2], 1), settings) for i in (1, 2)):
         rest = [_Row(row.line, row.cells[1:], row.width - 1) for row in rows]
         people = groupby(range(1, len(rows)), key=lambda i: rows[i].cells[0])
@@ -176,15 +176,16 @@ def _values(row: _Row, skip: int, settings: Settings) -> list[float]:
         j = values.index(None) + skip
         raise settings.error(
             f"cell {j + 1} holds {quoted(row.cells[j])}, which is not a number. If it marks a "
-            f"missing value, use `missing=[{quoted(row.cells[j])}]`; to leave a column out, `drop`.",
+            f"missing value, use `missing=[{quoted(row.cells[j])}]`. To leave out a column of "
+            "notes, use `drop`.",
             row.line,
         )
     return values  # type: ignore[return-value]
 
 
-def _has_diagonal(rows: list[list[float]], tips: list[float]) -> bool:
+def _has_diagonal(rows: list[list[float]], end: int) -> bool:
     """A diagonal is constant, or else the largest value of each row."""
-    return len({*tips}) == 1 or all(t == max(row) for t, row in zip(tips, rows, strict=True))
+    return len({row[end] for row in rows}) == 1 or all(row[end] == max(row) for row in rows)
 
 
 def _without_margins(
@@ -243,11 +244,10 @@ def _matrix(header: list[str] | None, body: list[_Row], settings: Settings) -> p
     frame = pd.DataFrame(values, labels if labelled else None, header)
     if len(rows) == width - 1 and header:  # a triangle without its diagonal
         frame = _with_empty_row(frame, labelled)
-    elif not (header or labelled) and (lower or upper) and min(lengths) == 1:
-        if not _has_diagonal(rows, [row[0 if upper else -1] for row in rows]):
-            notice(f"{settings.name}: the triangle was read as having no diagonal.")
-            edges = ((0, 1), (1, 0)) if upper else ((1, 0), (0, 1))
-            frame = pd.DataFrame(np.pad(values, edges, constant_values=np.nan))
+    elif (lower or upper) and not (header or labelled or _has_diagonal(rows, 0 if upper else -1)):
+        notice(f"{settings.name}: the triangle was read as having no diagonal.")
+        edges = ((0, 1), (1, 0)) if upper else ((1, 0), (0, 1))
+        frame = pd.DataFrame(np.pad(values, edges, constant_values=np.nan))
     return _chosen(frame, settings)
 
 

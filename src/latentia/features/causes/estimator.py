@@ -227,7 +227,7 @@ class HiddenCauses(TransformerMixin, SampledModel):
         return cases
 
     def summary(self) -> pd.DataFrame:
-        """Each cause: its signs, surest first; its probability; and the share of cases it is on in."""
+        """Each cause's signs, surest first, its probability, and its share of the cases."""
         check_is_fitted(self)
         signs = [
             [self._sign_names[i] for i in np.argsort(-links, kind="stable")[: linked.sum()]]

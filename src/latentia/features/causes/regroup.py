@@ -1,4 +1,4 @@
-"""Split one cause into two, or merge two into their union, with both activations summed out.
+"""Moves on two causes, with both their activations summed out: split, merge and transfer.
 
 Two near copies of a cause share its cases between them. Neither can go while the other's
 activations stand still, so moves on one cause at a time keep them for ever.
@@ -67,6 +67,16 @@ def _log_pair_gain(s: CauseState, a: int, b: int) -> float:
 
 
 @kernel(allocates=False)
+def _draw_pair(rng: Generator, s: CauseState, a: int, b: int) -> None:
+    for t in range(s.n_cases):
+        remaining, both_bits = rng.random() - s.belief[0, t], 0
+        while remaining >= 0 and both_bits < 3:
+            both_bits += 1
+            remaining -= s.belief[both_bits, t]
+        s.active[a, t], s.active[b, t] = both_bits % 2, both_bits // 2
+
+
+@kernel(allocates=False)
 def _log_split_odds(s: CauseState, a: int, b: int, own_back: int) -> float:
     """The prior of causes a and b over that of their union, over the chance of this split."""
     size_a = size_b = both = 0
@@ -125,15 +135,57 @@ def regroup(rng: Generator, s: CauseState, split: bool) -> bool:
     accepted = accept(rng, log_ratio)
     _trade_overlap(s, a, b, -np.int64(accepted == split))
     if accepted:
-        for t in range(s.n_cases):
-            remaining, both_bits = rng.random() - s.belief[0, t], 0
-            while remaining >= 0 and both_bits < 3:
-                both_bits += 1
-                remaining -= s.belief[both_bits, t]
-            s.active[count, t], s.active[count + 1, t] = both_bits % 2, both_bits // 2
+        _draw_pair(rng, s, count, count + 1)
         s.count[0] += sign
         for k in range(kept, s.count[0]):
             swap_slots(s, k, count + k - kept)
     for k in range(kept, s.count[0]):
+        add_activations(s, k, np.int64(1))
+    return accepted
+
+
+@kernel(allocates=False)
+def _pull(s: CauseState, k: int, i: int) -> tuple[float, int]:
+    """Sign i's affinity with the other signs of cause k, and the size of the cause."""
+    pull, size = 0.0, 0
+    for j in range(len(s.own)):
+        pull += s.members[k, j] * s.affinity[i, j]
+        size += s.members[k, j]
+    return pull, size
+
+
+@kernel(allocates=False)
+def transfer(rng: Generator, s: CauseState) -> bool:
+    """Pass a sign from one of its causes to another cause, chosen by its affinity with the sign."""
+    i = draw_index(rng, len(s.own))
+    giver = taker = np.int64(-1)
+    held, pulls = 0, 0.0
+    for k in range(s.count[0]):  # two reservoir samples
+        if s.members[k, i]:
+            held += 1
+            giver = k if rng.random() * held < 1 else giver
+        else:
+            pull = _pull(s, k, i)[0]
+            pulls += pull
+            taker = k if rng.random() * pulls < pull else taker
+    if giver < 0 or taker < 0:
+        return False
+    (back, size_giver), (forth, size_taker) = _pull(s, giver, i), _pull(s, taker, i)
+    if size_giver == 2:
+        return False
+    log_ratio = math.log(back * pulls / (forth * (pulls - forth + back)))
+    log_ratio += s.log_rates[size_giver - 1] - s.log_rates[size_giver]
+    log_ratio += s.log_rates[size_taker + 1] - s.log_rates[size_taker]
+    for j in range(len(s.own)):
+        s.trades[j] = False
+    for k in (giver, taker):
+        add_activations(s, k, np.int64(-1))
+    log_ratio -= _log_pair_gain(s, giver, taker)
+    s.members[giver, i], s.members[taker, i] = False, True
+    accepted = accept(rng, log_ratio + _log_pair_gain(s, giver, taker))
+    s.members[giver, i], s.members[taker, i] = not accepted, accepted
+    if accepted:
+        _draw_pair(rng, s, giver, taker)
+    for k in (giver, taker):
         add_activations(s, k, np.int64(1))
     return accepted

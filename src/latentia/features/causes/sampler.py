@@ -53,7 +53,9 @@ class CauseSampler:
     @cached_property
     def cells(self) -> NDArray[np.uint8]:
         """(signs, cases), shuffled so that the first cases are a fair sample of a sorted file."""
-        order = np.random.default_rng(0).permutation(len(self.values))
+        order = np.arange(len(self.values))
+        if len(order) > FIRST_CASES:
+            np.random.default_rng(0).shuffle(order)
         return np.ascontiguousarray(self.values[order].T)
 
     @cached_property
@@ -74,7 +76,7 @@ class CauseSampler:
 
     def budget(self) -> Budget:
         n_cases, n_signs = self.values.shape
-        most = int(np.clip(4e8 / ((n_cases + 100) * (n_signs + 20)), 160, 8000))
+        most = int(np.clip(3e8 / ((n_cases + 100) * (n_signs + 20)), 160, 8000))
         warm_up = max(most // 10, 120)
         return Budget(warm_up, max(most // 4, 150), most, draws=500, max_probe_gap=0.2)
 

@@ -22,11 +22,11 @@ from latentia.features.causes.moves import (
     quiet_chance,
     revisit_cause,
 )
-from latentia.features.causes.regroup import regroup
+from latentia.features.causes.regroup import regroup, transfer
 from latentia.features.exchange import KINDS, exchange
 from latentia.inference.slice import log_density, slice_step
 
-EXCHANGES = 5  # in each sweep, and as many splits or merges
+EXCHANGES = 5  # in each sweep, with as many splits or merges, and transfers
 EDGE = 1e-12  # probabilities stay this far from 0 and 1, so that likelihood ratios are bounded
 BETA_PRIORS = np.array([(np.nan, np.nan), (3.0, 1.0), (1.0, 4.0), (2.0, 6.0)])  # in hyper's order
 
@@ -127,6 +127,7 @@ def sweep(rng: Generator, s: CauseState, tally: CauseTally) -> int:
         kind = draw_index(rng, len(KINDS))
         exchange(rng, s, KINDS[kind, 0], KINDS[kind, 1])
         regroup(rng, s, rng.random() < 0.5)
+        transfer(rng, s)
     count = s.count[0]
     for k in range(count):
         tally.order[k] = k

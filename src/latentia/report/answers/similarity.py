@@ -54,18 +54,21 @@ class SimilarityAnswer(Answer):
         return (
             f"The best set of {counted(self.count(), 'feature')} accounts for "
             f"{model.best_r2_:.0%} of the variance in the similarities of {items}. "
-            f"{counted(probable, 'feature is', 'features are')} more likely than not."
+            f"Of all features, {probable} {'is' if probable == 1 else 'are'} more likely than not."
         )
 
     def remarks(self) -> list[str]:
         model = self.model
         fit = (
             f"With sigma {model.sigma_:.3g}, r² is {model.r2_:z.3f} for the posterior mean, "
-            f"{model.best_r2_:z.3f} for the best set and {model.held_out_r2_:z.3f} on held-out pairs."
+            f"{model.best_r2_:z.3f} for the best set and {model.held_out_r2_:z.3f} on held-out "
+            "pairs."
         )
         if not self._found:
             return [fit, "The first two figures are then no more than a fit to noise."]
-        remarks = [fit + f" The constant is {model.constant_:z.3g}." * bool(model.constant)]
+        remarks = [
+            fit + f" The best set's constant is {model.constant_:z.3g}." * bool(model.constant)
+        ]
         if unseen := self.count() - int(self._leading["best"].sum()):
             remarks.append(f"The best set has {unseen} more, which features.csv lists with --out.")
         return remarks

@@ -1,0 +1,99 @@
+"""Neither model has a maintained peer in Python, so these are times to an answer at default
+settings, and growth. Hidden causes grow from 2,000 to 20,000 cases of 24 signs, and from 24 to 240
+signs in 2,000 cases. Additive clustering grows from 50 to 158 items, which is ten times the pairs.
+Its summaries include the cross-validation."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+
+import latentia
+from benchmarks.harness import (
+    Result,
+    at_least,
+    at_most,
+    growth,
+    summary_job,
+    sweeps_job,
+    timed,
+)
+from latentia import AdditiveClustering, HiddenCauses
+from latentia.datasets import make_causes, make_similarities
+
+TITLE = "Hidden causes and additive clustering"
+SHORT = {"n_sweeps": 120, "burn_in": 100, "n_chains": 1, "random_state": 0, "verbose": False}
+LEADING_COUNTRIES = (
+    "Germany Italy Spain",
+    "China Indonesia Japan Philippines Vietnam",
+    "China Germany Japan Russia USA",
+)
+
+
+def compile_kernels() -> None:
+    tiny = SHORT | {"n_sweeps": 4, "burn_in": 2}
+    HiddenCauses(**tiny).fit(make_causes(400, 6, random_state=0)[0])
+    AdditiveClustering(**tiny).fit(make_similarities(4, random_state=0)[0])
+
+
+def fits(estimator: type, X: object, seeds: tuple[int, ...], **options: float) -> tuple:
+    """The times, and the fitted models."""
+    models = [estimator(random_state=seed, verbose=False, **options) for seed in seeds]
+    return [timed(partial(model.fit, X))[0] for model in models], models
+
+
+def probabilities(model: AdditiveClustering) -> dict[str, float]:
+    return {" ".join(row.members): row.probability for row in model.summary().itertuples()}
+
+
+def similarity_answers(data: Path) -> Iterator[Result]:
+    for name, sigma, published in (("numbers", 0.05, 0.974), ("countries", 0.1, 0.854)):
+        S, work = latentia.read(data / f"similarity/{name}.csv"), f"Additive clustering of {name}"
+        times, models = fits(AdditiveClustering, S, (0, 1))
+        yield at_most(work, "time to an answer", times, 20, "s")
+        a, b = map(probabilities, models)
+        gap = max(abs(a.get(members, 0) - b.get(members, 0)) for members in a | b)
+        yield at_most(work, "largest gap between two seeds' probabilities", [gap], 0.1, "")
+        model = fits(AdditiveClustering, S, (0,), sigma=sigma)[1][0]
+        work += f", sigma {sigma}"
+        yield at_least(work, "r² of the posterior mean", [model.r2_], published)
+        if name == "countries":
+            least = min(probabilities(model).get(members, 0) for members in LEADING_COUNTRIES)
+            yield at_least(work, "least probability of the three leading features", [least], 0.9)
+
+
+def cause_answers(data: Path) -> Iterator[Result]:
+    for name, X, seeds in (
+        ("50 generated cases of 38 signs", make_causes(50, 38, 5, random_state=0)[0], (0, 1, 2)),
+        ("Alzheimer's symptoms", latentia.read(data / "binary/alzheimer.csv"), (0, 1, 2)),
+        ("NLTCS, 16,181 x 16", latentia.read(data / "binary/nltcs_train.csv.gz"), (0,)),
+    ):
+        times = fits(HiddenCauses, X, seeds)[0]
+        yield at_most(f"Hidden causes of {name}", "time to an answer", times, 60, "s")
+
+
+@cache
+def more_cases(scale: int) -> HiddenCauses:
+    return HiddenCauses(**SHORT).fit(make_causes(2000 * scale, 24, 5, random_state=0)[0])
+
+
+@cache
+def more_signs(scale: int) -> HiddenCauses:
+    return HiddenCauses(**SHORT).fit(make_causes(2000, 24 * scale, 5, random_state=0)[0])
+
+
+@cache
+def more_pairs(scale: int) -> AdditiveClustering:
+    S = make_similarities(round(50 * scale**0.5), 6, random_state=0)[0]
+    return AdditiveClustering(**SHORT).fit(S)
+
+
+def run(data: Path) -> Iterator[Result]:
+    yield from similarity_answers(data)
+    yield from cause_answers(data)
+    for work, fitted in (
+        ("Hidden causes, ten times the cases", more_cases),
+        ("Hidden causes, ten times the signs", more_signs),
+        ("Additive clustering, ten times the pairs", more_pairs),
+    ):
+        yield from growth(f"{work}: sweeps", lambda scale, f=fitted: sweeps_job(f(scale), 30))
+        yield from growth(f"{work}: summaries", lambda scale, f=fitted: summary_job(f(scale)))

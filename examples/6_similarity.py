@@ -1,0 +1,77 @@
+"""Features of numbers and countries beside the published tables; kinship terms and Morse signals.
+
+    python examples/6_similarity.py DATA_DIR FIGURE_DIR
+
+The files in similarity/ are from Shepard, Kilpatric and Cunningham (1975; numbers), Navarro and Lee
+(2002; countries), and by way of the R package smacof, Rosenberg and Kim (1975; kinship) and
+Rothkopf (1957; Morse signals, which stand in for his capital letters). The published probabilities
+and weights are those of Navarro and Griffiths (2006).
+"""
+
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pandas as pd
+
+import latentia
+
+data, figures = map(Path, sys.argv[1:3])
+
+NUMBERS = {
+    "3 6 9": (0.79, 0.326),
+    "2 4 8": (0.70, 0.385),
+    "0 1 2": (0.69, 0.266),
+    "2 3 4 5 6": (0.59, 0.240),
+    "6 7 8 9": (0.57, 0.262),
+    "0 1 2 3 4": (0.42, 0.173),
+    "2 4 6 8": (0.41, 0.387),
+    "1 3 5 7 9": (0.40, 0.223),
+    "4 5 6 7 8": (0.34, 0.181),
+    "7 8 9": (0.26, 0.293),
+}
+COUNTRIES = {
+    "Germany Italy Spain": (1.00, 0.593),
+    "China Indonesia Japan Philippines Vietnam": (1.00, 0.421),
+    "China Germany Japan Russia USA": (0.99, 0.267),
+    "Nigeria Zimbabwe": (0.62, 0.467),
+    "Cuba Iraq Jamaica Libya Nigeria Zimbabwe": (0.52, 0.209),
+    "Iraq Libya": (0.36, 0.373),
+    "Iraq Libya Nigeria Zimbabwe": (0.33, 0.299),
+    "Indonesia Philippines": (0.25, 0.311),
+}
+
+
+def fit(name, **options):
+    similarities = latentia.read(data / f"similarity/{name}.csv")
+    model = latentia.AdditiveClustering(random_state=0, verbose=False, **options).fit(similarities)
+    print(
+        f"\n{name}: sigma {model.sigma_:.3f}; r² {model.r2_:.3f} for the posterior mean, "
+        f"{model.best_r2_:.3f} for the best {len(model.weights_)} features, "
+        f"{model.held_out_r2_:.3f} held out"
+    )
+    return model
+
+
+figure, axes = plt.subplots(2, 1, figsize=(7.5, 6.5), layout="constrained")
+studies = (("numbers", 0.05, NUMBERS), ("countries", 0.1, COUNTRIES))
+for ax, (name, sigma, published) in zip(axes, studies, strict=True):
+    ours = fit(name, sigma=sigma).summary()
+    ours.index = ours["members"].str.join(" ").rename(None)
+    table = pd.DataFrame(published, ["published", "published weight"]).T
+    table = table.join(ours[["probability", "weight"]]).rename(columns={"probability": "Latentia"})
+    print(table.round(3).to_string())
+    print(
+        "Unpublished:",
+        ours.drop(table.index, errors="ignore")["probability"].head(3).round(2).to_dict(),
+    )
+    table[["published", "Latentia"]].plot.barh(ax=ax, color=["#8a94a3", "#2563a8"], width=0.75)
+    ax.set(title=f"{name.capitalize()}, sigma {sigma}", xlabel="probability", xlim=(0, 1))
+    ax.invert_yaxis()
+figure.savefig(figures / "similarity-published.png", dpi=100)
+
+figure, axes = plt.subplots(2, 1, figsize=(8, 9), height_ratios=(2, 3), layout="constrained")
+for ax, name in zip(axes, ("kinship", "morse"), strict=True):
+    latentia.plot.draw(fit(name), "features", ax)
+    ax.set_title(name.capitalize())
+figure.savefig(figures / "similarity-kinship-morse.png", dpi=90)
