@@ -1,8 +1,8 @@
-"""The baseline is `benchmarks/numpy_ibp.py`: collapsed Gibbs sampling in plain NumPy, with Z'Z and
-Z'X kept up to date. Both samplers run on one thread, at the four features of `blocks.npz`. Our sweep
-also has a background, its moves on whole features and its hyperparameter updates; the baseline's
-has none of these. The other lines are whole fits with default options, on generated data.
-The scenes' memory is the peak of the arrays allocated, the images included.
+"""The baseline is `benchmarks/numpy_ibp.py`: collapsed Gibbs sampling in plain NumPy, with Z'Z
+and Z'X kept up to date. Both samplers run on one thread, at the four features of `blocks.npz`. Our
+sweep also has a background, moves on whole features and hyperparameter updates; the baseline's has
+none of these. The other lines are whole fits with default options, on generated data. The scenes'
+memory is the peak of the arrays allocated, the images included.
 """
 
 from collections.abc import Iterator

@@ -1,5 +1,6 @@
 """The answer of LatentFeatures."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -60,12 +61,16 @@ class FeatureAnswer(Answer):
         )
 
     def remarks(self) -> list[str]:
-        if self.count() <= max(10, MANY_FEATURES * min(self.shape())):
-            return []
-        return [
-            "So many features usually mean that the data are not sums of a few parts. The features "
-            "then describe the data well together, but may mean little one by one."
-        ]
+        remarks, side = [], math.isqrt(len(self.columns))
+        if self.count() > max(10, MANY_FEATURES * min(self.shape())):
+            remarks.append(
+                "So many features usually mean that the data are not sums of a few parts. They "
+                "then describe the data well together, but may mean little one by one."
+            )
+        is_bare = self.image_shape is None and not hasattr(self.model, "feature_names_in_")
+        if is_bare and side > 3 and side**2 == len(self.columns):
+            remarks.append(f"If the rows are images, --shape {side}x{side} draws the features.")
+        return remarks
 
     @cached_property
     def _summary(self) -> pd.DataFrame:
@@ -78,8 +83,10 @@ class FeatureAnswer(Answer):
         size = np.abs(image) / self.model._units.steps
         largest = np.argsort(-size, kind="stable")[:3]
         clear = largest[size[largest] >= 0.2 * size.max()]
-        effects = [(shorten(self.columns[j], 20), image[j]) for j in clear]
-        return ", ".join(f"{name} {'+' * int(a > 0)}{number_text(a)}" for name, a in effects)
+        named = hasattr(self.model, "feature_names_in_")
+        names = [shorten(self.columns[j], 20) if named else f"column {j}" for j in clear]
+        amounts = [f"{'+' * int(image[j] > 0)}{number_text(image[j])}" for j in clear]
+        return ", ".join(map(": ".join, zip(names, amounts, strict=True)))
 
     def details(self) -> dict[str, Any]:
         return {"image_shape": self.image_shape, "features": self._summary.reset_index()}
