@@ -18,7 +18,7 @@ from scipy import sparse
 from benchmarks.harness import SEEDS, Result, growth, race, summary_job, sweeps_job, timed
 from latentia import LDA
 from latentia.io.documents import read_documents
-from latentia.topics.flat.chain import Options
+from latentia.topics.flat.chain import FlatChain, Options
 from latentia.topics.flat.sampler import FlatSampler
 from latentia.topics.flat.settled import settle
 from latentia.topics.heldout import TopicSet, perplexity
@@ -46,7 +46,7 @@ def run(data: Path) -> Iterator[Result]:
             for scale in (1, 10)
         }
         work = f"{name}, 174 and 1,740 papers"
-        yield from growth(f"{work}: sweeps", lambda scale, m=models: sweeps_job(m[scale], 3))
+        yield from growth(f"{work}: sweeps", lambda scale, m=models: sweeps_job(m[scale], 5))
         yield from growth(f"{work}: summaries", lambda scale, m=models: summary_job(m[scale]))
 
 
@@ -66,16 +66,30 @@ def _peer(documents: list[list[str]], **options: float):
     return model
 
 
-def _time_to_reach(goal: float, sampler: FlatSampler, seed: int, greedy: bool) -> float:
-    rng, n_topics = np.random.default_rng(seed), sampler.options.n_topics
+def _at_random(sampler: FlatSampler, rng: np.random.Generator) -> dict:
+    n_topics = sampler.options.n_topics
     z = rng.integers(n_topics, size=len(sampler.tokens.words))
-    at_random = {"z": z, "alpha": np.full(n_topics, ALPHA), "eta": ETA, "gamma": 1.0, "unseen": 0.0}
-    seconds, chain = timed(
-        lambda: sampler.open(sampler.start(rng, 0) if greedy else at_random, rng)
-    )
+    return {"z": z, "alpha": np.full(n_topics, ALPHA), "eta": ETA, "gamma": 1.0, "unseen": 0.0}
+
+
+def _time_to_reach(goal: float, chain: FlatChain) -> float:
+    seconds = 0.0
     while chain.log_likelihood() < goal:
-        seconds += timed(lambda: chain.sweep(1.0))[0]
+        seconds += timed(partial(chain.sweep, 1.0))[0]
     return seconds
+
+
+def _race_once(sampler: FlatSampler, documents: list[list[str]], sweeps: int, seed: int) -> dict:
+    peer = _peer(documents, k=sampler.options.n_topics, alpha=ALPHA, eta=ETA, seed=seed + 1)
+    peer.optim_interval = 0
+    times = {"peer": timed(lambda: peer.train(sweeps, workers=1))[0]}
+    rng, goal = np.random.default_rng(seed), peer.ll_per_word * len(sampler.tokens.words)
+    starting, chain = timed(lambda: sampler.open(sampler.start(rng, 0), rng))
+    times["goal"] = starting + _time_to_reach(goal, chain)
+    times["sweep"] = timed(lambda: [chain.sweep(1.0) for _ in range(5)])[0] / 5
+    if seed == SEEDS[0]:
+        times["random"] = _time_to_reach(goal, sampler.open(_at_random(sampler, rng), rng))
+    return times
 
 
 def _races(counts: sparse.csr_array) -> Iterator[Result]:
@@ -83,19 +97,20 @@ def _races(counts: sparse.csr_array) -> Iterator[Result]:
     documents = _token_lists(counts)
     for n_topics, (sweeps, factor) in RACES.items():
         sampler = FlatSampler(counts, Options(n_topics, ALPHA, ETA, None))
-        ours, from_random, theirs = [], [], []
-        for seed in SEEDS:
-            peer = _peer(documents, k=n_topics, alpha=ALPHA, eta=ETA, seed=seed + 1)
-            peer.optim_interval = 0
-            theirs.append(timed(partial(peer.train, sweeps, workers=1))[0])
-            goal = peer.ll_per_word * counts.sum()
-            ours.append(_time_to_reach(goal, sampler, seed, greedy=True))
-            from_random.append(_time_to_reach(goal, sampler, seed, greedy=False))
-        work, measure = f"LDA on NIPS, {n_topics} topics", "time to the same log-likelihood"
-        yield race(work, measure, ours, "tomotopy", theirs, factor)
-        yield Result(
-            work, "the same, from a random start", "s", from_random, peer="tomotopy", theirs=theirs
+        runs = [_race_once(sampler, documents, sweeps, seed) for seed in SEEDS]
+        work, theirs = f"LDA on NIPS, {n_topics} topics", [run["peer"] for run in runs]
+        ours = [run["goal"] for run in runs]
+        yield race(work, "time to the same log-likelihood", ours, "tomotopy", theirs, factor)
+        beside = partial(Result, work, peer="tomotopy")
+        yield beside(
+            "the same, from a random start",
+            "s",
+            [runs[0]["random"]],
+            theirs=theirs,
+            note="one seed",
         )
+        ours = [1000 * run["sweep"] for run in runs]
+        yield beside("a sweep", "ms", ours, theirs=[1000 * seconds / sweeps for seconds in theirs])
 
 
 def _held_out(lines: list[str], n_topics: int = 50, sweeps: int = 600) -> Result:

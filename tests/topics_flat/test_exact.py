@@ -57,12 +57,13 @@ def started(rng, options, counts=COUNTS):
     return sampler, sampler.open(sampler.start(rng, 0), rng)
 
 
-def test_gibbs_with_a_given_number_of_topics(rng):
+@pytest.mark.parametrize("move", ["redraw_tokens", "redeal"])
+def test_each_move_with_a_given_number_of_topics(rng, move):
     alpha = np.array([0.3, 0.8, 1.5])
     _, chain = started(rng, Options(3, alpha, ETA, None))
     visited = []
     for _ in range(60_000):
-        chain.redraw_tokens()
+        getattr(chain, move)()
         visited.append(tuple(chain.tables.z.tolist()))
     exact = {z: log_finite(z, alpha) for z in product(range(3), repeat=5)}
     assert_visits_match(visited, exact)

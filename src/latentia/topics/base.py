@@ -8,14 +8,14 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from latentia.core.compiled import announcing_compilation
 from latentia.core.errors import InputError
 from latentia.core.memory import require_memory
-from latentia.core.options import check_whole
+from latentia.core.options import as_generator, check_whole
 from latentia.inference.sampled_model import SampledModel
 from latentia.inference.sampler import State
 from latentia.topics.corpus import MAX_TOKENS, Corpus, as_corpus
@@ -93,6 +93,19 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SampledModel
         if not n_tokens:
             raise InputError("These documents hold no word that the model knows.")
         return float(np.exp(-self.score_samples(corpus).sum() / n_tokens))
+
+    def sample(self, n: int = 1, random_state: Any = None) -> list[list[str]]:
+        """New documents, as lists of words. Their lengths are those of fitted documents."""
+        check_is_fitted(self)
+        check_whole("n", n)
+        rng, models, documents = as_generator(random_state), self._topic_sets(), []
+        for length in rng.choice(self._counts.sum(axis=1), n):
+            model = models[rng.integers(len(models))]
+            path = rng.choice(model.paths, p=softmax(model.log_prior))
+            chances = rng.dirichlet(model.alpha) @ model.topics[path]
+            words = rng.choice(len(chances), length, p=chances / chances.sum())
+            documents.append([self.vocabulary_[w] for w in words])
+        return documents
 
     def top_words(self, n: int = 10) -> list[list[str]]:
         """The likeliest words of each row of `components_`."""

@@ -18,11 +18,12 @@ from latentia.topics.flat.likelihood import (
     log_words,
     tally,
 )
-from latentia.topics.flat.split_merge import halves_for, split_or_merge
+from latentia.topics.flat.split_merge import halves_for, redeal, split_or_merge
 from latentia.topics.flat.tables import ETA, GAMMA, UNSEEN, Tokens, build_tables, recount
 
 HOLD = 0.2  # the share of the warm-up in which the topics form under fixed hyperparameters
-SPLIT_MERGE_TRIES = 2
+PAIR_TRIES = 2
+REDEAL_TOKENS = 20_000  # larger corpora seldom accept a fresh deal, and try fewer
 # Free to fall, eta lets a growing model give each pair of words that go together its own topic.
 LEAST_ETA = 0.1
 SPARE_SLOTS = 8
@@ -46,7 +47,7 @@ class FlatChain:
         priors = [state["eta"], state["gamma"], state["unseen"]]
         self.tables = build_tables(tokens, state["z"], alpha, priors)
         self._highest_frequency = int(tokens.frequencies.max())
-        self._halves = halves_for(tokens) if self.grows else None
+        self._halves = halves_for(tokens)
 
     def sweep(self, warm_up: float) -> None:
         self.redraw_tokens()
@@ -55,8 +56,11 @@ class FlatChain:
         self.redraw_weights()
         if self.options.eta is None:
             self.redraw_eta()
-        for _ in range(SPLIT_MERGE_TRIES * self.grows):
-            self.split_or_merge()
+        for _ in range(PAIR_TRIES):
+            if self.grows:
+                self.split_or_merge()
+            elif self.rng.random() * len(self.tokens.words) < REDEAL_TOKENS:
+                self.redeal()
 
     def redraw_tokens(self) -> None:
         done = 0
@@ -77,7 +81,11 @@ class FlatChain:
 
     def split_or_merge(self) -> None:
         self._keep_a_slot_free()
-        if self._halves and split_or_merge(self.rng, self.tables, self.tokens, self._halves):
+        if split_or_merge(self.rng, self.tables, self.tokens, self._halves):
+            recount(self.tables, self.tokens.by_word, self.tokens.frequencies)
+
+    def redeal(self) -> None:
+        if redeal(self.rng, self.tables, self._halves, self.options.alpha is None):
             recount(self.tables, self.tokens.by_word, self.tokens.frequencies)
 
     def _keep_a_slot_free(self) -> None:

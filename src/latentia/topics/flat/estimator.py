@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from latentia.core.errors import InputError
-from latentia.core.options import as_generator, check_positive, check_whole
+from latentia.core.options import check_positive, check_whole
 from latentia.core.records import record
 from latentia.inference.sampler import Draw, State
 from latentia.topics.base import TopicModel
@@ -89,19 +89,6 @@ class LDA(TopicModel):
         unknown = sparse.csr_array(self._count_unknown(corpus)[:, None])
         counts = sparse.hstack([self._encode(corpus), unknown], format="csr")
         return np.mean([novelty(counts, chain) for chain in self._chain_topics], axis=0)
-
-    def sample(self, n: int = 1, random_state: Any = None) -> list[list[str]]:
-        """New documents, as lists of words. Their lengths are those of fitted documents."""
-        check_is_fitted(self)
-        check_whole("n", n)
-        rng, models, documents = as_generator(random_state), self._topic_sets(), []
-        for length in rng.choice(self._counts.sum(axis=1), n):
-            model = models[rng.integers(len(models))]
-            chances = rng.dirichlet(model.alpha) @ model.topics
-            documents.append(
-                [self.vocabulary_[w] for w in rng.choice(len(chances), length, p=chances)]
-            )
-        return documents
 
     def summary(self) -> pd.DataFrame:
         """For each topic: its share of all tokens, the documents that it leads, the share of chains

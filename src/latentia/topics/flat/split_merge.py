@@ -1,12 +1,9 @@
-"""Split one topic or merge two, under the hierarchical Dirichlet process.
+"""Moves that take two topics' tokens at once, by sequential allocation.
 
-Two tokens are chosen without looking at z. If they share a topic, its weight is cut at a uniform
-point u and its tokens are dealt between the halves in turn, each with its Gibbs probability given
-those before it (Dahl's sequential allocation). The split's Metropolis-Hastings ratio is
+Tokens are dealt between two halves in turn, each with its Gibbs probability given those before it.
+A dealing's probability over that of proposing it, relative to one whole topic, is
 
-    gamma / (u (1 - u))  prod_t (p_t(first half) + p_t(second half)) / p_t(whole),
-
-where each of the two chosen tokens counts only its own half. A merge has the inverse ratio.
+    W = prod_t (p_t(first half) + p_t(second half)) / p_t(whole).
 """
 
 import math
@@ -31,6 +28,16 @@ class TopicHalves(NamedTuple):
     word_start: NDArray[np.int64]  # where each word begins in Tokens.by_word
 
 
+class Deal(NamedTuple):
+    a: int  # the topics whose tokens are in play
+    b: int
+    first: float  # the halves' weights
+    second: float
+    i: int  # tokens that are given to the first and the second half beforehand, or -1
+    j: int
+    afresh: bool  # if not, the tokens of a and b keep their sides, and are only scored
+
+
 def halves_for(tokens: Tokens) -> TopicHalves:
     return TopicHalves(
         np.empty(np.diff(tokens.starts).max(), np.uint32),
@@ -49,28 +56,25 @@ def _document_of(starts: NDArray[np.int64], token: int) -> int:
 
 
 @kernel(allocates=False)
-def _deal(
-    rng: Generator, s: TopicTables, h: TopicHalves, i: int, j: int, first: float, second: float
-) -> tuple[float, int]:
-    """The log of the product over tokens, and how many are listed in `h.second`.
-
-    `first` and `second` are the halves' weights. Tokens of two topics keep the sides they have.
-    """
-    a, b, eta, n_documents = s.z[i], s.z[j], s.priors[ETA], len(s.starts) - 1
-    v_eta, home_i, home_j = (
-        len(h.by_word) * eta,
-        _document_of(s.starts, i),
-        _document_of(s.starts, j),
-    )
+def _deal(rng: Generator, s: TopicTables, h: TopicHalves, deal: Deal) -> tuple[float, int]:
+    """log W, and how many tokens are listed in `h.second`."""
+    a, b, first, second, i, j, afresh = deal
+    eta, n_documents = s.priors[ETA], len(s.starts) - 1
+    v_eta, whole = len(h.by_word) * eta, first + second
     for w in range(len(h.by_word)):
         h.by_word[w, 0], h.by_word[w, 1] = 0.0, 0.0
-    h.by_word[s.words[i], 0], h.by_word[s.words[j], 1] = 1.0, 1.0
-    whole, size_0, size_1 = first + second, 1.0, 1.0
-    log_ratio = math.log(first * second / (whole * (whole + (home_i == home_j))))
-    log_ratio += math.log(eta * (1.0 + v_eta) / (v_eta * (eta + (s.words[i] == s.words[j]))))
-    h.second[0], n_second, product = j, 1, 1.0
+    log_ratio, product, size_0, size_1, n_second, home_i, home_j = 0.0, 1.0, 0.0, 0.0, 0, -1, -1
+    if i < 0:
+        start = draw_index(rng, n_documents)
+    else:
+        start = home_i = _document_of(s.starts, i)
+        home_j = _document_of(s.starts, j)
+        h.by_word[s.words[i], 0], h.by_word[s.words[j], 1] = 1.0, 1.0
+        size_0, size_1, h.second[0], n_second = 1.0, 1.0, j, 1
+        log_ratio = math.log(first * second / (whole * (whole + (home_i == home_j))))
+        log_ratio += math.log(eta * (1.0 + v_eta) / (v_eta * (eta + (s.words[i] == s.words[j]))))
     for turn in range(n_documents):
-        d, n = (home_i + turn) % n_documents, np.int64(0)
+        d, n = (start + turn) % n_documents, np.int64(0)
         for t in range(s.starts[d], s.starts[d + 1]):
             k = s.z[np.uint64(t)]
             if ((k == a) | (k == b)) and t != i and t != j:
@@ -87,7 +91,7 @@ def _deal(
             product *= (p_0 + p_1) / p_whole
             if not 1e-100 < product < 1e100:  # one logarithm serves many tokens
                 log_ratio, product = log_ratio + math.log(product), 1.0
-            if (rng.random() * (p_0 + p_1) < p_1) if a == b else (s.z[token] == b):
+            if (rng.random() * (p_0 + p_1) < p_1) if afresh else (s.z[token] == b):
                 urn_1, size_1, h.by_word[w, 1] = urn_1 + 1.0, size_1 + 1.0, word_1 + 1.0
                 h.second[n_second] = token
                 n_second += 1
@@ -98,7 +102,11 @@ def _deal(
 
 @kernel(allocates=False)
 def split_or_merge(rng: Generator, s: TopicTables, tokens: Tokens, h: TopicHalves) -> bool:
-    """Try once, and say whether z changed: then the tables need a recount. Needs a free slot."""
+    """Under the hierarchical Dirichlet process, split two tokens' topic, or merge their topics.
+
+    A split cuts the weight at a uniform point u, and has the ratio W gamma / (u (1 - u)); a merge
+    has the inverse. It needs a free slot. If it returns True, the tables need a recount.
+    """
     i = draw_index(rng, len(s.z))
     # Topics that ought to be one share words or documents.
     if rng.random() < 0.5:
@@ -109,12 +117,12 @@ def split_or_merge(rng: Generator, s: TopicTables, tokens: Tokens, h: TopicHalve
         j = s.starts[d] + draw_index(rng, s.starts[d + 1] - s.starts[d])
     if i == j:
         return False
-    a, b = s.z[i], s.z[j]
+    a, b = np.int64(s.z[i]), np.int64(s.z[j])
     first, second = s.alpha[a], s.alpha[b]
     if a == b:
         first *= rng.random()
         second -= first
-    log_split, n_second = _deal(rng, s, h, i, j, first, second)
+    log_split, n_second = _deal(rng, s, h, Deal(a, b, first, second, i, j, a == b))
     log_split += math.log(s.priors[GAMMA] * (first + second) ** 2 / (first * second))
     if not accept(rng, log_split if a == b else -log_split):
         return False
@@ -122,8 +130,34 @@ def split_or_merge(rng: Generator, s: TopicTables, tokens: Tokens, h: TopicHalve
         target = free_slot(s)
         s.alpha[a], s.alpha[target] = first, second
     else:
-        target = np.int64(a)
+        target = a
         s.alpha[a], s.alpha[b] = first + second, 0.0
     for token in h.second[:n_second]:
         s.z[token] = target
+    return True
+
+
+@kernel(allocates=False)
+def redeal(rng: Generator, s: TopicTables, h: TopicHalves, learn_alpha: bool) -> bool:
+    """With a given number of topics, deal any two afresh, and accept by W(new) / W(old).
+
+    A learned pair of weights keeps its sum and is cut at a uniform point, as under its prior.
+    """
+    a, b, none = draw_index(rng, len(s.alpha)), draw_index(rng, len(s.alpha)), np.int64(-1)
+    if a == b:
+        return False
+    first, second = s.alpha[a], s.alpha[b]
+    log_old, _ = _deal(rng, s, h, Deal(a, b, first, second, none, none, np.bool_(False)))
+    if learn_alpha:
+        cut = rng.random()
+        first, second = cut * (first + second), (1 - cut) * (first + second)
+    log_new, n_second = _deal(rng, s, h, Deal(a, b, first, second, none, none, np.bool_(True)))
+    if not accept(rng, log_new - log_old):
+        return False
+    s.alpha[a], s.alpha[b] = first, second
+    for token in range(len(s.z)):
+        if s.z[token] == b:
+            s.z[token] = a
+    for token in h.second[:n_second]:
+        s.z[token] = b
     return True
