@@ -1,0 +1,158 @@
+"""The loop of every particle filter: steps, ancestry, the window and rejuvenation."""
+
+import math
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from latentia.core.records import record
+from latentia.inference.ancestry import NOTED_CELLS, Ancestry, Steps
+from latentia.inference.backlog import Backlog, Batch, cut, join, length
+from latentia.inference.particles import Floats, Ints, resample
+
+SURPRISE, NOVELTY, COUNT = range(3)  # the columns of the first array of a report on some rows
+UNNAMED = -1
+
+FIRST_REJUVENATION = 32  # rows
+GROWTH = 0.25  # of the rows, from one rejuvenation to the next
+PARTICLES_PER_CHAIN = 25
+FEW_ROWS, MAX_BOOST = 400, 4  # sweeps of fewer rows are cheap, so there are more of them
+
+
+@record("filter plan")
+class Plan(NamedTuple):
+    n_particles: int
+    greedy: bool
+    n_sweeps: int  # of each rejuvenation; 0 for none
+    window: int | None
+
+
+class Particle(NamedTuple):
+    """A chain's position."""
+
+    choices: NDArray[Any]
+    fills: Floats
+    state: Any
+
+
+class Rejuvenator(Protocol):
+    """A Markov chain that starts at one particle."""
+
+    hyper: Floats
+
+    def sweep(self, learns: bool) -> None:
+        """Leave the posterior at `hyper` invariant, or if it `learns`, move `hyper` as well."""
+
+    def particle(self) -> Particle: ...
+
+
+def named_in_order(names: Ints, n_names: int) -> tuple[Ints, Ints]:
+    """A particle's names, rising, and their places. The unnamed get the next free ones for now."""
+    names, unnamed = names.copy(), names == UNNAMED
+    names[unnamed] = n_names + np.arange(unnamed.sum())
+    return np.sort(names), np.argsort(names)
+
+
+class ParticleFilter:
+    """All particles share the hyperparameters. A model fills in the methods that raise."""
+
+    hyper: Floats
+    log_weights: Floats  # of the living particles; their exponentials sum to 1
+
+    def __init__(self, plan: Plan, rng: Generator) -> None:
+        self.plan, self.rng = plan, rng
+        self.n_rows, self.n_names, self.log_evidence = 0, 0, 0.0
+        self.due = FIRST_REJUVENATION  # when the next rejuvenation is
+        self.ancestry, self.backlog = Ancestry(plan.window), Backlog(plan.window)
+
+    @property
+    def learns(self) -> bool:
+        """Whether any hyperparameter is left to the data."""
+        raise NotImplementedError
+
+    def _step(self, batch: Batch) -> tuple[Steps, Batch]:
+        """Move the particles past these rows, and report on each."""
+        raise NotImplementedError
+
+    def _chain(self, p: int, rows: Batch, choices: NDArray[Any], fills: Floats) -> Rejuvenator:
+        raise NotImplementedError
+
+    def _install(self, states: list[Any]) -> None:
+        """Make these the particles, with equal weights."""
+        raise NotImplementedError
+
+    def encode(self, table: Any) -> Batch:
+        """Check some rows and put them in the kernels' form, without changing the filter."""
+        raise NotImplementedError
+
+    def inherit_names(self, earlier: Any) -> None:
+        """Take over the names of another filter that has seen the same rows."""
+        raise NotImplementedError
+
+    @property
+    def weights(self) -> Floats:
+        weights = np.exp(self.log_weights)
+        return weights / weights.sum()
+
+    @property
+    def best(self) -> int:
+        return int(self.log_weights.argmax())
+
+    def take(self, batch: Batch, *, may_learn: bool = True) -> Batch:
+        """Nothing here depends on where a batch ends."""
+        reports, done, plan = [], 0, self.plan
+        while done < length(batch):
+            size = min(length(batch) - done, max(1, NOTED_CELLS // max(plan.n_particles, 16)))
+            if plan.n_sweeps:
+                if self.n_rows == self.due:
+                    self._rejuvenate(may_learn and self.learns)
+                size = min(size, self.due - self.n_rows)
+            part = cut(batch, done, done + size)
+            steps, report = self._step(part)
+            self.ancestry.extend(steps)
+            if plan.n_sweeps:
+                self.backlog.append(part)
+            terms = np.append(self.log_evidence, -report[0][:, SURPRISE])
+            self.log_evidence = float(terms.cumsum()[-1])  # one by one, unlike `sum`
+            self.n_rows, done = self.n_rows + size, done + size
+            reports.append(report)
+        return join(reports)
+
+    def some(self, n: int, rng: Generator) -> Ints:
+        """n particles that stand for all, with equal weights."""
+        chosen = np.empty(n, np.int64)
+        resample(rng, self.weights, chosen)
+        return chosen
+
+    def _rejuvenate(self, learns: bool) -> None:
+        """A few long chains mix better than many short ones (Dau and Chopin 2022).
+
+        Their later draws become the particles. The rows grow by a fixed share between
+        rejuvenations, so the work for each row is bounded.
+        """
+        plan, rows = self.plan, self.backlog.rows()
+        starts = self.some(math.ceil(plan.n_particles / PARTICLES_PER_CHAIN), self.rng)
+        lines = zip(starts, *self.ancestry.lines(starts), strict=True)
+        chains = [self._chain(p, rows, choices, fills) for p, choices, fills in lines]
+        n_sweeps = plan.n_sweeps * int(np.clip(FEW_ROWS // self.n_rows, 1, MAX_BOOST))
+        visited = []
+        for chain in chains:
+            for _ in range(n_sweeps // 2):
+                chain.sweep(learns)
+                visited.append(chain.hyper.copy())
+        if learns and visited:
+            self.hyper = np.median(visited, axis=0)
+        found = []
+        for chain in chains:
+            chain.hyper = self.hyper
+            for left in reversed(range(n_sweeps - n_sweeps // 2)):
+                chain.sweep(False)
+                if left < min(plan.n_particles // len(chains), max(1, plan.n_sweeps // 2)):
+                    found.append(chain.particle())
+        choices, fills, states = zip(*found, strict=True)
+        self.ancestry.replace(np.array(choices), np.array(fills))
+        self._install(list(states))
+        pause = min(GROWTH * self.n_rows, (plan.window or math.inf) / 2)
+        self.due += math.ceil(pause)

@@ -1,0 +1,274 @@
+"""The answers of the particle filters: what there is now, and how it came about."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from latentia.report import charts
+from latentia.report.answer import Answer, Figure, Table
+from latentia.report.answers.clusters import MAX_PROFILE_COLUMNS, membership_table
+from latentia.report.feature_figures import draw_pictures, pictures_size, signed_picture
+from latentia.report.words import counted, number_text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_SHOWN = 24  # clusters or features in a figure
+TIME_BINS = 240
+MAX_DOTS = 1500
+N_SURPRISING = 10
+SMALL_SHARE = 0.01
+
+
+class StreamAnswer(Answer):
+    noun: str
+
+    @cached_property
+    def _summary(self) -> pd.DataFrame:
+        return self.model.summary()
+
+    @cached_property
+    def _history(self) -> pd.DataFrame:
+        """Unnamed rows are counted from 1, as in a file."""
+        history, first = self.model.history_, self._times[0]
+        is_counted = history.index.equals(pd.RangeIndex(first - 1, first - 1 + len(history)))
+        return history.set_axis(history.index + 1) if is_counted else history
+
+    @cached_property
+    def _times(self) -> np.ndarray:
+        n = self.model.n_rows_seen_
+        return np.arange(n - min(n, self.model.window or n), n) + 1
+
+    def _said(self) -> pd.Series:
+        """Each name that a row was given, indexed by the row's place in the history."""
+        raise NotImplementedError
+
+    def count(self) -> int:
+        return len(self._summary)
+
+    def headline(self) -> str:
+        rows, share = counted(self.shape()[0], "row"), self._summary["share"]
+        if not self.count():
+            return f"After {rows}, no features stand out from the noise."
+        verb = "is" if self.count() == 1 else "are"
+        found = f"After {rows} there {verb} {counted(self.count(), self.noun)}"
+        small = int((share < SMALL_SHARE).sum())
+        return (
+            found
+            + f", {small} of them with under {SMALL_SHARE:.0%} of the rows" * (small > 0)
+            + "."
+        )
+
+    def remarks(self) -> list[str]:
+        if len(self._times) == self.shape()[0]:
+            return []
+        return [
+            f"All rows count in the {self.unit}, but only the latest {len(self._times):,} are "
+            "listed and drawn."
+        ]
+
+    def agreement(self) -> str:
+        model, plan = self.model, self.model._filter.plan
+        if plan.n_particles == 1:
+            return (
+                f"One {'greedy ' * plan.greedy}particle shows one possibility, and no uncertainty."
+            )
+        revised = "" if plan.n_sweeps else " Past rows were never revised, so their order matters."
+        return (
+            f"{counted(len(model.posterior_), 'particle')}, worth {model.effective_size_:,.0f} of "
+            "equal weight. They share most of their past and so understate the uncertainty: "
+            f"trust what recurs with another seed.{revised}"
+        )
+
+    def details(self) -> dict[str, Any]:
+        return {
+            "log_evidence": self.model.log_evidence_,
+            "effective_size": self.model.effective_size_,
+            self.unit: self._summary.reset_index(),
+        }
+
+    def terminal(self) -> pd.DataFrame:
+        return self._summary
+
+    def _rows(self) -> pd.DataFrame:
+        return self._history
+
+    def tables(self) -> list[Table]:
+        settled = self._history.iloc[min(self.model.n_initial, len(self._history) // 4) :]
+        surprising = settled.nlargest(N_SURPRISING, "surprise").drop(columns="count")
+        about = "Novelty is the probability of a new one. The first rows are left out."
+        return [
+            Table(self.unit, f"The {self.unit}", self._summary, "Names last, so some are skipped."),
+            Table("surprising", "The most surprising rows", surprising, about),
+            Table("rows", "Each row", self._rows(), on_page=False),
+        ]
+
+    def figures(self) -> list[Figure]:
+        shown = self._said().value_counts().index[:MAX_SHOWN].sort_values()
+        return [
+            Figure(
+                "timeline",
+                f"The {self.unit} over time",
+                lambda ax: self._draw_timeline(ax, shown),
+                f"What each row was said to {'be' if self.noun == 'cluster' else 'have'} when it "
+                f"arrived, for up to {MAX_SHOWN} {self.unit}. Some have since merged or gone.",
+                (9.0, 1.4 + 0.2 * max(len(shown), 4)),
+            ),
+            Figure(
+                "surprise",
+                "Surprise over time",
+                self._draw_surprise,
+                "Minus the log predictive density of each row, and its local mean. Orange rows "
+                f"probably opened a new {self.noun}. Those beyond the scale are at its edge.",
+                (9.0, 2.8),
+            ),
+            Figure("growth", f"The number of {self.unit} over time", self._draw_growth),
+        ]
+
+    @cached_property
+    def _bins(self) -> np.ndarray:
+        n = len(self._times)
+        return np.arange(n) * min(n, TIME_BINS) // n
+
+    def _draw_timeline(self, ax: "Axes", names: pd.Index) -> None:
+        if names.empty:
+            return charts.say_empty(ax, f"No {self.unit}")
+        said, sizes = self._said(), np.bincount(self._bins)
+        shares = [
+            np.bincount(self._bins[said.index[said == k]], minlength=len(sizes)) for k in names
+        ]
+        extent = (self._times[0] - 0.5, self._times[-1] + 0.5, len(names) - 0.5, -0.5)
+        settings = {"label": "share of rows", "vmin": 0, "vmax": 1, "extent": extent}
+        charts.heatmap(ax, np.array(shares) / sizes, rows=list(names), **settings)
+        ax.xaxis.set_major_locator(_whole_numbers())
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+        ax.set(xlabel="row", ylabel=self.noun)
+        return None
+
+    def _draw_surprise(self, ax: "Axes") -> None:
+        surprise, times = self._history["surprise"].to_numpy(), self._times
+        middle, high = np.quantile(surprise, [0.5, 0.95])
+        surprise = surprise.clip(max=high + 4 * (high - middle))
+        bins = np.arange(len(times)) // max(min(10, len(times) // 4), len(times) // 100, 1)
+        largest = np.argsort(-surprise)[: MAX_DOTS // 5]
+        dots = np.union1d(np.arange(0, len(times), 1 + len(times) // MAX_DOTS), largest)
+        novel = np.flatnonzero(self._history["novelty"] > 0.5)[-MAX_DOTS:]
+        ax.plot(times[dots], surprise[dots], ".", color=charts.MUTED, markersize=2.5, alpha=0.6)
+        ax.plot(times[novel], surprise[novel], "o", color=charts.colour(1), markersize=4)
+        means = (np.bincount(bins, values) / np.bincount(bins) for values in (times, surprise))
+        ax.plot(*means, color=charts.ACCENT)
+        ax.xaxis.set_major_locator(_whole_numbers())
+        ax.set(xlabel="row", ylabel="surprise (nats)")
+
+    def _draw_growth(self, ax: "Axes") -> None:
+        step = 1 + len(self._times) // MAX_DOTS
+        ax.plot(self._times[::step], self._history["count"].to_numpy()[::step], color=charts.ACCENT)
+        ax.set(xlabel="row", ylabel=f"mean number of {self.unit}")
+        ax.set_ylim(bottom=0)
+
+
+def _whole_numbers() -> Any:
+    from matplotlib.ticker import MaxNLocator
+
+    return MaxNLocator(integer=True, steps=[1, 2, 5, 10])
+
+
+class StreamingMixtureAnswer(StreamAnswer):
+    title = "Clusters in a stream"
+    unit, noun = "clusters", "cluster"
+
+    def shape(self) -> tuple[int, int]:
+        return self.model.n_rows_seen_, len(self.model._layout.used_columns)
+
+    def _said(self) -> pd.Series:
+        return self._history["cluster"].reset_index(drop=True)
+
+    def details(self) -> dict[str, Any]:
+        return {"likelihood": repr(self.model.likelihood_)} | super().details()
+
+    def _rows(self) -> pd.DataFrame:
+        return self._history.assign(cluster_now=self.model.labels_)
+
+    def tables(self) -> list[Table]:
+        profiles = Table("profiles", "Means and shares", self.model.components_, on_page=False)
+        return [*super().tables(), profiles]
+
+    def figures(self) -> list[Figure]:
+        about = "Red is above the average of all rows, and blue below, in standard units."
+        size = (8.0, 2.0 + 0.24 * min(self.count(), MAX_SHOWN))
+        *wide, growth = super().figures()
+        return [
+            *wide,
+            Figure("profiles", "What marks each cluster", self._draw_marks, about, size),
+            growth,
+        ]
+
+    def _draw_marks(self, ax: "Axes") -> None:
+        contrasts = self.model._now.profile["contrasts"].loc[self._summary.index[:MAX_SHOWN]]
+        strongest = np.argsort(-contrasts.abs().max().to_numpy())[:MAX_PROFILE_COLUMNS]
+        shown = contrasts.iloc[:, np.sort(strongest)]
+        rows = [f"cluster {k}" for k in shown.index]
+        charts.heatmap(ax, shown, rows=rows, columns=list(shown), label="contrast", diverging=True)
+
+    def predictions(self, X: Any) -> pd.DataFrame:
+        table = membership_table(self.model, X)
+        return table.assign(cluster=self.model.names_[table["cluster"]])
+
+
+class StreamingFeaturesAnswer(StreamAnswer):
+    title = "Features in a stream"
+    unit, noun = "features", "feature"
+
+    def shape(self) -> tuple[int, int]:
+        return self.model.n_rows_seen_, self.model.n_features_in_
+
+    @cached_property
+    def _labels(self) -> list[str]:
+        return [f"feature_{name}" for name in self.model.names_]
+
+    @cached_property
+    def _columns(self) -> list[Any]:
+        return list(getattr(self.model, "feature_names_in_", range(self.model.n_features_in_)))
+
+    def _said(self) -> pd.Series:
+        return self._history["features"].reset_index(drop=True).explode().dropna().astype(int)
+
+    def headline(self) -> str:
+        noise = number_text(self.model._now.hyper["sigma_x"])
+        return f"{super().headline()} The noise has size {noise}."
+
+    def _rows(self) -> pd.DataFrame:
+        now = dict(zip(self._labels, self.model.features_.T.astype(int), strict=True))
+        return self._history.assign(**now)
+
+    def tables(self) -> list[Table]:
+        effects = dict(zip(self._labels, self.model.components_, strict=True))
+        index = pd.Index(self._columns, name="column")
+        frame = pd.DataFrame({"background": self.model.background_} | effects, index)
+        return [*super().tables(), Table("components", "What each adds", frame, on_page=False)]
+
+    def figures(self) -> list[Figure]:
+        model, shown = self.model, self._summary.index[:MAX_SHOWN]
+        images = model.components_[np.searchsorted(model.names_, shown)]
+        titles, size = [f"feature {name}" for name in shown], (9.0, 2.0 + 0.24 * len(shown))
+        if model.image_shape_ is not None and len(shown):
+            size = pictures_size(len(shown), model.image_shape_)
+
+        def draw(ax: "Axes") -> None:
+            if model.image_shape_ is None or not len(shown):
+                charts.heatmap(
+                    ax, images, rows=titles, columns=self._columns, label="", diverging=True
+                )
+            else:
+                pictures = (signed_picture(image.reshape(model.image_shape_)) for image in images)
+                draw_pictures(ax, dict(zip(titles, pictures, strict=True)))
+
+        *wide, growth = super().figures()
+        return [*wide, Figure("components", "What each feature adds", draw, size=size), growth]
+
+    def predictions(self, X: Any) -> pd.DataFrame:
+        found = pd.DataFrame(np.asarray(self.model.transform(X)), columns=self._labels)
+        log_density, novelty = self.model._density_and_novelty(X)
+        return found.assign(novelty=novelty, log_density=log_density)
