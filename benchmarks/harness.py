@@ -11,10 +11,12 @@ import statistics
 import time
 import tracemalloc
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import psutil
 
 SEEDS = (0, 1, 2)
 MAX_GROWTH = 12
@@ -89,6 +91,17 @@ def peak_megabytes(job: Callable[[], Any]) -> float:
         return tracemalloc.get_traced_memory()[1] / 2**20
     finally:
         tracemalloc.stop()
+
+
+def timed_with_resident_peak(job: Callable[[], Any]) -> tuple[float, float, Any]:
+    """Wall seconds, the whole process's peak megabytes (sampled), and what the job returned."""
+    process, peak = psutil.Process(), 0
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(timed, job)
+        while not wait([running], timeout=0.02).done:
+            peak = max(peak, process.memory_info().rss)
+    seconds, value = running.result()
+    return seconds, peak / 2**20, value
 
 
 def growth(

@@ -27,3 +27,10 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not in ../shared/data")
     return folder
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A folder's tests share kernels, so one worker takes them all and compiles them once."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from latentia.features.linear.estimator import LatentFeatures
     from latentia.features.similarity.estimator import AdditiveClustering
     from latentia.features.streaming.estimator import StreamingFeatures
+    from latentia.io.documents import read_documents
     from latentia.io.model_file import load
     from latentia.io.reader import read
     from latentia.mixture.estimator import CRPMixture
@@ -32,6 +33,7 @@ _HOMES = {
     "StreamingMixture": "mixture.streaming.estimator",
     "load": "io.model_file",
     "read": "io.reader",
+    "read_documents": "io.documents",
 }
 
 __all__ = [
@@ -50,6 +52,7 @@ __all__ = [
     "plot",
     "priors",
     "read",
+    "read_documents",
 ]
 
 

@@ -59,7 +59,7 @@ class ToySampler:
         return ToyChain(ToyTarget(self.x + shift), rng, state["mean"])
 
     def probes(self, draws):
-        return np.array([[draw.hyperparameters["mean"] > 0] for draw in draws], dtype=float)
+        return np.array([[draw.hyperparameters["mean"] > 50] for draw in draws], dtype=float)
 
 
 @record("toy")

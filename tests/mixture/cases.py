@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from exactness import partitions
 from scipy import stats
 from scipy.special import betaln, gammaln
 
-from exactness import partitions
 from latentia import likelihoods as L
 from latentia.likelihoods.layout import Layout
 from latentia.mixture.restaurant import MixtureModel
@@ -113,8 +113,9 @@ FILLED_CASES = {
 ALL_CASES = CASES | FILLED_CASES
 
 
-def exact_posterior(name, prior):
+def exact_posterior(name, prior, n_rows=None):
     X, _, log_marginal = ALL_CASES[name]
+    X = X[:n_rows]
     weights = {}
     for z in partitions(len(X)):
         if (log_prior := prior.log_prob(z)) > -np.inf:

@@ -2,15 +2,15 @@
 
 import numpy as np
 import pytest
+from exactness import assert_visits_match, canonical, partitions
+from mixture.cases import ALL_CASES, CASES, exact_posterior, model_and_rows
 from scipy import stats
 from scipy.special import gammaln, logsumexp
 
-from exactness import assert_visits_match, canonical, partitions
 from latentia import likelihoods as L
 from latentia.mixture.collapsed import CollapsedChain, staged_start
 from latentia.mixture.sharded import LocalShards, ShardedChain, sharded_start
 from latentia.priors import CRP, FiniteClasses
-from mixture.cases import ALL_CASES, CASES, exact_posterior, model_and_rows
 
 PRIORS = {
     "pitman-yor": ({"discount": 0.4}, CRP(1.3, 0.4)),

@@ -1,8 +1,8 @@
 """Eight doubles that kernels treat as one number, in the processor's vector registers.
 
 A mixture has too few clusters for the compiler to vectorise loops over them well, and it cannot
-vectorise `log` or `exp` at all. Arrays for `load` and `store` are C-ordered, of shape (n, WIDTH).
-Everything here works only inside kernels.
+vectorise `log` or `exp` at all. `load` and `store` take a row of a C-ordered (n, WIDTH) array, or
+eight neighbours of a vector. Everything here but `aligned_zeros` works only inside kernels.
 """
 
 import math
@@ -11,11 +11,13 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import ConcreteTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
+from numpy.typing import NDArray
 
 from latentia.core.compiled import subroutine
 
@@ -35,6 +37,14 @@ class LanesType(types.Type):
 
 _lanes = LanesType("Lanes")
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _REALS))
+
+
+def aligned_zeros(*shape: int) -> NDArray[np.float64]:
+    """An array of shape (*shape, WIDTH) whose rows each fill one cache line."""
+    size = math.prod(shape) * WIDTH
+    buffer = np.zeros(size + WIDTH)
+    skipped = -buffer.__array_interface__["data"][0] % 64 // 8
+    return buffer[skipped : skipped + size].reshape(*shape, WIDTH)
 
 
 def _all(value: float, kind: ir.VectorType = _REALS) -> ir.Constant:
@@ -75,7 +85,7 @@ def _elementwise(result: Any, operands: Sequence[Any], emit: Callable[..., ir.Va
 
 def _row_pointer(context: Any, builder: ir.IRBuilder, kind: Any, array: Any, row: Any) -> ir.Value:
     data = context.make_array(kind)(context, builder, array).data
-    start = builder.gep(data, [builder.mul(row, row.type(WIDTH))])
+    start = builder.gep(data, [builder.mul(row, row.type(WIDTH if kind.ndim > 1 else 1))])
     return builder.bitcast(start, _REALS.as_pointer())
 
 

@@ -77,11 +77,12 @@ class SampledModel(Model):
             raise NotFittedError(f"This {type(self).__name__} has no run to resume. Call fit.")
         check_whole("n_sweeps", n_sweeps, optional=True)
         self._check_run_options()
+        sampler = self._sampler()
         if n_sweeps is not None:
             self._run.extend(n_sweeps)
         elif self._run.stopped_by not in (None, "max_time", "interrupt") and self._is_summarised:
             return self
-        return self._sample(self._sampler())
+        return self._sample(sampler)
 
     def to_arviz(self) -> Any:
         """The count, the log joint and the hyperparameters of each draw, for ArviZ."""

@@ -42,7 +42,7 @@ class Bernoulli(Likelihood):
     b: float | None = None
 
     def _bind(self, table: tables.Table, columns: list[int]) -> list[Part]:
-        self._check_positive("a", "b")
+        self._check_positive("a", "b", limit=1e9)
         return [BernoulliPart(self, columns, [_spelling(table, column) for column in columns])]
 
 
@@ -116,24 +116,25 @@ class BernoulliPart(Part):
 @subroutine
 def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> int:
     for j in range(b.width):
-        x = rows.x[i, b.first + j]
+        x = rows.x[i, np.uint64(b.first + j)]
         if not math.isnan(x):
-            index[n], value[n] = b.stats + 2 * j + int(x), 1.0
+            index[np.uint64(n)], value[np.uint64(n)] = b.stats + 2 * j + int(x), 1.0
             n += 1
     return n
 
 
 @subroutine
 def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes) -> Lanes:
-    """prod_j (count of x_j + its pseudo-count)/(column's count + a + b), with one log per 8."""
-    result, both = spread(0.0), hyper[b.hyper] + hyper[b.hyper + 1]
-    for start in range(0, b.width, 8):
+    """prod_j (count of x_j + its pseudo-count)/(column's count + a + b), with one log per 16."""
+    result, row = spread(0.0), rows.x[i, b.first :]
+    no, yes = hyper[b.hyper], hyper[b.hyper + 1]
+    for start in range(0, b.width, 16):
         above, below = spread(1.0), spread(1.0)
-        for j in range(start, min(start + 8, b.width)):
-            x, at = rows.x[i, b.first + j], b.stats + 2 * j
+        for j in range(start, min(start + 16, b.width)):
+            x, at = row[np.uint64(j)], b.stats + 2 * j
             if not math.isnan(x):
-                above *= load(table, at + int(x)) - own + hyper[b.hyper + int(x)]
-                below *= load(table, at) + load(table, at + 1) - own + both
+                above *= load(table, at + int(x)) - own + (x * yes + (1.0 - x) * no)
+                below *= load(table, at) + load(table, at + 1) - own + (no + yes)
         result += log(above / below)
     return result
 

@@ -53,7 +53,7 @@ class Clusters(NamedTuple):
     tables: Floats  # (groups, rows, WIDTH)
     scratch: Floats  # (rows, WIDTH)
     entry: Ints  # one row's statistics: their places
-    value: Floats  # and their values
+    value: Floats  # and their values, with two lanes' width to spare
 
 
 @subroutine

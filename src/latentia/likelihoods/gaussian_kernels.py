@@ -6,10 +6,12 @@ cluster's posterior mean (d rows), its inverse scale P, log|scale|, and two cons
 
 import math
 
+import numpy as np
 from numpy.random import Generator
 
 from latentia.core.compiled import subroutine
 from latentia.core.lanes import (
+    WIDTH,
     Lanes,
     if_positive,
     largest,
@@ -35,15 +37,17 @@ def _row(a: int) -> int:
 
 @subroutine
 def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> int:
-    """The row must have no gaps."""
-    d = b.width
+    """The row must have no gaps. Products are stored eight at a time; the excess is overwritten."""
+    d, x = b.width, rows.x[i, b.first :]
     for a in range(d):
-        x, at = rows.x[i, b.first + a], n + d + _row(a)
-        value[n + a] = x
-        for c in range(a + 1):
-            value[at + c] = x * value[n + c]
+        value[np.uint64(n + a)] = x[a]
+    head = load(value, n)
+    for a in range(d):
+        store(value, n + d + _row(a), x[a] * head)
+        for c in range(WIDTH, a + 1, WIDTH):
+            store(value, n + d + _row(a) + c, x[a] * load(value, n + c))
     for entry in range(d + _row(d)):
-        index[n + entry] = b.stats + entry
+        index[np.uint64(n + entry)] = b.stats + entry
     return n + d + _row(d)
 
 

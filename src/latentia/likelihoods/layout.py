@@ -9,7 +9,7 @@ from numpy.random import Generator
 from scipy import sparse
 
 from latentia.core import tables
-from latentia.core.lanes import WIDTH
+from latentia.core.lanes import WIDTH, aligned_zeros
 from latentia.core.records import record
 from latentia.likelihoods.clusters import FAMILIES, Clusters, refresh
 from latentia.likelihoods.columns import Columns
@@ -29,7 +29,9 @@ def to_lanes(matrix: Floats, n_groups: int, n_rows: int) -> Floats:
     """(clusters, statistics) as tables of eight clusters, padded with zeros."""
     padded = np.zeros((n_groups * WIDTH, n_rows))
     padded[: len(matrix), : matrix.shape[1]] = matrix
-    return np.ascontiguousarray(padded.reshape(n_groups, WIDTH, n_rows).transpose(0, 2, 1))
+    lanes = aligned_zeros(n_groups, n_rows)
+    lanes[:] = padded.reshape(n_groups, WIDTH, n_rows).transpose(0, 2, 1)
+    return lanes
 
 
 def statistics_of(c: Clusters) -> Floats:
@@ -145,9 +147,9 @@ class Layout:
             self.n_stats,
             hyper.copy(),
             to_lanes(stats, n_groups, n_rows),
-            np.zeros((max(part.n_scratch for part in self.parts), WIDTH)),
+            aligned_zeros(max(part.n_scratch for part in self.parts)),
             np.zeros(self.n_stats, dtype=np.int64),
-            np.zeros(self.n_stats),
+            np.zeros(self.n_stats + 2 * WIDTH),
         )
         refresh(c, 0, n_groups)
         return c
@@ -168,11 +170,12 @@ class Layout:
 
     @cached_property
     def _suffixes(self) -> list[str]:
-        firsts = [f"[{self.names[part.columns[0]]}]" for part in self.parts]
+        ends = [dict.fromkeys(str(self.names[p.columns[j]]) for j in (0, -1)) for p in self.parts]
+        firsts = [f"[{':'.join(names)}]" for names in ends]
         return firsts if len(firsts) > 1 else [""]
 
     def named(self, hyper: Floats) -> dict[str, Any]:
-        """Hyperparameters by name. In a mixed table, each has its part's first column after it."""
+        """Hyperparameters by name. In a mixed table, its columns follow each: "a[first:last]"."""
         each = zip(self.parts, self._own_hyper(hyper), self._suffixes, strict=True)
         return {
             name + suffix: value

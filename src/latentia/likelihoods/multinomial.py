@@ -18,6 +18,7 @@ from latentia.core.lanes import (
     Lanes,
     largest,
     load,
+    log,
     log_gamma,
     log_rising,
     spread,
@@ -41,6 +42,7 @@ from latentia.likelihoods.protocol import (
 
 MAX_LOG_RATE = math.log(1e12)  # filled counts stay where doubles hold whole numbers exactly
 KEPT_TOTALS = 1000
+MAX_FACTORS = 16  # multiplied before a log is taken
 
 
 @record("Multinomial")
@@ -146,17 +148,27 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes
     """prod_j (beta + c_j)^(x_j rising), over (sum of observed beta + c_j)^(total rising)."""
     beta = hyper[b.hyper]
     result, held, n_seen, row_total = spread(0.0), load(table, b.stats), b.width, 0.0
+    product, n_factors = spread(1.0), 0.0
     for entry in range(rows.indptr[i], rows.indptr[i + 1]):
-        j, x = rows.indices[entry] - b.first, rows.values[entry]
+        j, x = rows.indices[np.uint64(entry)] - b.first, rows.values[np.uint64(entry)]
         if 0 <= j < b.width:
             count = load(table, b.stats + 1 + j)
             if math.isnan(x):
                 held -= count
                 n_seen -= 1
-            else:
-                result += log_rising(count - own * x + beta, x)
-                row_total += x
-    return result - log_rising(held - own * row_total + n_seen * beta, row_total)
+                continue
+            row_total += x
+            factor = count - own * x + beta
+            if x > MAX_FACTORS:
+                result += log_gamma(factor + x) - log_gamma(factor)
+                continue
+            if n_factors + x > MAX_FACTORS:
+                result, product, n_factors = result + log(product), spread(1.0), 0.0
+            n_factors += x
+            for _ in range(int(x)):
+                product *= factor
+                factor += 1.0
+    return result + log(product) - log_rising(held - own * row_total + n_seen * beta, row_total)
 
 
 @subroutine

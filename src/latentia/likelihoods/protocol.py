@@ -89,13 +89,15 @@ class Likelihood:
     def _bind(self, table: Table, columns: list[int]) -> list["Part"]:
         raise NotImplementedError
 
-    def _check_positive(self, *names: str) -> None:
+    def _check_positive(self, *names: str, limit: float = 1e18) -> None:
+        """Within the limit, the kernels' products of sixteen factors stay in range."""
         for name in names:
             value = getattr(self, name)
             check_positive(f"{type(self).__name__}'s {name}", value, optional=True)
-            if value is not None and not 1e-30 <= value <= 1e30:
+            if value is not None and not 1 / limit <= value <= limit:
                 raise InputError(
-                    f"{type(self).__name__}'s {name} must lie from 1e-30 to 1e30, not {value!r}."
+                    f"{type(self).__name__}'s {name} must lie from {1 / limit:g} to {limit:g}, "
+                    f"not {value!r}."
                 )
 
     def __repr__(self) -> str:

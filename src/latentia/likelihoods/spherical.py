@@ -39,7 +39,7 @@ class SphericalGaussian(Likelihood):
     sigma_a: float | None = None
 
     def _bind(self, table: tables.Table, columns: list[int]) -> list[Part]:
-        self._check_positive("sigma_x", "sigma_a")
+        self._check_positive("sigma_x", "sigma_a", limit=1e100)
         x = tables.numbers(table, columns)
         centre, units = centre_and_unit(x)
         unit = units.max() * math.sqrt(np.mean((units / units.max()) ** 2))

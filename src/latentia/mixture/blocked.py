@@ -82,18 +82,22 @@ def blocked_gibbs(
     labels: Labels,
     weights: Floats,
 ) -> None:
-    """Redraw latent cells and labels, and add every row's statistics to the empty `sums`."""
-    next_anchor = p.offset
+    """Redraw latent cells and labels, and add the change in the statistics to `sums`."""
     for i in range(len(labels)):
-        lane = p.lane_of_cluster[labels[i]]
-        if p.redraws and lane >= 0:
+        old = new = np.int64(labels[i])
+        lane = p.lane_of_cluster[old]
+        if lane < 0:
+            continue
+        if p.redraws:
+            add_listed(sums, list_statistics(sums, rows, i), old, -1.0)
             redraw_cells(rng, sums, seen, rows, i, p.rounding, p.eta, lane)
         n = list_statistics(sums, rows, i)
-        if i == next_anchor:
-            next_anchor += p.stride
-        elif lane >= 0:
+        if i % p.stride != p.offset:
             _weigh(sums, n, p.eta, weights)
             lane = draw_slot(rng, weights, len(p.eta))
-            if lane >= 0:
-                labels[i] = p.cluster_of_lane[lane]
-        add_listed(sums, n, np.int64(labels[i]), 1.0)
+            new = p.cluster_of_lane[lane] if lane >= 0 else old
+        if p.redraws or new != old:
+            add_listed(sums, n, new, 1.0)
+            labels[i] = new
+            if not p.redraws:
+                add_listed(sums, n, old, -1.0)

@@ -9,11 +9,20 @@ from latentia.likelihoods.protocol import Floats, Rows
 from latentia.mixture import latent
 from latentia.mixture.blocked import blocked_gibbs, draw_parameters
 from latentia.mixture.restaurant import MixtureModel, Restaurant, count_statistics
-from latentia.mixture.split_merge import split_merge
+from latentia.mixture.split_merge import (
+    Proposal,
+    commit_split,
+    deal_rows,
+    log_split_ratio,
+    split_merge,
+)
+from latentia.priors.seating import discount_of
 
 FIRST_STAGE = 1000  # rows
 STAGE_GROWTH = 4
-STAGE_SWEEPS = (40, 12, 4)
+STAGE_SWEEPS = (30, 20, 6)
+MIN_SPLIT = 10  # rows
+STRONG_EVIDENCE = 3.0  # nats
 SEED_SHARES = (1.0, 0.5, 1.5, 0.75)  # of the square root of the rows, chain by chain
 
 
@@ -32,7 +41,10 @@ class CollapsedChain:
 
     def sweep(self, warm_up: float) -> None:
         self.gibbs()
-        self.split_merge()
+        if self.restaurant.model.split_merge:
+            self.split_merge()
+            if warm_up < 1 and self.rng.random() < 0.3:
+                self.try_splitting_each()
         if self._is_rounded:
             self.redraw_cells()
         self.restaurant.update_hyperparameters(self.rng)
@@ -48,13 +60,28 @@ class CollapsedChain:
         while left := split_merge(self.rng, r.clusters, self.deal, r.seating, *data, left, effort):
             r.make_room()
 
+    def try_splitting_each(self) -> None:
+        """For warm-up only: random anchors seldom both fall in one small cluster."""
+        r, deal = self.restaurant, self.deal
+        deal.trial.hyper[:] = r.clusters.hyper
+        for k in np.flatnonzero(r.sizes >= MIN_SPLIT).tolist():
+            count = int(np.count_nonzero(r.sizes))
+            if count == r.model.n_components:
+                return
+            if count == len(r.sizes):
+                r.make_room()
+            anchors = self.rng.choice(np.flatnonzero(self.labels == k), 2, replace=False).tolist()
+            p = Proposal(0, k, k, *anchors, 0.0)
+            n, log_q = deal_rows(self.rng, deal, discount_of(r.seating), self.rows, self.labels, p)
+            if log_split_ratio(deal.trial, r.seating, count) - log_q > STRONG_EVIDENCE:
+                commit_split(r.clusters, deal, self.labels, p, n, int(r.sizes.argmin()))
+
     def redraw_cells(self) -> None:
         """A blocked step in which every row is an anchor, so that only latent cells move."""
         r, used = self.restaurant, np.flatnonzero(self.restaurant.sizes)
         p = draw_parameters(
             self.rng, self.layout, r.clusters.hyper, r.stats, 0.0, used, (0, 1), True
         )
-        r.clusters.tables[:] = 0.0
         blocked_gibbs(self.rng, r.clusters, p, self.seen, self.rows, self.labels, r.scores)
 
     def draw(self) -> Draw:

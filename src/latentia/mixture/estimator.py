@@ -1,5 +1,6 @@
 """`CRPMixture`: clusters, without choosing how many."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,13 +14,15 @@ from latentia.core import tables
 from latentia.core.errors import InputError
 from latentia.core.options import check_fraction, check_positive, check_whole
 from latentia.core.records import record
+from latentia.inference.legs import LegRunner, on_threads
 from latentia.inference.sampled_model import SampledModel
-from latentia.inference.sampler import Draw
+from latentia.inference.sampler import Draw, Sampler
 from latentia.likelihoods import auto
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import Floats
 from latentia.mixture import profiles
 from latentia.mixture.consensus import contingency, evenly, least_loss_partition
+from latentia.mixture.distributed import DaskShards, Partitions, is_distributed
 from latentia.mixture.predictions import MixturePredictions
 from latentia.mixture.predictive import Snapshot
 from latentia.mixture.restaurant import MixtureModel, count_statistics
@@ -43,6 +46,8 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel):
         From 0 to below 1. Above 0, the prior is the Pitman-Yor process.
     n_components : int or None
         If given, a finite mixture with weights from Dirichlet(alpha/n_components).
+    split_merge : bool
+        False leaves Gibbs sampling alone, which is as exact but mixes worse.
     n_sweeps, burn_in, thin, n_chains, n_jobs, random_state, max_time, verbose, checkpoint, ...
         The options of every sampler. Left alone, chains run until they agree or a budget ends.
 
@@ -59,6 +64,7 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel):
     alpha: float | None = None
     discount: float = 0
     n_components: int | None = None
+    split_merge: bool = True
 
     def _prepare(self, X: Any) -> None:
         check_positive("alpha", self.alpha, optional=True)
@@ -66,29 +72,53 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel):
         check_whole("n_components", self.n_components, optional=True)
         if self.discount and self.n_components:
             raise InputError("A finite mixture has no discount: give discount or n_components.")
-        table = tables.as_table(X)
-        self.likelihood_, notices = auto.choose(self.likelihood, table)
-        self._layout = Layout.bind(self.likelihood_, table)
-        self._rows = self._layout.encode(table)
-        self._row_names = tables.row_names(table)
-        self._note_columns(table)
-        if not notices and len(used := set(self._layout.used_columns)) < table.shape[1]:
-            unused = [name for j, name in enumerate(self._layout.names) if j not in used]
-            notices = [
-                f"Left out as the likelihood does not name them: {tables.list_names(unused)}."
-            ]
+        self._rows: Any = None
+        self._shards: DaskShards | None = None
+        if is_distributed(X):
+            source = Partitions(X, self.scheduler)
+            self.likelihood_, notices, self._layout = source.bind(self.likelihood)
+            self._shards = DaskShards(self._model(), source)
+            self._row_names = pd.RangeIndex(sum(source.sizes))
+        else:
+            table = tables.as_table(X)
+            self.likelihood_, notices = auto.choose(self.likelihood, table)
+            self._layout = Layout.bind(self.likelihood_, table)
+            self._rows = self._layout.encode(table)
+            self._row_names = tables.row_names(table)
+        names, used = self._layout.names, set(self._layout.used_columns)
+        self._note_columns(pd.DataFrame(columns=names))
+        if not notices and (unused := [name for j, name in enumerate(names) if j not in used]):
+            notices = [f"Left out as the likelihood omits them: {tables.list_names(unused)}."]
         for notice in notices:
             self._notify(notice)
 
     def _model(self) -> MixtureModel:
-        return MixtureModel(self._layout, self.alpha, self.discount, self.n_components)
+        return MixtureModel(
+            self._layout, self.alpha, self.discount, self.n_components, bool(self.split_merge)
+        )
 
     def _sampler(self) -> MixtureSampler:
+        if self._shards is not None:
+            shards = self._shards
+            return MixtureSampler(self._model(), sum(shards.sizes), shards.row_cost, shards=shards)
+        if self._rows is None:
+            raise InputError("The rows stayed on the Dask workers, so this model cannot resume.")
         # Chains take the cores first; with cores to spare, their shards share one pool.
         spare = self._n_threads() > self.n_chains
         return MixtureSampler.in_memory(
             self._model(), self._rows, self._n_threads() if spare else 1
         )
+
+    def _leg_runner(self, sampler: Sampler) -> AbstractContextManager[LegRunner]:
+        """With the rows on workers, the chains are steered from here."""
+        if self._shards is not None:
+            return on_threads(sampler, self.n_chains)
+        return super()._leg_runner(sampler)
+
+    def _profile_sums(self) -> Floats:
+        if self._shards is not None:
+            return self._shards.profile_sums(self.labels_)
+        return profiles.profile_sums(self._layout, self._rows, self.labels_, self.labels_.max() + 1)
 
     def _statistics(self, draw: Draw) -> Floats:
         if "statistics" in draw.structure:
@@ -118,8 +148,7 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel):
             )
             for draw in kept
         ]
-        sums = profiles.profile_sums(self._layout, self._rows, self.labels_, self.labels_.max() + 1)
-        self._profile = profiles.describe(self._layout, sums)
+        self._profile = profiles.describe(self._layout, self._profile_sums())
         self.components_ = self._profile["means"]
         self._sampling_rng = rng
 
@@ -134,6 +163,10 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel):
             "marked by": profiles.marks(self._layout, self._profile),
         }
         return pd.DataFrame(columns, index=self.components_.index)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return state | {"_shards": None} if "_shards" in state else state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -13,7 +13,7 @@ from latentia.likelihoods.protocol import EXPONENTIAL, NORMAL, Floats, Hyper
 
 # Columns of the table of moves. Positive hyperparameters move on a log scale.
 POSITION, PART, COLUMN, PRIOR, CENTRE, SPREAD, FLOOR, RATE = range(8)
-CEILING = 1e30
+CEILING = 1e100
 
 
 def table_of_moves(priors: list[list[Hyper]]) -> Floats:

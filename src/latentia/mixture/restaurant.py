@@ -27,6 +27,7 @@ class MixtureModel:
     alpha: float | None  # None if it is learned
     discount: float = 0.0
     n_components: int | None = None
+    split_merge: bool = True
 
     @cached_property
     def moves(self) -> Floats:

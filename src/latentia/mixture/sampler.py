@@ -40,7 +40,7 @@ class MixtureSampler:
         return cls(model, n, cost, shards=LocalShards(model, seen, n_shards, n_threads))
 
     def budget(self) -> Budget:
-        sweeps = int(np.clip(WORK / (self.n_rows * self.row_cost), 80, 1200))
+        sweeps = int(np.clip(WORK / (self.n_rows * self.row_cost), 60, 1000))
         warm_up = int(np.clip(sweeps // 6, 10, 100))
         return Budget(warm_up=warm_up, min_sweeps=3 * warm_up, max_sweeps=sweeps)
 

@@ -46,7 +46,9 @@ def pilot_totals(model: MixtureModel, sample: Rows, seed: int, index: int) -> To
     rng = np.random.default_rng(seed)
     chain = CollapsedChain(model, sample, staged_start(rng, model, sample, index), rng)
     for _ in range(3):
-        chain.sweep(0.0)
+        if model.split_merge:
+            chain.try_splitting_each()
+        chain.sweep(1.0)
     r = chain.restaurant
     return Totals(r.seating.alpha, r.learned, r.stats[r.sizes > 0])
 
@@ -135,7 +137,8 @@ class ShardedChain:
 
     def sweep(self, warm_up: float) -> None:
         self.reseat_window()
-        self.split_merge()
+        if self.model.split_merge:
+            self.split_merge()
         self.blocked_gibbs()
         self.restaurant.update_hyperparameters(self.rng)
 
@@ -151,8 +154,8 @@ class ShardedChain:
         known = (r.clusters.hyper, self._totals().stats, discount_of(r.seating), anchored, anchors)
         p = draw_parameters(self.rng, self.model.layout, *known, self.shards.has_latent)
         calls = [(s, at, (_seed(self.rng), p)) for s, at in enumerate(self.positions)]
-        self.positions, stats = self._run(shard_tasks.blocked, calls)
-        r.set_stats(sum(stats))
+        self.positions, changes = self._run(shard_tasks.blocked, calls)
+        r.set_stats(sum(changes, self._totals().stats))
 
     def split_merge(self, effort_share: float = 0.1) -> None:
         """One shard proposes and deals first; the others then deal side by side from its halves.

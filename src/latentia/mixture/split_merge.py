@@ -134,8 +134,8 @@ def deal_rows(
     return n, log_q
 
 
-@subroutine
-def _commit_split(c: Clusters, deal: Deal, labels: Labels, p: Proposal, n: int, new: int) -> None:
+@kernel(allocates=False)
+def commit_split(c: Clusters, deal: Deal, labels: Labels, p: Proposal, n: int, new: int) -> None:
     labels[p.anchor_second] = new
     for m in range(n):
         if deal.second[m]:
@@ -180,5 +180,5 @@ def split_merge(
             if log_q > p.threshold:
                 _commit_merge(c, labels, p.first, p.second)
         elif log_split_ratio(deal.trial, seating, count) - log_q > p.threshold:
-            _commit_split(c, deal, labels, p, n, vacant)
+            commit_split(c, deal, labels, p, n, vacant)
     return attempts

@@ -1,0 +1,56 @@
+"""`latentia cluster`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from latentia.cli.job import Job
+from latentia.cli.options import Reading, Sampling
+from latentia.core.errors import InputError
+
+
+def cluster(
+    job: Job,
+    reading: Reading,
+    sampling: Sampling,
+    likelihood: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="auto goes by the columns' types. Or one for all columns: gaussian, diagonal, "
+            "spherical, bernoulli, categorical, multinomial or poisson.",
+        ),
+    ] = "auto",
+    alpha: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="The prior's taste for more clusters. Default: learned."),
+    ] = None,
+    discount: Annotated[
+        float, typer.Option(metavar="X", help="From 0 to below 1: expect many small clusters.")
+    ] = 0.0,
+    n_components: Annotated[
+        int | None, typer.Option(metavar="K", help="Allow no more than K clusters.")
+    ] = None,
+) -> None:
+    """Find clusters among a table's rows.
+
+    FILE may also be a folder of Parquet files, whose rows stay on Dask workers.
+    The example is four measurements of 150 irises (Fisher 1936).
+    """
+    from latentia import CRPMixture
+
+    prior = {"alpha": alpha, "discount": discount, "n_components": n_components}
+    job.run(CRPMixture(likelihood=likelihood, **prior, **sampling.options()), _data(job, reading))
+
+
+def _data(job: Job, reading: Reading) -> Any:
+    if job.example:
+        from sklearn.datasets import load_iris
+
+        return load_iris(as_frame=True).data
+    if not Path(job.file).is_dir():
+        return reading.read(job.file)
+    if reading != Reading():
+        raise InputError(f"{job.file} is a folder, and the options for reading do not apply to it.")
+    return job.file

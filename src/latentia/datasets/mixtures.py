@@ -1,0 +1,49 @@
+"""Tables with planted clusters."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from latentia.core.options import as_generator, check_positive, check_whole
+
+
+def make_clusters(
+    n_rows: int = 500,
+    n_clusters: int = 4,
+    *,
+    n_reals: int = 4,
+    n_yes_no: int = 0,
+    n_categorical: int = 0,
+    separation: float = 4.0,
+    random_state: Any = None,
+) -> tuple[pd.DataFrame, NDArray[np.int64]]:
+    """A table and each row's cluster. The largest cluster is five times as likely as the smallest.
+
+    Reals are Gaussian, with a covariance of each cluster's own around a centre drawn from
+    N(0, separation^2). Categorical columns have the categories "a" to "e".
+    """
+    check_whole("n_rows", n_rows)
+    check_whole("n_clusters", n_clusters)
+    check_positive("separation", separation)
+    for name, n in {
+        "n_reals": n_reals,
+        "n_yes_no": n_yes_no,
+        "n_categorical": n_categorical,
+    }.items():
+        check_whole(name, n, least=0)
+    rng = as_generator(random_state)
+    shares = np.linspace(5, 1, n_clusters)
+    labels = rng.choice(n_clusters, n_rows, p=shares / shares.sum())
+    reals = rng.standard_normal((n_rows, n_reals))
+    for k in range(n_clusters):
+        mixing = np.eye(n_reals) + rng.standard_normal((n_reals, n_reals)) / max(1, n_reals) ** 0.5
+        reals[labels == k] = 0.6 * reals[labels == k] @ mixing + rng.normal(0, separation, n_reals)
+    columns: dict[str, Any] = {f"real{j + 1}": reals[:, j] for j in range(n_reals)}
+    for j in range(n_yes_no):
+        columns[f"flag{j + 1}"] = rng.random(n_rows) < rng.beta(0.4, 0.4, n_clusters)[labels]
+    for j in range(n_categorical):
+        ends = rng.dirichlet(np.full(5, 0.3), n_clusters).cumsum(axis=1)[labels, :-1]
+        columns[f"kind{j + 1}"] = np.array([*"abcde"])[(rng.random((n_rows, 1)) > ends).sum(axis=1)]
+    return pd.DataFrame(columns), labels

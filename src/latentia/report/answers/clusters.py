@@ -1,0 +1,175 @@
+"""`CRPMixture`'s answer."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from latentia.mixture.consensus import evenly
+from latentia.report import charts
+from latentia.report.answer import Answer, Figure, Table
+from latentia.report.words import counted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+SMALL_SHARE = 0.02
+SMALL_ROWS = 5
+MAX_LISTED = 25
+MAX_PROFILE_COLUMNS = 30
+MAX_MAPPED_ROWS = 400
+UNCERTAIN = 0.2
+
+
+class ClusterAnswer(Answer):
+    title = "Clusters"
+    unit = "clusters"
+
+    @cached_property
+    def _summary(self) -> pd.DataFrame:
+        return self.model.summary()
+
+    @cached_property
+    def _n_main(self) -> int:
+        """How many clusters are large enough to list. They are sorted by size."""
+        sizes = self._summary["rows"].to_numpy()
+        least = max(min(SMALL_ROWS, sizes[0] / 4), min(SMALL_SHARE * sizes.sum(), sizes[0] / 10))
+        return min(int((sizes >= least).sum()), MAX_LISTED)
+
+    def shape(self) -> tuple[int, int]:
+        return len(self.model.labels_), len(self.model._layout.used_columns)
+
+    def count(self) -> int:
+        return len(self._summary)
+
+    def headline(self) -> str:
+        rows, small = counted(self.shape()[0], "row"), self.count() - self._n_main
+        if self.count() == 1:
+            return f"One cluster holds all {rows}: no separate kinds were found."
+        if not small:
+            return f"The {rows} fall into {counted(self.count(), 'cluster')}."
+        share = self._summary["share"].iloc[: self._n_main].sum()
+        return (
+            f"Of the {rows}, {np.floor(100 * share):.0f}% fall into "
+            f"{counted(self._n_main, 'main cluster')}, and the rest into {counted(small, 'small one')}."
+        )
+
+    def remarks(self) -> list[str]:
+        remarks = []
+        if self.count() - self._n_main > 2:
+            remarks.append(
+                "Small clusters are rarely kinds of their own. They take up rows that vary more "
+                "than the model allows within a cluster, and their number grows with the data."
+            )
+        if doubtful := int((self.model.uncertainty_ > UNCERTAIN).sum()):
+            remarks.append(
+                f"Rows less than {1 - UNCERTAIN:.0%} sure of their cluster: {doubtful:,}."
+            )
+        return remarks
+
+    def details(self) -> dict[str, Any]:
+        return {
+            "likelihood": repr(self.model.likelihood_),
+            "clusters": self._summary.reset_index(),
+            "labels": self.model.labels_,
+        }
+
+    def terminal(self) -> pd.DataFrame:
+        shown, small = self._summary.iloc[: self._n_main], self._summary.iloc[self._n_main :]
+        if len(small) > 1:
+            sizes = small["rows"]
+            span = f"{sizes.min()} to " * bool(sizes.min() < sizes.max()) + counted(
+                sizes.max(), "row"
+            )
+            folded = [
+                sizes.sum(),
+                small["share"].sum(),
+                np.average(small["certainty"], weights=sizes),
+                f"{len(small)} small clusters, of {span} each, that fit no main one",
+            ]
+            index = pd.Index([f"{small.index[0]}-{small.index[-1]}"], name="cluster")
+            small = pd.DataFrame([folded], index=index, columns=small.columns)
+        return pd.concat([shown, small]).rename(columns={"marked by": "marked by (all rows)"})
+
+    def tables(self) -> list[Table]:
+        model = self.model
+        rows = {"cluster": model.labels_, "uncertainty": model.uncertainty_}
+        names = model._row_names.to_flat_index()
+        if isinstance(names, pd.RangeIndex):
+            names = pd.RangeIndex(1, len(names) + 1)
+        meaning = (
+            "In brackets is the value for all rows. "
+            "Certainty is the share of draws that put a row here, averaged over the rows."
+        )
+        return [
+            Table("overview", "The clusters", self.terminal(), meaning),
+            Table("clusters", "Every cluster", self._summary, on_page=False),
+            Table("profiles", "Means and shares", model.components_, on_page=False),
+            Table(
+                "rows",
+                "Each row",
+                pd.DataFrame(rows, names.rename(names.name or "row")),
+                on_page=False,
+            ),
+        ]
+
+    def figures(self) -> list[Figure]:
+        height = 2.0 + 0.24 * self._n_main
+        return [
+            Figure(
+                "profiles",
+                "What marks each cluster",
+                self._draw_profiles,
+                "Red is above the average of all rows, and blue below, in standard units.",
+                (8.0, height),
+            ),
+            Figure("sizes", "Sizes", self._draw_sizes, "Small clusters are grey."),
+            Figure(
+                "coclustering",
+                "Which rows go together",
+                self._draw_coclustering,
+                f"The probability that two rows share a cluster, for up to {MAX_MAPPED_ROWS} "
+                "rows, sorted by cluster. Crisp blocks are sure.",
+                (5.0, 4.2),
+            ),
+        ]
+
+    def _draw_profiles(self, ax: "Axes") -> None:
+        if self.count() == 1:
+            return charts.say_empty(ax, "One cluster: nothing to compare")
+        contrasts = self.model._profile["contrasts"].iloc[: self._n_main]
+        strongest = np.argsort(-contrasts.abs().max().to_numpy())[:MAX_PROFILE_COLUMNS]
+        shown = contrasts.iloc[:, np.sort(strongest)]
+        rows = [f"cluster {k}" for k in shown.index]
+        charts.heatmap(ax, shown, rows=rows, columns=list(shown), label="contrast", diverging=True)
+        return None
+
+    def _draw_sizes(self, ax: "Axes") -> None:
+        sizes = self._summary["rows"].to_numpy()[:200]
+        colours = [charts.ACCENT if k < self._n_main else charts.MUTED for k in range(len(sizes))]
+        ax.bar(range(len(sizes)), sizes, color=colours)
+        ax.set(xlabel="cluster", ylabel="rows")
+        ax.locator_params(integer=True, min_n_ticks=1)
+
+    def _draw_coclustering(self, ax: "Axes") -> None:
+        order = np.lexsort((self.model.uncertainty_, self.model.labels_))
+        rows = np.array(evenly(order, MAX_MAPPED_ROWS))
+        draws = [draw.structure["assignments"][rows] for draw in evenly(self.model._draws(), 200)]
+        together = sum(z[:, None] == z for z in draws) / len(draws)
+        charts.heatmap(ax, together, label="probability", vmin=0, vmax=1, aspect="equal")
+        ax.set(xlabel="rows", ylabel="rows")
+
+    def predictions(self, X: Any) -> pd.DataFrame:
+        return membership_table(self.model, X)
+
+
+def membership_table(model: Any, X: Any) -> pd.DataFrame:
+    probabilities = model.predict_proba(X)
+    columns = {
+        "cluster": probabilities.argmax(axis=1),
+        "probability": probabilities.max(axis=1),
+        "novelty": model.novelty(X),
+        "log_density": model.score_samples(X),
+    }
+    return pd.DataFrame(columns)
