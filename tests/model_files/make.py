@@ -65,6 +65,7 @@ def similarities(rng, n):
 
 
 _SHORT = {"n_sweeps": 40, "n_chains": 2}
+_FEW = {"n_particles": 8, "n_initial": 20}
 MODELS = {
     "CRPMixture": (mixed, _SHORT),
     "LDA": (words, _SHORT),
@@ -72,8 +73,8 @@ MODELS = {
     "LatentFeatures": (reals, _SHORT),
     "HiddenCauses": (signs, _SHORT),
     "AdditiveClustering": (similarities, _SHORT),
-    "StreamingMixture": (mixed, {"n_particles": 8}),
-    "StreamingFeatures": (reals, {"n_particles": 8}),
+    "StreamingMixture": (mixed, _FEW),
+    "StreamingFeatures": (reals, _FEW),
 }
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
@@ -56,9 +55,8 @@ def build(verbs: Sequence[str] = tuple(VERBS)) -> Any:
     )
     app.callback()(_root)
     for name in verbs:
-        if find_spec(f"latentia.cli.{VERBS[name]}"):
-            verb = getattr(import_module(f"latentia.cli.{VERBS[name]}"), name)
-            app.command(name)(spread_groups(verb))
+        verb = getattr(import_module(f"latentia.cli.{VERBS[name]}"), name)
+        app.command(name)(spread_groups(verb))
     return typer.main.get_command(app)
 
 
