@@ -5,16 +5,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
 
 import latentia
 from latentia import HierarchicalLDA, InputError
 from latentia.datasets import make_topic_tree
 from latentia.priors import NestedCRP
+from latentia.topics import corpus
 from latentia.topics.tree import start
 from latentia.topics.tree.consensus import in_reading_order, most_central, recurs
 from latentia.topics.tree.predictive import parents_of, topic_set
@@ -87,6 +90,12 @@ def test_unseen_documents_follow_their_kind(planted, fitted):
     assert through[:, 0] == pytest.approx(1)
     assert np.take_along_axis(weights, paths, axis=1).sum(axis=1) == pytest.approx(1)
     assert fitted.perplexity(counts[300:]) < fitted.perplexity(counts[300:, ::-1]) / 5
+
+
+def test_sampled_documents_look_like_the_fitted_ones(planted, fitted):
+    documents = fitted.sample(40, random_state=0)
+    counts = np.array([np.bincount(np.array(words, int), minlength=500) for words in documents])
+    assert fitted.perplexity(counts) == pytest.approx(fitted.perplexity(planted[0][300:]), rel=0.2)
 
 
 def test_a_withheld_leaf_is_novel_and_then_grows(planted):
@@ -211,3 +220,19 @@ def test_psychological_review_has_a_handful_of_fields(real_data):
     assert {"memory", "visual", "social"} <= set(fields["top_words"].sum())
     assert (tree["size"] == 1).sum() < 50
     assert tree.groupby("level")["share"].sum().min() > 0.1
+
+
+def test_scikit_learn_conventions(monkeypatch):
+    def as_rounded_counts(X, words=None, as_counts=corpus.as_counts):
+        if X.dtype.kind == "f":
+            X = X.tocoo().ceil() if sparse.issparse(X) else np.ceil(X)
+        return as_counts(X, words)
+
+    monkeypatch.setattr(corpus, "as_counts", as_rounded_counts)  # the checks give reals
+    reasons = {
+        "check_dtype_object": "a bad cell raises InputError, which is not a TypeError",
+        "check_estimators_empty_data_messages": "the message speaks of words, not of features",
+        "check_estimator_sparse_array": "it expects one label for each row, not a path",
+        "check_estimator_sparse_matrix": "it expects one label for each row, not a path",
+    }
+    check_estimator(quick(n_sweeps=3, n_chains=1), expected_failed_checks=reasons, on_skip=None)

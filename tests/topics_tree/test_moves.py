@@ -1,6 +1,6 @@
 """Each move alone, against the posterior found by listing every state that it can reach."""
 
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -10,15 +10,14 @@ from scipy import sparse
 from scipy.special import gammaln, logsumexp
 
 from latentia.priors import NestedCRP
-from latentia.priors.nested import number_nodes
-from latentia.topics.tree import hyperparameters
 from latentia.topics.tree.joint import log_evidence, log_joint
 from latentia.topics.tree.regraft import SCORE, _score_words, regraft, regraft_with_levels
-from latentia.topics.tree.sampler import TreeSampler
+from latentia.topics.tree.sampler import TreeChain
 from latentia.topics.tree.siblings import split_or_merge
 from latentia.topics.tree.start import tokens_of
-from latentia.topics.tree.state import Tokens, build_tree, count_words, link_groups, position_of
+from latentia.topics.tree.state import build_tree, count_words, link_groups
 from latentia.topics.tree.sweep import draw_all_levels, sweep
+from tests.topics_tree.prior import draw_prior, draw_tokens
 
 GAMMA, ALPHA, ETA = 0.9, np.array([0.6, 1.0, 1.4, 0.8]), np.array([1.0, 0.3, 0.15, 0.5])
 LONG = [[7, 3, 0], [3, 1, 1], [0, 2, 3], [1, 4, 2], [0, 0, 0]]
@@ -199,39 +198,10 @@ def test_counts_stay_true_while_the_tree_outgrows_its_room(rng, depth):
 
 
 def test_whole_sweep_with_every_hyperparameter_learned(rng):
-    n, length, n_words, depth = 4, 3, 3, 3
-    starts = np.arange(n + 1) * length
-    sampler = TreeSampler(sparse.csr_array((n, n_words)), depth, {})
-
-    def draw(prior, size=None):
-        return rng.gamma(prior[0], 1 / prior[1], size)
-
-    def draw_prior(rng):
-        gamma, alpha = draw(hyperparameters.GAMMA_PRIOR), draw(hyperparameters.ALPHA_PRIOR, depth)
-        levels = [rng.choice(depth, length, p=p) for p in rng.dirichlet(alpha, n)]
-        return {
-            "gamma": gamma,
-            "alpha": alpha,
-            "eta": draw(hyperparameters.ETA_PRIOR, depth),
-            "paths": NestedCRP(gamma, depth).sample(n, rng),
-            "levels": np.concatenate(levels),
-        }
-
-    def draw_words(rng, state):
-        paths, words = number_nodes(state["paths"]), []
-        urns = np.zeros((paths.max() + 1, n_words))
-        for i, level in enumerate(state["levels"]):
-            urn = urns[paths[i // length, level]]
-            mass = np.cumsum(urn + state["eta"][level])
-            words.append(np.searchsorted(mass, rng.random() * mass[-1]))
-            urn[words[-1]] += 1
-        return np.array(words, dtype=np.uint32)
-
-    def step(rng, state, words):
-        vars(sampler)["tokens"] = Tokens(starts, words, n_words)
-        chain = sampler.open(state, rng)
+    def step(rng, state, tokens):
+        chain = TreeChain(build_tree(tokens, state), rng, learned=["gamma", "alpha", "eta"])
         chain.sweep(1.0)
-        return position_of(chain.tree)
+        return chain.state()
 
     def statistics(state):
         widths = [len(set(nodes)) for nodes in state["paths"].T]
@@ -245,4 +215,5 @@ def test_whole_sweep_with_every_hyperparameter_learned(rng):
             **{f"log eta {level}": value for level, value in enumerate(np.log(state["eta"]))},
         }
 
-    assert_geweke(rng, draw_prior, draw_words, step, statistics, n=6000)
+    prior = partial(draw_prior, n_documents=4, length=3, depth=3)
+    assert_geweke(rng, prior, partial(draw_tokens, n_words=3), step, statistics, n=6000)

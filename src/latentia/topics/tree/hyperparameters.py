@@ -1,17 +1,20 @@
-"""Gibbs steps for gamma, alpha and eta.
+"""Updates of gamma, alpha and eta.
 
-Each enters through factors Gamma(c)/Gamma(c + n) and Gamma(c + n)/Gamma(c). Given a Beta(c, n)
-variable for each of the first kind, and a CRP's number of tables for each of the second, its
-conditional is a Gamma distribution (Teh et al. 2006, appendix A).
+Gamma and eta enter through factors Gamma(c)/Gamma(c + n) and Gamma(c + n)/Gamma(c). Given a
+Beta(c, n) variable for each of the first kind, and a CRP's number of tables for each of the second,
+their conditionals are Gamma distributions (Teh et al. 2006, appendix A).
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
-from latentia.core.compiled import kernel, subroutine
+from latentia.core.compiled import implements, kernel, subroutine
 from latentia.core.variates import draw_log_gamma
+from latentia.inference.slice import log_density, slice_step
 from latentia.topics.tree.state import TreeState
 
 # The (shape, rate) of each Gamma prior
@@ -47,18 +50,47 @@ def draw_gamma(rng: Generator, t: TreeState) -> None:
     t.gamma[0] = rng.standard_gamma(shape) / rate
 
 
-@kernel(allocates=False)
+class LevelUsage(NamedTuple):
+    documents: NDArray[np.int64]  # [l, n]: those with n tokens at level l; in the last row, in all
+    alpha: NDArray[np.float64]
+    scaled: int  # the level whose alpha is multiplied by exp(x), or the depth, for every level
+
+
+@implements(log_density, LevelUsage)
+@subroutine
+def _log_alpha_density(target: LevelUsage, x: float) -> float:
+    depth, total, concentration = len(target.alpha), 0.0, 0.0
+    for level in range(depth + 1):
+        value, sign = concentration, -1.0
+        if level < depth:
+            is_scaled = target.scaled == level or target.scaled == depth  # noqa: SIM109
+            value, sign = target.alpha[level] * (math.exp(x) if is_scaled else 1.0), 1.0
+            concentration += value
+            total += ALPHA_PRIOR[0] * math.log(value) - ALPHA_PRIOR[1] * value
+        log_gamma = math.lgamma(value)
+        for n, documents in enumerate(target.documents[level]):
+            if documents:
+                total += sign * documents * (math.lgamma(value + n) - log_gamma)
+    return total
+
+
+@kernel
 def draw_alpha(rng: Generator, t: TreeState) -> None:
-    concentration, rate = 0.0, ALPHA_PRIOR[1]
-    for alpha in t.alpha:
-        concentration += alpha
+    """Slice sampling, of each level's alpha and of their common scale, which mixes worst."""
+    depth, longest = len(t.alpha), 0
     for d in range(len(t.paths)):
-        rate += _draw_minus_log_beta(rng, concentration, t.starts[d + 1] - t.starts[d])
-    for level in range(len(t.alpha)):
-        shape = ALPHA_PRIOR[0]
-        for d in range(len(t.paths)):
-            shape += _draw_tables(rng, t.alpha[level], t.usage[d, level])
-        t.alpha[level] = rng.standard_gamma(shape) / rate
+        longest = max(longest, t.starts[d + 1] - t.starts[d])
+    documents = np.zeros((depth + 1, longest + 1), dtype=np.int64)
+    for d in range(len(t.paths)):
+        documents[depth, t.starts[d + 1] - t.starts[d]] += 1
+        for level in range(depth):
+            documents[level, t.usage[d, level]] += 1
+    width = 3 / math.sqrt(len(t.paths))
+    for scaled in range(depth + 1):
+        factor = math.exp(slice_step(rng, LevelUsage(documents, t.alpha, scaled), 0.0, width))
+        for level in range(depth):
+            if scaled == level or scaled == depth:  # noqa: SIM109
+                t.alpha[level] *= factor
 
 
 @kernel(allocates=False)

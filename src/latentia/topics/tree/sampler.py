@@ -15,10 +15,12 @@ from latentia.topics.tree.hyperparameters import draw_alpha, draw_eta, draw_gamm
 from latentia.topics.tree.joint import log_joint
 from latentia.topics.tree.start import first_position, tokens_of
 from latentia.topics.tree.state import Tokens, TreeState, build_tree, position_of
-from latentia.topics.tree.sweep import sweep
+from latentia.topics.tree.sweep import draw_all_levels, sweep
 
 TOKEN_VISITS = 32_000_000  # the budget of one chain
 FEWEST_SWEEPS, MOST_SWEEPS = 90, 1500
+# In a small corpus the levels, alpha and eta drift together, so they get several rounds a sweep.
+ROUND_TOKENS, MOST_ROUNDS = 8_000, 5
 N_PROBES = 500
 STARTING_VALUES = {"gamma": 1.0, "alpha": 4.0, "eta": 0.1}
 _UPDATES = {"gamma": draw_gamma, "alpha": draw_alpha, "eta": draw_eta}
@@ -32,8 +34,12 @@ class TreeChain:
 
     def sweep(self, warm_up: float) -> None:
         self.tree = sweep(self.rng, self.tree)
-        for name in self.learned:
-            _UPDATES[name](self.rng, self.tree)
+        rounds = min(MOST_ROUNDS, 1 + ROUND_TOKENS // len(self.tree.words)) if self.learned else 0
+        for later in range(rounds):
+            if later:
+                draw_all_levels(self.rng, self.tree)
+            for name in self.learned:
+                _UPDATES[name](self.rng, self.tree)
 
     def draw(self) -> Draw:
         position = self.state()

@@ -16,6 +16,7 @@ WITH_LEVELS = 0.1
 USUAL_LENGTH = 100
 SUBTREE_SHARE = 0.25
 LEAF_ATTEMPTS, INNER_ATTEMPTS = 20, 2  # of a split or a merge
+DOCUMENTS_PER_ATTEMPT = 25  # a small corpus needs fewer
 
 
 @kernel(allocates=False)
@@ -43,7 +44,8 @@ def _move_groups(rng: Generator, t: TreeState, top: int, begin: int) -> int:
 
 @kernel(allocates=False)
 def _split_and_merge(rng: Generator, t: TreeState, level: int, begin: int) -> int:
-    for attempt in range(begin, LEAF_ATTEMPTS if level == t.paths.shape[1] - 1 else INNER_ATTEMPTS):
+    most = LEAF_ATTEMPTS if level == t.paths.shape[1] - 1 else INNER_ATTEMPTS
+    for attempt in range(begin, min(most, 1 + len(t.paths) // DOCUMENTS_PER_ATTEMPT)):
         if is_full(t):
             return attempt
         split_or_merge(rng, t, level)
