@@ -16,8 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks.harness import SEEDS, Result, growth, race, summary_job, sweeps_job, timed
-from latentia import LDA
-from latentia.io.documents import read_documents
+from latentia import LDA, read_documents
 from latentia.topics.flat.chain import FlatChain, Options
 from latentia.topics.flat.sampler import FlatSampler
 from latentia.topics.flat.settled import settle

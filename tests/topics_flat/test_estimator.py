@@ -120,6 +120,13 @@ def test_a_saved_model_scores_and_resumes_alike(model, tmp_path):
     assert np.array_equal(loaded.resume(10).components_, twin.resume(10).components_)
 
 
+def test_chains_do_not_go_on_under_another_number_of_topics(model):
+    changed = pickle.loads(pickle.dumps(model)).set_params(n_topics=2)
+    for go_on in (lambda: changed.resume(5), lambda: changed.partial_fit([SKY])):
+        with pytest.raises(InputError, match="n_topics has changed"):
+            go_on()
+
+
 def test_a_time_limit_still_gives_an_answer():
     model = LDA(max_time=1e-9, verbose=False).fit(about([PETS]))
     assert model.partial_fit([SKY]).transform([PETS]).sum() == pytest.approx(1)

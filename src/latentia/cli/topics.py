@@ -56,7 +56,7 @@ def topics(
     if flat is not None and depth is not None:
         raise InputError("--depth is for the tree, and does not go with --flat.")
     check_whole("--flat", None if flat == BARE else flat, optional=True)
-    given = {
+    given: dict[str, Any] = {
         "depth": depth,
         "eta": eta,
         "min_df": _number_or_share(min_df),

@@ -72,7 +72,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SampledModel
                     for chain in self._run.chains
                 ]
         except BaseException:  # refused documents leave the earlier fit whole
-            vars(self).update(earlier)
+            self.__dict__.update(earlier)
             raise
         return self._run_from(rng, states)
 
@@ -111,7 +111,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SampledModel
         """The likeliest words of each row of `components_`."""
         check_is_fitted(self)
         check_whole("n", n)
-        return [[self.vocabulary_[w] for w in row] for row in top_word_ids(self.components_, n)]
+        return np.array(self.vocabulary_, dtype=object)[top_word_ids(self.components_, n)].tolist()
 
     def coherence(self, X: Any = None, n_words: int = 10) -> NDArray[np.float64]:
         """Each topic's NPMI, from -1 to 1, in X or by default in the fitted documents."""

@@ -135,7 +135,7 @@ def _from_documents(documents: list[Any]) -> Corpus:
     if all(isinstance(d, str) or _is_missing(d) for d in documents):
         texts = [d if isinstance(d, str) else "" for d in documents]
         return _from_tokens(map(tokenise, texts), texts, "text")
-    rows = []
+    rows: list[list[Any] | None] = []
     for i, document in enumerate(documents):
         if _is_missing(document) or isinstance(document, str):
             rows.append([] if _is_missing(document) else None)

@@ -23,7 +23,11 @@ def word_list(name: str, words: Any) -> list[str]:
     if isinstance(words, str | bytes) or not isinstance(words, Collection):
         raise InputError(f"{name} must be a list of words, not {words!r}.")
     if isinstance(words, dict | set | frozenset):
-        words = sorted(words, key=words.get if isinstance(words, dict) else str)
+        words = (
+            sorted(words, key=words.__getitem__)
+            if isinstance(words, dict)
+            else sorted(map(str, words))
+        )
     return [str(word) for word in words]
 
 

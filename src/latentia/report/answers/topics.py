@@ -83,7 +83,7 @@ class TopicAnswer(Answer):
             return []
         recurring = self._summary[self._summary["support"] > 0.5]
         return [
-            f"Most chains found {counted(len(recurring), 'topic')} of these, with "
+            f"Most chains found {len(recurring):,} of these topics, with "
             f"{recurring['share'].sum():.0%} of the text. Trust those; another run may divide "
             "the rest differently."
             if len(recurring) < self.count()
@@ -191,7 +191,7 @@ class TopicAnswer(Answer):
         for k, panel in enumerate(panels(ax, len(topics), 4)):
             places = np.arange(top.shape[1])
             panel.barh(places, topics[k, top[k]], color=ACCENT, alpha=0.25, height=0.85)
-            for place, w in zip(places, top[k], strict=True):
+            for place, w in enumerate(top[k]):
                 panel.text(
                     0,
                     place,

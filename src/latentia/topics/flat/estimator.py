@@ -19,7 +19,7 @@ from latentia.topics.corpus import as_corpus
 from latentia.topics.flat.chain import Options, require_room
 from latentia.topics.flat.novelty import novelty
 from latentia.topics.flat.sampler import FlatSampler
-from latentia.topics.flat.settled import settle, support
+from latentia.topics.flat.settled import SettledTopics, settle, support
 from latentia.topics.heldout import TopicSet, level_weights
 
 SETTLING_SWEEPS = 20
@@ -109,24 +109,29 @@ class LDA(TopicModel):
         check_whole("n_topics", self.n_topics, optional=True)
         if self.n_topics is not None and self.gamma is not None:
             raise InputError("gamma applies only when the number of topics is learned.")
-        alphas: Any = self.alpha if isinstance(self.alpha, list | tuple) else np.ravel(self.alpha)
-        if (isinstance(self.alpha, list | tuple) or np.ndim(self.alpha)) and len(
-            alphas
-        ) != self.n_topics:
+        alphas = np.array(self.alpha, dtype=object)
+        if alphas.shape not in ((), (self.n_topics,)):
             raise InputError(
                 f"alpha must be one number, or one for each of n_topics, not {self.alpha!r}."
             )
         given = [("eta", self.eta), ("gamma", self.gamma)]
-        given += [] if self.alpha is None else [("alpha", a) for a in np.array(alphas, object)]
+        given += [] if self.alpha is None else [("alpha", value) for value in alphas.flat]
         for name, value in given:
             check_positive(name, value, optional=name != "alpha")
             if value is not None and not SMALLEST <= value <= LARGEST:
                 raise InputError(
                     f"{name} must lie between {SMALLEST} and {LARGEST:g}, not {value!r}."
                 )
-        require_room(*self._counts.shape, self.n_topics or 100)
+        n_documents, n_words = self._counts.shape
+        require_room(n_documents, n_words, self.n_topics or 100)
 
     def _sampler(self) -> FlatSampler:
+        states = [chain.state for chain in self._run.chains] if hasattr(self, "_run") else []
+        for state in filter(None, states):
+            if self.n_topics is not None and (
+                state["unseen"] or len(state["alpha"]) != self.n_topics
+            ):
+                raise InputError("n_topics has changed since the chains began. Call fit again.")
         alpha: Any = None if self.alpha is None else np.array(self.alpha, np.float64).ravel()
         alpha = alpha if alpha is None or len(alpha) > 1 else alpha.item()
         return FlatSampler(self._counts, Options(self.n_topics, alpha, self.eta, self.gamma))
@@ -137,7 +142,7 @@ class LDA(TopicModel):
     def _summarise(self, draws: list[Draw], rng: Generator) -> None:
         sampler, chain_of = self._sampler(), self.posterior_.chain
         log_joints = pd.Series(self.posterior_.log_joint).groupby(chain_of).mean()
-        self._chain_topics = []
+        self._chain_topics: list[SettledTopics] = []
         for index in log_joints.sort_values(ascending=False, kind="stable").index:
             chain = self._run.chains[index]
             sweeps = min(SETTLING_SWEEPS, chain.sweeps // 20)

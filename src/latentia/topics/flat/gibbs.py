@@ -10,6 +10,7 @@ that of Yao, Mimno and McCallum (2009), and involves no approximation.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -19,7 +20,8 @@ from latentia.topics.flat.prefetch import prefetch
 from latentia.topics.flat.tables import BATCH, BLOCK, COUNT, ETA, GAMMA, TOPIC, UNSEEN, TopicTables
 
 AHEAD = 8  # tokens
-u = np.uint64  # an unsigned index needs no test for counting from the end
+u: Any = np.uint64  # an unsigned index needs no test for counting from the end
+signed: Any = np.int64
 
 
 @kernel(allocates=False, inline=True)
@@ -130,7 +132,7 @@ def gibbs_tokens(rng: Generator, s: TopicTables, first: int) -> int:
             coming = s.row_start[s.words[u(min(i + AHEAD, end - 1))]]
             prefetch(s.entries, 2 * coming)
             prefetch(s.entries, 2 * coming + 16)
-            row, n = s.entries[u(s.row_start[w]) :], np.int64(s.row_length[w])
+            row, n = s.entries[u(s.row_start[w]) :], signed(s.row_length[w])
             total = _weigh_row(s, row, n)
             while i < end and s.words[u(i)] == w and not full:
                 token = u(i)
@@ -157,18 +159,18 @@ def gibbs_tokens(rng: Generator, s: TopicTables, first: int) -> int:
                 s.factor[old], s.weights[j] = 0.0, 0.0  # out of the searches
                 if point < elsewhere:
                     place = _search_row(s.weights, n, point)
-                    place = place if place < n else np.int64(j)
-                    new = np.int64(row[u(place), TOPIC])
+                    place = place if place < n else signed(j)
+                    new = signed(row[u(place), TOPIC])
                 else:
                     point -= elsewhere
                     if point < fresh:
                         new = _break_stick(rng, s)
                         fresh, full = s.priors[UNSEEN] / n_words, free_slot(s) < 0
                     else:
-                        new = _search_factors(s, (point - fresh) / eta, np.int64(old))
-                    place = np.int64(s.position[new])
+                        new = _search_factors(s, (point - fresh) / eta, signed(old))
+                    place = signed(s.position[new])
                     if place >= n or row[place, TOPIC] != new:
-                        place = n if others else np.int64(j)
+                        place = n if others else signed(j)
                         if place == n:
                             n += 1
                             for empty in range(place, (place // BLOCK + 1) * BLOCK):

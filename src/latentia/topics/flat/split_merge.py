@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from latentia.core.compiled import kernel
 from latentia.core.variates import accept, draw_index, shuffle
-from latentia.topics.flat.gibbs import free_slot
+from latentia.topics.flat.gibbs import free_slot, signed
 from latentia.topics.flat.tables import ETA, GAMMA, Tokens, TopicTables
 
 
@@ -74,7 +74,7 @@ def _deal(rng: Generator, s: TopicTables, h: TopicHalves, deal: Deal) -> tuple[f
         log_ratio = math.log(first * second / (whole * (whole + (home_i == home_j))))
         log_ratio += math.log(eta * (1.0 + v_eta) / (v_eta * (eta + (s.words[i] == s.words[j]))))
     for turn in range(n_documents):
-        d, n = (start + turn) % n_documents, np.int64(0)
+        d, n = (start + turn) % n_documents, signed(0)
         for t in range(s.starts[d], s.starts[d + 1]):
             k = s.z[np.uint64(t)]
             if ((k == a) | (k == b)) and t != i and t != j:
@@ -111,13 +111,13 @@ def split_or_merge(rng: Generator, s: TopicTables, tokens: Tokens, h: TopicHalve
     # Topics that ought to be one share words or documents.
     if rng.random() < 0.5:
         w = s.words[i]
-        j = np.int64(tokens.by_word[h.word_start[w] + draw_index(rng, tokens.frequencies[w])])
+        j = signed(tokens.by_word[h.word_start[w] + draw_index(rng, tokens.frequencies[w])])
     else:
         d = _document_of(s.starts, i)
         j = s.starts[d] + draw_index(rng, s.starts[d + 1] - s.starts[d])
     if i == j:
         return False
-    a, b = np.int64(s.z[i]), np.int64(s.z[j])
+    a, b = signed(s.z[i]), signed(s.z[j])
     first, second = s.alpha[a], s.alpha[b]
     if a == b:
         first *= rng.random()
@@ -143,15 +143,15 @@ def redeal(rng: Generator, s: TopicTables, h: TopicHalves, learn_alpha: bool) ->
 
     A learned pair of weights keeps its sum and is cut at a uniform point, as under its prior.
     """
-    a, b, none = draw_index(rng, len(s.alpha)), draw_index(rng, len(s.alpha)), np.int64(-1)
+    a, b, none = draw_index(rng, len(s.alpha)), draw_index(rng, len(s.alpha)), signed(-1)
     if a == b:
         return False
     first, second = s.alpha[a], s.alpha[b]
-    log_old, _ = _deal(rng, s, h, Deal(a, b, first, second, none, none, np.bool_(False)))
+    log_old, _ = _deal(rng, s, h, Deal(a, b, first, second, none, none, afresh=False))
     if learn_alpha:
         cut = rng.random()
         first, second = cut * (first + second), (1 - cut) * (first + second)
-    log_new, n_second = _deal(rng, s, h, Deal(a, b, first, second, none, none, np.bool_(True)))
+    log_new, n_second = _deal(rng, s, h, Deal(a, b, first, second, none, none, afresh=True))
     if not accept(rng, log_new - log_old):
         return False
     s.alpha[a], s.alpha[b] = first, second
