@@ -104,7 +104,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SampledModel
             path = rng.choice(model.paths, p=softmax(model.log_prior))
             chances = rng.dirichlet(model.alpha) @ model.topics[path]
             words = rng.choice(len(chances), length, p=chances / chances.sum())
-            documents.append([self.vocabulary_[w] for w in words])
+            documents.append([self.vocabulary_[w] for w in np.ravel(words)])
         return documents
 
     def top_words(self, n: int = 10) -> list[list[str]]:
