@@ -83,7 +83,7 @@ def timed(job: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def peak_megabytes(job: Callable[[], Any]) -> float:
-    """The most that the job's arrays and objects take at once. Tracing slows it, so time it apart."""
+    """The most that the job's arrays and objects take at once. Tracing slows it: time it apart."""
     gc.collect()
     tracemalloc.start()
     try:

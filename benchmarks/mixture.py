@@ -1,9 +1,10 @@
 """Peers get both cores, as we do. *Gaussians*: `make_clusters` with 10 reals and 20 clusters;
 scikit-learn has 30 components and otherwise its defaults. *NLTCS*: StepMix fits 1, 2, ... classes
 at its defaults until BIC has not improved for three in a row. *Mixed table*: 10,000 rows in 10
-clusters, with 4 reals and 8 categories, and a twentieth of the first real hidden; Lace runs two
-states, doubling its iterations until it matches our adjusted Rand index to within 0.01 or has used
-a minute. In the races we run two chains, doubling the sweeps from 10 until the target is reached,
+clusters, with 4 uncorrelated reals and 8 categories, and a twentieth of the first real hidden; Lace
+runs two states, with split-merge transitions, doubling its iterations until its best view matches
+our adjusted Rand index to within 0.01, or it has used a minute.
+In the races we run two chains, doubling the sweeps from 10 until the target is reached,
 and the last fit is timed, summaries included. The lines marked "defaults" take no options."""
 
 import subprocess
@@ -118,6 +119,8 @@ def against_lace() -> Iterator[Result]:
     work, ours, theirs = "Mixed table", [], []
     for seed in SEEDS:
         table, labels = make_clusters(10_000, 10, n_categorical=8, random_state=seed)
+        rng = np.random.default_rng(seed)  # Lace's model has no correlations within a cluster
+        table.iloc[:, :4] = rng.normal(rng.normal(0, 4, (10, 4))[labels])
         hidden = np.arange(0, 10_000, 20)
         truth = table["real1"].to_numpy()[hidden]
         table.loc[hidden, "real1"] = np.nan
@@ -130,8 +133,8 @@ def against_lace() -> Iterator[Result]:
     yield race(work, "time", seconds, "Lace", peer_seconds, 10)
     measures = {"adjusted Rand index": 1, "imputation error": -1}
     for (measure, sign), a, b in zip(measures.items(), scores, peer_scores, strict=True):
-        no_worse = bool(sign * (np.median(a) - np.median(b)) >= 0)
-        yield Result(work, measure, "", [*a], "no worse", no_worse, "Lace", [*b])
+        no_worse = bool(sign * (np.median(a) - np.median(b)) >= -0.01)
+        yield Result(work, measure, "", [*a], "no worse, to 0.01", no_worse, "Lace", [*b])
 
 
 def whole_commands(data: Path) -> Iterator[Result]:

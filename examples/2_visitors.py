@@ -1,4 +1,4 @@
-"""Kinds of visitor to msnbc.com: a finite mixture beside an infinite one, and what split-merge adds.
+"""Kinds of visitor to msnbc.com: finite beside infinite mixtures, and what split-merge adds.
 
 The data are page views by category on 28 September 1999 (Heckerman; Cadez et al. 2003), for the
 323 heavy users of Melnykov (2014): `msnbc323` in the R package ClickClust.

@@ -52,7 +52,8 @@ class ClusterAnswer(Answer):
         share = self._summary["share"].iloc[: self._n_main].sum()
         return (
             f"Of the {rows}, {np.floor(100 * share):.0f}% fall into "
-            f"{counted(self._n_main, 'main cluster')}, and the rest into {counted(small, 'small one')}."
+            f"{counted(self._n_main, 'main cluster')}, "
+            f"and the rest into {counted(small, 'small one')}."
         )
 
     def remarks(self) -> list[str]:
