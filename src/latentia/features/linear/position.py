@@ -27,6 +27,11 @@ class Problem:
     def n_columns(self) -> int:
         return self.x.shape[1] + self.n_folded
 
+    def sweep_work(self, n_features: int) -> int:
+        """Roughly the multiplications in a sweep. A core does about 10^9 of these a second."""
+        n, width = self.x.shape
+        return n * (n_features + 1) * (3 * width + n_features + 100)
+
     def of_rows(self, rows: NDArray[np.int64]) -> "Problem":
         missing = self.missing[rows] if len(self.missing) else self.missing
         return replace(self, x=self.x[rows], missing=missing)

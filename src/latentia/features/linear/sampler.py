@@ -19,7 +19,7 @@ from latentia.inference.sampler import Budget, Draw, State
 
 START_ROWS = 2000  # the search for a first mode looks at no more rows than this
 START_ROUNDS = 3
-WORK_PER_CHAIN = 1.5e10  # in multiplications; a few seconds of one core
+WORK_PER_CHAIN = 8e9
 
 
 def values_of(draw: Draw) -> Matrix:
@@ -80,7 +80,7 @@ class LinearSampler:
 
     @cached_property
     def _budget(self) -> Budget:
-        n, width = self.problem.x.shape
+        n = len(self.problem.x)
         rows = self.problem.x[:: -(-n // START_ROWS)]
         singular = principal_scores(rows)[0]
         rank = signal_rank(singular, len(rows), self.problem.n_columns)
@@ -88,7 +88,7 @@ class LinearSampler:
         k, least = rank + 3, 90
         if rank and singular[rank - 1] < 1.5 * singular[rank]:
             k, least = min(10 * k, n, self.problem.max_features), 45
-        most = int(np.clip(WORK_PER_CHAIN / (n * k * (3 * width + k + 100)), least, 2000))
+        most = int(np.clip(WORK_PER_CHAIN / self.problem.sweep_work(k), least, 2000))
         warm_up = int(np.clip(most // 6, 15, 50))
         return Budget(warm_up=warm_up, min_sweeps=min(4 * warm_up, most), max_sweeps=most)
 

@@ -16,6 +16,11 @@ from latentia.features.linear.statistics import CONTINUOUS, SIGMA_A, SIGMA_X, Ma
 
 MAX_TRIES = 8  # of each kind of step, in one round
 MAX_FAILED_BIRTHS = 2
+WORK_PER_STEP = 1.5e8  # a start cannot be interrupted, so costly steps get fewer tries
+
+
+def _tries(p: Position) -> int:
+    return int(np.clip(WORK_PER_STEP / p.problem.sweep_work(len(p.values)), 1, MAX_TRIES))
 
 
 def fit_scales(p: Position) -> None:
@@ -71,7 +76,7 @@ def _unmix(rng: Generator, p: Position) -> None:
     sizes = has.sum(axis=1)
     excess = np.sqrt(sizes) * (has @ has.T / sizes - sizes[:, None] / len(p.rows))
     np.fill_diagonal(excess, 0.0)
-    for pair in np.argsort(-excess, axis=None)[: min(MAX_TRIES, (excess > 1).sum())]:
+    for pair in np.argsort(-excess, axis=None)[: min(_tries(p), (excess > 1).sum())]:
         values, (j, other) = p.values.copy(), divmod(pair, len(has))
         if len(values) != len(has):
             break
@@ -83,7 +88,7 @@ def _unmix(rng: Generator, p: Position) -> None:
 def _prune(rng: Generator, p: Position) -> bool:
     """Drop a feature and let its rows find others: first those that others could stand in for."""
     failures, has_gained = 0, False
-    for _ in range(3 * MAX_TRIES):
+    for _ in range(3 * _tries(p)):
         values, images = p.values, p.images()[p.s.first :]
         if failures >= min(len(values), MAX_TRIES):
             break
@@ -100,7 +105,7 @@ def _prune(rng: Generator, p: Position) -> bool:
 def _grow(rng: Generator, p: Position) -> bool:
     """Add a feature along a direction in which the residuals fall into groups."""
     failures, has_gained = 0, False
-    for _ in range(MAX_TRIES):
+    for _ in range(_tries(p)):
         if failures == MAX_FAILED_BIRTHS or len(p.values) == p.problem.max_features:
             break
         residuals = p.c.x - p.c.values[: p.s.used[0]].T @ p.images()
