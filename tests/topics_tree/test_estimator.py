@@ -98,9 +98,10 @@ def test_sampled_documents_look_like_the_fitted_ones(planted, fitted):
     assert fitted.perplexity(counts) == pytest.approx(fitted.perplexity(planted[0][300:]), rel=0.2)
 
 
-def test_a_withheld_leaf_is_novel_and_then_grows(planted):
+@pytest.mark.parametrize("level", [1, 2])
+def test_a_withheld_node_is_novel_and_then_grows(planted, level):
     counts, truth, _ = planted
-    new = truth[:, 2] == truth[0, 2]
+    new = truth[:, level] == truth[0, level]
     model = quick(n_sweeps=30).fit(counts[~new])
     assert model.novelty(counts[new]).mean() > 0.9
     model.partial_fit(counts[new])

@@ -1,15 +1,20 @@
-"""Rough trees, made by clustering the documents from the root down."""
+"""Rough trees, made by clustering documents from the root down, or leaves from the bottom up."""
+
+from itertools import combinations
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import pdist
 from sklearn.cluster import kmeans_plusplus
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 DIMENSIONS = 40
 RESTARTS, ROUNDS = 3, 12  # of k-means
+MOST_LEAVES = 3000  # of a dendrogram, whose cost is quadratic
 SMALLEST_BRANCH = 6  # documents, on average
 
 
@@ -52,3 +57,21 @@ def top_down_paths(
             below += [members[labels == label] for label in np.unique(labels)]
         groups = below
     return paths
+
+
+def bottom_up_paths(
+    points: NDArray[np.float64], paths: NDArray[np.integer]
+) -> list[NDArray[np.int64]]:
+    """The same leaves under other ancestors: their dendrogram, cut at its widest gaps."""
+    depth, leaves = paths.shape[1], np.unique(paths[:, -1], return_inverse=True)[1]
+    centres = np.zeros((leaves.max() + 1, points.shape[1]))
+    if depth < 3 or not 3 <= len(centres) <= MOST_LEAVES:
+        return []
+    np.add.at(centres, leaves, points)
+    merges = linkage(pdist(normalize(centres), "sqeuclidean"), "average")
+    gaps = np.diff(merges[:, 2])
+    heights = np.sort(merges[np.argsort(-gaps)[: depth - 1], 2])[::-1]  # one more than is needed
+    cuts = [fcluster(merges, height, "distance")[leaves] for height in heights]
+    return [
+        np.column_stack([0 * leaves, *above, leaves]) for above in combinations(cuts, depth - 2)
+    ]

@@ -23,7 +23,7 @@ from latentia.topics.tree.consensus import evenly_spaced, in_reading_order, most
 from latentia.topics.tree.nodes import mean_counts, typical_documents
 from latentia.topics.tree.predictive import levels_of, mean_topics, parents_of, topic_set
 from latentia.topics.tree.sampler import TreeSampler
-from latentia.topics.tree.start import extended, tokens_of
+from latentia.topics.tree.start import extended_position, tokens_of
 from latentia.topics.tree.state import build_tree
 from latentia.topics.words import npmi, top_word_ids
 
@@ -150,7 +150,7 @@ class HierarchicalLDA(TopicModel):
         return [chain.state for chain in chains if chain.state is not None]
 
     def _extend_state(self, sampler: TreeSampler, state: State, rng: Generator) -> State:
-        return extended(rng, sampler.tokens, state)
+        return extended_position(rng, sampler.counts, state, learn_gamma=self.gamma is None)
 
     def _summarise(self, draws: list[Draw], rng: Generator) -> None:
         all_paths = [draw.structure["paths"] for draw in draws]

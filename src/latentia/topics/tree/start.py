@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from latentia.topics.corpus import token_arrays
-from latentia.topics.tree.clustering import SMALLEST_BRANCH, embed, top_down_paths
+from latentia.topics.tree.clustering import SMALLEST_BRANCH, bottom_up_paths, embed, top_down_paths
 from latentia.topics.tree.hyperparameters import draw_gamma
 from latentia.topics.tree.joint import log_evidence
 from latentia.topics.tree.regraft import admit_documents
@@ -43,48 +43,8 @@ def _with_new_levels(
     return tree
 
 
-def _best_trial(
-    rng: Generator, counts: sparse.csr_array, values: Position, learn_gamma: bool
-) -> Position:
-    """Choose each inner level's width in turn. Alpha is held, so that no trial empties a level."""
-    tokens, depth = tokens_of(counts), len(values["alpha"])
-    widest = counts.shape[0] // SMALLEST_BRANCH
-    if widest < 2:
-        paths = np.zeros((counts.shape[0], depth), dtype=np.int64)
-        return position_of(_with_new_levels(rng, tokens, paths, values))
-    points = embed(counts, rng)
-    best_score, best, widths = -np.inf, values, [LEAF_WIDTH] * (depth - 1)
-    n_inner = max(1, depth - 2)
-    for level in range(min(n_inner, SEARCHED_LEVELS)):
-        for width in sorted({min(width, widest) for width in WIDTHS}):
-            tried = widths[:level] + [width] * (n_inner - level) + widths[n_inner:]
-            tree = _with_new_levels(rng, tokens, top_down_paths(points, tried, rng), values)
-            for _ in range(TRIAL_SWEEPS):
-                tree = sweep(rng, tree)
-                if learn_gamma:
-                    draw_gamma(rng, tree)
-            if (score := log_evidence(rng, tree)) > best_score:
-                best_score, best, widths = score, position_of(tree), tried
-    return best
-
-
-def first_position(
-    rng: Generator, counts: sparse.csr_array, values: Position, learn_gamma: bool
-) -> Position:
-    """`values` has the alpha, eta and gamma to begin with."""
-    n_documents = counts.shape[0]
-    n_tried = max(TRIAL_DOCUMENTS, n_documents * TRIAL_TOKENS // int(counts.sum()))
-    if n_tried >= n_documents:
-        return _best_trial(rng, counts, values, learn_gamma)
-    order = rng.permutation(n_documents)
-    sample = _best_trial(rng, counts[order[:n_tried]], values, learn_gamma)
-    whole = extended(rng, tokens_of(counts[order]), sample)
-    paths = whole["paths"][np.argsort(order)]
-    return position_of(_with_new_levels(rng, tokens_of(counts), paths, whole))
-
-
-def extended(rng: Generator, tokens: Tokens, position: Position) -> Position:
-    """A position that places the first documents only, with the others added one by one."""
+def _with_later_documents(rng: Generator, tokens: Tokens, position: Position) -> TreeState:
+    """From a position that places only the first documents. The others are added one by one."""
     placed, n_documents = len(position["paths"]), len(tokens.starts) - 1
     padded = {
         "paths": np.pad(position["paths"], ((0, n_documents - placed), (0, 0)), mode="edge"),
@@ -94,4 +54,71 @@ def extended(rng: Generator, tokens: Tokens, position: Position) -> Position:
     while (placed := admit_documents(rng, tree, placed)) < n_documents:
         tree.paths[placed:] = tree.paths[0]
         tree = with_more_room(tree)
-    return position_of(tree)
+    return tree
+
+
+class _Contest:
+    """Keeps the best of the trees entered. Alpha is held, so that none wins by emptying a level."""
+
+    def __init__(
+        self, rng: Generator, counts: sparse.csr_array, values: Position, learn_gamma: bool
+    ) -> None:
+        self.rng, self.values, self.learn_gamma = rng, values, learn_gamma
+        self.tokens, self.points = tokens_of(counts), embed(counts, rng)
+        self.best, self.best_score = values, -np.inf
+
+    def enter(self, tree: TreeState) -> bool:
+        """Whether the tree, after a few sweeps, takes the lead."""
+        for _ in range(TRIAL_SWEEPS):
+            tree = sweep(self.rng, tree)
+            if self.learn_gamma:
+                draw_gamma(self.rng, tree)
+        score = log_evidence(self.rng, tree)
+        if leads := score > self.best_score:
+            self.best, self.best_score = position_of(tree), score
+        return leads
+
+    def enter_paths(self, paths: NDArray[np.integer]) -> bool:
+        return self.enter(_with_new_levels(self.rng, self.tokens, paths, self.values))
+
+    def enter_top_down(self) -> None:
+        """Choose each inner level's width in turn."""
+        depth, widest = len(self.values["alpha"]), max(1, len(self.points) // SMALLEST_BRANCH)
+        widths, n_inner = [LEAF_WIDTH] * (depth - 1), max(1, depth - 2)
+        for level in range(min(n_inner, SEARCHED_LEVELS)):
+            for width in sorted({min(width, widest) for width in WIDTHS}):
+                tried = widths[:level] + [width] * (n_inner - level) + widths[n_inner:]
+                if self.enter_paths(top_down_paths(self.points, tried, self.rng)):
+                    widths = tried
+
+    def enter_bottom_up(self) -> None:
+        """Sweeps soon find the leaves, but seldom mend a wrong grouping of them."""
+        for paths in bottom_up_paths(self.points, self.best["paths"]):
+            self.enter_paths(paths)
+
+
+def first_position(
+    rng: Generator, counts: sparse.csr_array, values: Position, learn_gamma: bool
+) -> Position:
+    """`values` has the alpha, eta and gamma to begin with."""
+    n_documents = counts.shape[0]
+    n_tried = max(TRIAL_DOCUMENTS, n_documents * TRIAL_TOKENS // int(counts.sum()))
+    order = rng.permutation(n_documents) if n_tried < n_documents else np.arange(n_documents)
+    contest = _Contest(rng, counts[order[:n_tried]], values, learn_gamma)
+    contest.enter_top_down()
+    contest.enter_bottom_up()
+    if n_tried >= n_documents:
+        return contest.best
+    whole = position_of(_with_later_documents(rng, tokens_of(counts[order]), contest.best))
+    paths = whole["paths"][np.argsort(order)]
+    return position_of(_with_new_levels(rng, tokens_of(counts), paths, whole))
+
+
+def extended_position(
+    rng: Generator, counts: sparse.csr_array, position: Position, learn_gamma: bool
+) -> Position:
+    """Where a chain goes on from, when `counts` has gained documents and words at its ends."""
+    contest = _Contest(rng, counts, position, learn_gamma)
+    contest.enter(_with_later_documents(rng, contest.tokens, position))
+    contest.enter_bottom_up()
+    return contest.best
