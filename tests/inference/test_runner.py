@@ -106,6 +106,7 @@ def test_draws_are_thinned_to_the_memory_budget(monkeypatch):
         {"n_sweeps": 0},
         {"thin": 1.5},
         {"n_chains": 0},
+        {"checkpoint": "no/such/folder/run.npz"},
         {"n_jobs": 0},
         {"max_time": -1},
         {"random_state": "x"},
@@ -114,6 +115,11 @@ def test_draws_are_thinned_to_the_memory_budget(monkeypatch):
 def test_bad_options(option):
     with pytest.raises(InputError, match=next(iter(option))):
         Toy(**option).fit(X)
+
+
+def test_resume_refuses_another_model():
+    with pytest.raises(InputError, match="apart was 0.0 and is now 5"):
+        Toy(random_state=0).fit(X).set_params(apart=5).resume(5)
 
 
 def test_refused_data_leave_the_earlier_fit():

@@ -40,7 +40,7 @@ def cluster(
     """
     from latentia import CRPMixture
 
-    prior = {"alpha": alpha, "discount": discount, "n_components": n_components}
+    prior: dict[str, Any] = {"alpha": alpha, "discount": discount, "n_components": n_components}
     job.run(CRPMixture(likelihood=likelihood, **prior, **sampling.options()), _data(job, reading))
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from latentia.core.errors import InputError
 from latentia.core.records import record
 from latentia.inference.sampler import Budget, Draw, State
 
@@ -87,10 +86,6 @@ class Schedule:
         thin: int | None,
         chains: int,
     ) -> "Schedule":
-        if n_sweeps is not None and burn_in is not None and burn_in >= n_sweeps:
-            raise InputError(
-                f"burn_in ({burn_in}) must be less than n_sweeps ({n_sweeps}), which includes it."
-            )
         sliding = burn_in is None and n_sweeps is None
         if burn_in is None:
             burn_in = budget.warm_up if n_sweeps is None else n_sweeps // 3

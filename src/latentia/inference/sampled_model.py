@@ -1,10 +1,14 @@
 """The base of the estimators that run Markov chains."""
 
+import copy
+import os
 import warnings
+from collections.abc import Set
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import joblib
@@ -69,6 +73,8 @@ class SampledModel(Model):
             vars(self).clear()
             vars(self).update(earlier)
             raise
+        own = options.keys() - {field.name for field in fields(SampledModel)}
+        self._fitted_options = {name: copy.deepcopy(options[name]) for name in sorted(own)}
         return self._run_from(as_generator(self.random_state))
 
     def resume(self, n_sweeps: int | None = None) -> Self:
@@ -77,6 +83,7 @@ class SampledModel(Model):
             raise NotFittedError(f"This {type(self).__name__} has no run to resume. Call fit.")
         check_whole("n_sweeps", n_sweeps, optional=True)
         self._check_run_options()
+        self._refuse_changed_options()
         sampler = self._sampler()
         if n_sweeps is not None:
             self._run.extend(n_sweeps)
@@ -92,6 +99,13 @@ class SampledModel(Model):
     def _check_run_options(self) -> None:
         check_whole("n_sweeps", self.n_sweeps, optional=True)
         check_whole("burn_in", self.burn_in, least=0, optional=True)
+        if self.n_sweeps and self.burn_in and self.burn_in >= self.n_sweeps:
+            raise InputError(
+                f"burn_in ({self.burn_in}) must be less than n_sweeps ({self.n_sweeps}), "
+                "which includes it."
+            )
+        if self.checkpoint is not None and not os.access(Path(self.checkpoint).parent, os.W_OK):
+            raise InputError(f"checkpoint {str(self.checkpoint)!r} is not in a writable folder.")
         check_whole("thin", self.thin, optional=True)
         check_whole("n_chains", self.n_chains)
         check_positive("max_time", self.max_time, optional=True)
@@ -99,6 +113,14 @@ class SampledModel(Model):
             raise InputError(f"n_jobs must be a whole number other than 0, not {self.n_jobs!r}.")
         if not isinstance(self.random_state, Generator | np.random.RandomState):
             check_whole("random_state", self.random_state, least=0, optional=True)
+
+    def _refuse_changed_options(self) -> None:
+        """The chains' states belong to the model that was fitted."""
+        for name, then in self._fitted_options.items():
+            if repr(now := getattr(self, name)) != repr(then) and not isinstance(now, Set):
+                raise InputError(
+                    f"{name} was {then!r} and is now {now!r}. Set it back, or call fit."
+                )
 
     def _n_threads(self) -> int:
         """None and -1 mean every core; -2, all but one."""

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from latentia.core import tables
 from latentia.core.compiled import subroutine
+from latentia.core.integers import uint64
 from latentia.core.lanes import Lanes, load, log, log_gamma, spread
 from latentia.core.records import record
 from latentia.likelihoods.protocol import (
@@ -116,9 +117,9 @@ class BernoulliPart(Part):
 @subroutine
 def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> int:
     for j in range(b.width):
-        x = rows.x[i, np.uint64(b.first + j)]
+        x = rows.x[i, uint64(b.first + j)]
         if not math.isnan(x):
-            index[np.uint64(n)], value[np.uint64(n)] = b.stats + 2 * j + int(x), 1.0
+            index[uint64(n)], value[uint64(n)] = b.stats + 2 * j + int(x), 1.0
             n += 1
     return n
 
@@ -131,7 +132,7 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes
     for start in range(0, b.width, 16):
         above, below = spread(1.0), spread(1.0)
         for j in range(start, min(start + 16, b.width)):
-            x, at = row[np.uint64(j)], b.stats + 2 * j
+            x, at = row[uint64(j)], b.stats + 2 * j
             if not math.isnan(x):
                 above *= load(table, at + int(x)) - own + (x * yes + (1.0 - x) * no)
                 below *= load(table, at) + load(table, at + 1) - own + (no + yes)

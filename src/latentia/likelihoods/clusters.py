@@ -11,6 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.core.compiled import kernel, subroutine
+from latentia.core.integers import int64, uint64
 from latentia.core.lanes import (
     WIDTH,
     Lanes,
@@ -70,7 +71,7 @@ def size_of(c: Clusters, k: int) -> float:
 def list_statistics(c: Clusters, rows: Rows, i: int) -> int:
     """Write row i's statistics to `entry` and `value`, and return how many there are."""
     c.entry[0], c.value[0] = SIZE, 1.0
-    n = np.int64(1)
+    n = int64(1)
     for p in range(len(c.blocks)):
         b = _block(c.blocks, p)
         if b.family == GAUSSIAN:
@@ -93,7 +94,7 @@ def add_listed(c: Clusters, n: int, k: int, sign: float) -> None:
     """Add the listed statistics to cluster k. The caches go stale."""
     sums = c.tables[k // WIDTH, :, k % WIDTH]
     for e in range(n):
-        sums[np.uint64(c.entry[e])] += sign * c.value[e]
+        sums[uint64(c.entry[e])] += sign * c.value[e]
 
 
 @subroutine
@@ -221,11 +222,11 @@ def add_rows(c: Clusters, rows: Rows, labels: NDArray[np.int32]) -> None:
     """Add each row to its cluster, or to none if its label is -1. The caches go stale."""
     for i in range(len(labels)):
         if labels[i] >= 0:
-            add_listed(c, list_statistics(c, rows, i), np.int64(labels[i]), 1.0)
+            add_listed(c, list_statistics(c, rows, i), int64(labels[i]), 1.0)
 
 
 @kernel(allocates=False)
 def score_rows(c: Clusters, rows: Rows, scores: Floats) -> None:
     """scores[i] = `score_row` of a row that no cluster holds."""
     for i in range(len(scores)):
-        score_row(c, rows, i, len(c.tables), np.int64(-1), scores[i])
+        score_row(c, rows, i, len(c.tables), int64(-1), scores[i])

@@ -6,10 +6,10 @@ cluster's posterior mean (d rows), its inverse scale P, log|scale|, and two cons
 
 import math
 
-import numpy as np
 from numpy.random import Generator
 
 from latentia.core.compiled import subroutine
+from latentia.core.integers import uint64
 from latentia.core.lanes import (
     WIDTH,
     Lanes,
@@ -40,14 +40,14 @@ def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> in
     """The row must have no gaps. Products are stored eight at a time; the excess is overwritten."""
     d, x = b.width, rows.x[i, b.first :]
     for a in range(d):
-        value[np.uint64(n + a)] = x[a]
+        value[uint64(n + a)] = x[a]
     head = load(value, n)
     for a in range(d):
         store(value, n + d + _row(a), x[a] * head)
         for c in range(WIDTH, a + 1, WIDTH):
             store(value, n + d + _row(a) + c, x[a] * load(value, n + c))
     for entry in range(d + _row(d)):
-        index[np.uint64(n + entry)] = b.stats + entry
+        index[uint64(n + entry)] = b.stats + entry
     return n + d + _row(d)
 
 

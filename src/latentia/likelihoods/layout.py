@@ -127,7 +127,7 @@ class Layout:
 
     def split(self, rows: Rows) -> Iterator[tuple[Part, Any]]:
         """Each part, with its encoded columns."""
-        csr = self._as_csr(rows) if any(part.is_sparse for part in self.parts) else None
+        csr: Any = self._as_csr(rows) if any(part.is_sparse for part in self.parts) else None
         for part, b in zip(self.parts, self.blocks, strict=True):
             yield (
                 part,

@@ -14,6 +14,7 @@ from scipy.special import gammaln
 
 from latentia.core import tables
 from latentia.core.compiled import subroutine
+from latentia.core.integers import uint64
 from latentia.core.lanes import (
     Lanes,
     largest,
@@ -150,7 +151,7 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes
     result, held, n_seen, row_total = spread(0.0), load(table, b.stats), b.width, 0.0
     product, n_factors = spread(1.0), 0.0
     for entry in range(rows.indptr[i], rows.indptr[i + 1]):
-        j, x = rows.indices[np.uint64(entry)] - b.first, rows.values[np.uint64(entry)]
+        j, x = rows.indices[uint64(entry)] - b.first, rows.values[uint64(entry)]
         if 0 <= j < b.width:
             count = load(table, b.stats + 1 + j)
             if math.isnan(x):

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from latentia.core.compiled import kernel, subroutine
+from latentia.core.integers import int64, uint64
 from latentia.core.lanes import WIDTH, exp, largest, load, maximum, spread, store
 from latentia.likelihoods.clusters import Clusters, add_listed, list_statistics, redraw_cells
 from latentia.likelihoods.layout import Layout, to_lanes
@@ -57,11 +58,11 @@ def _weigh(c: Clusters, n: int, eta: Floats, weights: Floats) -> None:
         table = eta[g]
         s0 = s1 = s2 = s3 = spread(0.0)
         for e in range(0, n - 3, 4):
-            u = np.uint64(e)  # spares the test for a negative index
+            u = uint64(e)  # spares the test for a negative index
             s0 += value[u] * load(table, entry[u])
-            s1 += value[u + np.uint64(1)] * load(table, entry[u + np.uint64(1)])
-            s2 += value[u + np.uint64(2)] * load(table, entry[u + np.uint64(2)])
-            s3 += value[u + np.uint64(3)] * load(table, entry[u + np.uint64(3)])
+            s1 += value[u + uint64(1)] * load(table, entry[u + uint64(1)])
+            s2 += value[u + uint64(2)] * load(table, entry[u + uint64(2)])
+            s3 += value[u + uint64(3)] * load(table, entry[u + uint64(3)])
         for e in range(n - n % 4, n):
             s0 += value[e] * load(table, entry[e])
         score = (s0 + s1) + (s2 + s3)
@@ -84,7 +85,7 @@ def blocked_gibbs(
 ) -> None:
     """Redraw latent cells and labels, and add the change in the statistics to `sums`."""
     for i in range(len(labels)):
-        old = new = np.int64(labels[i])
+        old = new = int64(labels[i])
         lane = p.lane_of_cluster[old]
         if lane < 0:
             continue

@@ -70,8 +70,8 @@ class CollapsedChain:
                 return
             if count == len(r.sizes):
                 r.make_room()
-            anchors = self.rng.choice(np.flatnonzero(self.labels == k), 2, replace=False).tolist()
-            p = Proposal(0, k, k, *anchors, 0.0)
+            i, j = self.rng.choice(np.flatnonzero(self.labels == k), 2, replace=False).tolist()
+            p = Proposal(0, k, k, i, j, 0.0)
             n, log_q = deal_rows(self.rng, deal, discount_of(r.seating), self.rows, self.labels, p)
             if log_split_ratio(deal.trial, r.seating, count) - log_q > STRONG_EVIDENCE:
                 commit_split(r.clusters, deal, self.labels, p, n, int(r.sizes.argmin()))

@@ -23,7 +23,7 @@ MAX_PASSES = 10
 N_STARTS = 4
 
 
-def evenly(items: Sequence[Any], most: float) -> list[Any]:
+def evenly(items: Any, most: float) -> list[Any]:
     """At most this many items, spread over the whole sequence."""
     n = int(min(len(items), most))
     return [items[(2 * k + 1) * len(items) // (2 * n)] for k in range(n)]

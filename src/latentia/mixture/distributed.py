@@ -174,6 +174,5 @@ class DaskShards:
     def profile_sums(self, labels: Any) -> Floats:
         k = int(labels.max()) + 1
         pieces = np.split(labels.astype(np.min_scalar_type(k)), np.cumsum(self.sizes)[:-1])
-        return sum(
-            reply for _, reply in self.run(_profile, [(s, None, (pieces[s], k)) for s in self._all])
-        )
+        calls = [(s, None, (pieces[s], k)) for s in self._all]
+        return np.sum([reply for _, reply in self.run(_profile, calls)], axis=0)

@@ -7,6 +7,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.core.compiled import kernel, subroutine
+from latentia.core.integers import int64
 from latentia.core.lanes import (
     WIDTH,
     exp,
@@ -89,12 +90,12 @@ def gibbs(
     for i in range(first, last):
         if vacant < 0:
             return i
-        old = holder = np.int64(labels[i])
+        old = holder = int64(labels[i])
         alone = old >= 0 and size_of(c, old) == 1
         if seen.gappy[i] and old >= 0:
             move_row(c, rows, i, old, -1.0)
             open_gaps(seen, rows, i)
-            holder = np.int64(-1)
+            holder = int64(-1)
         score_row(c, rows, i, n_groups, holder, scores)
 
         fresh, top = new_table_weight(seating, count - alone), spread(-math.inf)

@@ -117,7 +117,7 @@ class ShardedChain:
         labels = np.split(state["labels"], np.cumsum(shards.sizes)[:-1])
         calls = [(s, None, (own, state["latent"][s], n_slots)) for s, own in enumerate(labels)]
         self.positions, stats = self._run(shard_tasks.restore, calls)
-        self.restaurant = Restaurant(model, state["alpha"], state["learned"], sum(stats))
+        self.restaurant = Restaurant(model, state["alpha"], state["learned"], np.sum(stats, axis=0))
         self._log_base: float | None = None
 
     def _run(self, task: Callable[..., Any], calls: Sequence[Call]) -> tuple[list[Any], list[Any]]:

@@ -13,6 +13,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.core.compiled import kernel, subroutine
+from latentia.core.integers import int64
 from latentia.core.lanes import WIDTH, lane, spread, store
 from latentia.core.variates import draw_index, shuffle
 from latentia.likelihoods.clusters import (
@@ -52,7 +53,7 @@ def log_split_ratio(trial: Clusters, seating: Seating, merged_count: int) -> flo
     table, d = trial.tables[0], discount_of(seating)
     for s in range(trial.n_stats):
         table[s, 2] = table[s, 0] + table[s, 1]
-    fits = log_marginals(trial, np.int64(0), np.int64(-1), np.int64(-1))
+    fits = log_marginals(trial, int64(0), int64(-1), int64(-1))
     result = math.log(new_table_weight(seating, merged_count)) - math.lgamma(1.0 - d)
     for k in range(3):
         result += (lane(fits, k) + math.lgamma(table[SIZE, k] - d)) * (1 if k < 2 else -1)
@@ -78,7 +79,7 @@ def propose(
     for left in range(attempts - 1 if len(labels) > 1 else -1, -1, -1):
         i, j = draw_index(rng, len(labels)), draw_index(rng, len(labels) - 1)
         j += j >= i
-        a, b = np.int64(labels[i]), np.int64(labels[j])
+        a, b = int64(labels[i]), int64(labels[j])
         tried = min(1.0, effort / (size_of(c, a) + (a != b) * size_of(c, b)))
         log_u = -rng.standard_exponential()
         if a == b:
@@ -103,11 +104,11 @@ def deal_rows(
     The halves start from the anchors; without anchors (-1), from what `trial` holds. For a merge,
     each row goes where it now is, and the deal ends once q is too small.
     """
-    trial, n = deal.trial, np.int64(0)
+    trial, n = deal.trial, int64(0)
     if p.anchor_first >= 0:
         for s in range(trial.n_stats):
             store(trial.tables[0], s, spread(0.0))
-        refresh(trial, np.int64(0), np.int64(1))
+        refresh(trial, int64(0), int64(1))
         for half in range(2):
             move_row(trial, rows, p.anchor_second if half else p.anchor_first, half, 1.0)
     for i in range(len(labels)):
@@ -117,8 +118,8 @@ def deal_rows(
     shuffle(rng, deal.members, n)
     log_q, sizes = 0.0, trial.tables[0, SIZE]
     for m in range(n):
-        i = np.int64(deal.members[m])
-        score_row(trial, rows, i, np.int64(1), np.int64(-1), deal.scores)
+        i = int64(deal.members[m])
+        score_row(trial, rows, i, int64(1), int64(-1), deal.scores)
         log_odds = deal.scores[0, 1] - deal.scores[0, 0]
         log_odds += math.log((sizes[1] - discount) / (sizes[0] - discount))
         unlikelier = math.exp(-abs(log_odds))
@@ -130,7 +131,7 @@ def deal_rows(
         if p.first != p.second and log_q < p.threshold:
             break
         deal.second[m] = second
-        move_row(trial, rows, i, np.int64(second), 1.0)
+        move_row(trial, rows, i, int64(second), 1.0)
     return n, log_q
 
 

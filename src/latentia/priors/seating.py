@@ -8,6 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.core.compiled import kernel
+from latentia.core.integers import int64
 
 
 class Seating(NamedTuple):
@@ -37,7 +38,7 @@ def log_partition(seating: Seating, sizes: NDArray[np.float64]) -> float:
     Tables of size 0 are ignored.
     """
     d = discount_of(seating)
-    total, n, n_tables = 0.0, 0.0, np.int64(0)
+    total, n, n_tables = 0.0, 0.0, int64(0)
     for size in sizes:
         if size > 0:
             total += math.log(new_table_weight(seating, n_tables))
@@ -52,7 +53,7 @@ def draw_seats(
     rng: Generator, seating: Seating, labels: NDArray[np.int64], sizes: NDArray[np.float64]
 ) -> None:
     """Seat the customers one by one. `sizes` starts at zero, with room for every table."""
-    d, n_tables = discount_of(seating), np.int64(0)
+    d, n_tables = discount_of(seating), int64(0)
     for i in range(len(labels)):
         remaining = rng.random() * (i + seating.alpha) - new_table_weight(seating, n_tables)
         k = n_tables

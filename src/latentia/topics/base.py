@@ -60,6 +60,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SampledModel
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
         self._check_run_options()
+        self._refuse_changed_options()
         earlier = dict(vars(self))
         rng = np.random.default_rng([self._run.summary_seed, self._counts.shape[0]])
         try:
