@@ -2,7 +2,7 @@
 
 Resampling notes only each particle's parent. Every so often the notes are traced back into a
 segment, and branches without descendants are cut from the earlier ones. Lineages soon merge, so
-memory grows with the rows plus the particles, not their product (Jacob, Murray and Rubenthaler 2015).
+memory grows with the rows plus the particles (Jacob, Murray and Rubenthaler 2015).
 """
 
 import math

@@ -10,10 +10,7 @@ from numpy.typing import NDArray
 from latentia.core.records import record
 from latentia.inference.ancestry import NOTED_CELLS, Ancestry, Steps
 from latentia.inference.backlog import Backlog, Batch, cut, join, length
-from latentia.inference.particles import Floats, Ints, resample
-
-SURPRISE, NOVELTY, COUNT = range(3)  # the columns of the first array of a report on some rows
-UNNAMED = -1
+from latentia.inference.particles import SURPRISE, UNNAMED, Floats, Ints, resample
 
 FIRST_REJUVENATION = 32  # rows
 GROWTH = 0.25  # of the rows, from one rejuvenation to the next

@@ -6,12 +6,15 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from latentia.core.compiled import kernel
+from latentia.core.compiled import kernel, subroutine
+from latentia.core.lanes import WIDTH, if_positive, load, spread, total
 from latentia.core.variates import log_sum_exp
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
+SURPRISE, NOVELTY, COUNT = range(3)  # the columns of the first array of a report on some rows
+UNNAMED = -1
 NEGLIGIBLE = 1e-100  # of the total weight; products of smaller numbers would underflow
 
 
@@ -49,46 +52,53 @@ def resample(rng: Generator, weights: Floats, chosen: Ints) -> None:
         chosen[q] = p
 
 
-@kernel(allocates=False, vectorise=True)
+@subroutine
 def _divide(weights: Floats, level: float) -> tuple[int, float]:
     """How many weights reach the level, and the sum of the others."""
-    above, rest = 0.0, 0.0
-    for j in range(len(weights)):
-        above += 1.0 if weights[j] >= level else 0.0
-        rest += 0.0 if weights[j] >= level else weights[j]
-    return int(above), rest
+    above, rest = spread(0.0), spread(0.0)
+    for start in range(0, len(weights), WIDTH):
+        some = load(weights, start)
+        above += if_positive(level - some, 0.0, 1.0)
+        rest += if_positive(level - some, some, 0.0)
+    return int(total(above)), total(rest)
 
 
 @kernel(allocates=False)
 def resample_optimally(
-    rng: Generator, weights: Floats, total: float, chosen: Ints, log_weights: Floats
+    rng: Generator, weights: Floats, mass: float, chosen: Ints, log_weights: Floats
 ) -> int:
     """Keep at most n = len(chosen) candidates, none twice (Fearnhead and Clifford 2003).
 
     With c such that sum min(w/c, 1) = n, a candidate stays with probability min(w/c, 1), and then
-    weighs max(w, c), which is unbiased. Returns how many stay. Their weights sum to 1.
+    weighs max(w, c), which is unbiased. Returns how many stay, whose weights sum to 1.
+    `weights` sum to `mass`, and are padded with zeros to a multiple of WIDTH.
     """
     n = len(chosen)
-    level, floor, known = total / n, NEGLIGIBLE * total, -1
+    level, floor, known = mass / n, NEGLIGIBLE * mass, -1
     while level > floor:
         above, rest = _divide(weights, level)
         if above <= known or above >= n:
             break
         known, level = above, rest / (n - above)
     level = max(level, floor)
-    count, gap, log_level = 0, rng.random() * level, math.log(level / total)
-    for j in range(len(weights)):
-        weight = weights[j]
-        if weight >= level:
-            log_weight = math.log(weight / total)
-        else:
-            gap -= weight
-            if gap >= 0:
-                continue
-            gap, log_weight = gap + level, log_level
-        if count < n:
-            chosen[count], log_weights[count] = j, log_weight
-            count += 1
+    count, gap, log_level = 0, rng.random() * level, math.log(level / mass)
+    for start in range(0, len(weights), WIDTH):
+        together = total(load(weights, start))
+        if together <= gap:
+            gap -= together
+            continue
+        for j in range(start, start + WIDTH):
+            weight = weights[np.uint64(j)]
+            if weight >= level:
+                log_weight = math.log(weight / mass)
+            else:
+                gap -= weight
+                if gap >= 0:
+                    continue
+                gap, log_weight = gap + level, log_level
+            if count < n:
+                chosen[count], log_weights[count] = j, log_weight
+                count += 1
     return count
 
 

@@ -19,13 +19,14 @@ from latentia.core.options import as_generator, check_whole
 from latentia.inference.backlog import Backlog, Batch, cut, join, length
 from latentia.inference.interrupts import uninterrupted
 from latentia.inference.model import Model
-from latentia.inference.particle_filter import COUNT, NOVELTY, SURPRISE, Plan
-from latentia.inference.particles import Floats, effective_size
+from latentia.inference.particle_filter import Plan
+from latentia.inference.particles import COUNT, NOVELTY, SURPRISE, Floats, effective_size
 from latentia.inference.posterior import Posterior
 from latentia.inference.sampler import Draw
 
 DEFAULT_SWEEPS = 10
 MAX_PARTICLES = 10**7
+SINGLY = 8  # so few rows tell so little that the filter starts again after each
 CELLS_AT_ONCE = 2**18  # rows times particles, between chances to interrupt
 
 
@@ -175,7 +176,7 @@ class StreamedModel(Model):
         try:
             if is_first:
                 self._begin()
-            elif self._plan() != self._filter.plan:
+            elif self._options() != self._first_options:
                 raise InputError("The options have changed in mid-stream. Call fit to start again.")
             table, index = self._read(X, is_first)
             report: Batch = []
@@ -183,11 +184,20 @@ class StreamedModel(Model):
                 self._filter, self._rng = copy.deepcopy((self._filter, self._rng))
                 report = self._take_first_rows(table)
             done, n = length(report) if report else 0, table.shape[0]
-            return index, report, self._filter.encode(_rows(table, done, n)) if done < n else []
+            return index, report, self._encode_later(_rows(table, done, n)) if done < n else []
         except BaseException:
             vars(self).clear()
             vars(self).update(before)
             raise
+
+    def _encode_later(self, table: Any) -> Batch:
+        return self._filter.encode(table)
+
+    def _options(self) -> list[Any]:
+        """Those that must last as long as the stream. A likelihood is known by its class."""
+        options = self.get_params(deep=False)
+        lasting = (options[name] for name in options if name not in ("random_state", "verbose"))
+        return [v if v is None or np.isscalar(v) else type(v).__name__ for v in lasting]
 
     def _begin(self) -> None:
         plan = self._plan()
@@ -196,14 +206,15 @@ class StreamedModel(Model):
         self._sampling_rng = np.random.default_rng(self._rng.integers(2**63, size=2))
         self._filter: Any = None
         self._first_rows: Any = None
-        self._history = Backlog(plan.window)
+        self._first_options, self._history = self._options(), Backlog(plan.window)
         self.notices_, self._n_told = [], 0
 
     def _take_first_rows(self, table: Any) -> Batch:
         reports, done, n, most = [], 0, table.shape[0], table.shape[0]
         while done < n and (self._filter is None or self._first_rows is not None):
             seen = 0 if self._filter is None else self._filter.n_rows
-            size = min(min(2 ** seen.bit_length(), self.n_initial) - 1 - seen, n - done, most)
+            due = seen + 1 if seen < SINGLY else 2 ** seen.bit_length()
+            size = min(min(due, self.n_initial) - 1 - seen, n - done, most)
             try:
                 batch = self._filter.encode(_rows(table, done, done + size)) if size > 0 else None
             except InputError:

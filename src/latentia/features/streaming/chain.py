@@ -14,8 +14,8 @@ from latentia.features.linear.sides import better_turned
 from latentia.features.linear.statistics import Matrix, Vector
 from latentia.features.linear.sweep import sweep
 from latentia.features.streaming.window import sweep_window
-from latentia.inference.particle_filter import UNNAMED, Particle
-from latentia.inference.particles import Ints
+from latentia.inference.particle_filter import Particle
+from latentia.inference.particles import UNNAMED, Ints
 
 SAME_IMAGE = 0.6  # the least cosine between two images of one feature
 FIRST_SWEEPS = 20
@@ -52,7 +52,7 @@ def from_bits(bits: NDArray[Any], count: int) -> NDArray[np.bool_]:
 
 
 def match_images(old: Matrix, new: Matrix, may_turn: bool) -> tuple[Ints, Ints, NDArray[np.bool_]]:
-    """Pairs of an old and a new feature that look alike, and whether each is the other's negative."""
+    """Pairs of an old and a new feature that look alike, and whether their signs differ."""
     old, new = (a / (np.linalg.norm(a, axis=1, keepdims=True) + 1e-300) for a in (old, new))
     cosines = old @ new.T
     likeness = np.abs(cosines) if may_turn else cosines

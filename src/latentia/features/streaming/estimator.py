@@ -29,7 +29,7 @@ ENOUGH_TO_MEASURE = 8  # rows; the spread of fewer gives way to a stated sigma
 @record("StreamingFeatures")
 @dataclass(kw_only=True, repr=False, eq=False)
 class StreamingFeatures(FeaturePredictions, StreamedModel):
-    """A particle filter for the model of `LatentFeatures`, with binary values and up to 62 features.
+    """A particle filter for the model of `LatentFeatures`, with up to 62 yes/no features.
 
     A feature's name is a number that it gets when a row is first said to have it, and then keeps.
 

@@ -32,8 +32,8 @@ from latentia.features.streaming.step import (
 )
 from latentia.inference.ancestry import Steps
 from latentia.inference.backlog import Batch
-from latentia.inference.particle_filter import SURPRISE, UNNAMED, Particle, ParticleFilter, Plan
-from latentia.inference.particles import Ints
+from latentia.inference.particle_filter import Particle, ParticleFilter, Plan
+from latentia.inference.particles import SURPRISE, UNNAMED, Ints
 
 MAX_DISTANCE = 1e7  # in units of the first rows' spread; beyond it, squares lose the noise
 MAX_NAMES = 2**31 - 1

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latentia.core.compiled import kernel, subroutine
-from latentia.inference.particle_filter import UNNAMED
-from latentia.inference.particles import Floats, Ints
+from latentia.inference.particles import UNNAMED, Floats, Ints
 
 
 @subroutine

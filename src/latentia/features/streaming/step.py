@@ -32,8 +32,16 @@ from latentia.features.linear.statistics import (
 )
 from latentia.features.streaming.naming import elect
 from latentia.inference.ancestry import Steps
-from latentia.inference.particle_filter import COUNT, NOVELTY, SURPRISE, UNNAMED
-from latentia.inference.particles import Ints, effective_size, normalise, resample
+from latentia.inference.particles import (
+    COUNT,
+    NOVELTY,
+    SURPRISE,
+    UNNAMED,
+    Ints,
+    effective_size,
+    normalise,
+    resample,
+)
 
 MAX_SLOTS = 63  # a row's features are the bits of one integer
 LEAST_SQUARES_PASSES = 6
@@ -264,7 +272,7 @@ def advance(
     figures: Matrix,
     named: Ints,
 ) -> int:
-    """Take the rows of x from `first` on. Returns the next, short of the end if slots are needed."""
+    """Take the rows from `first` on. Returns the next, short of the end if slots are needed."""
     (n_particles, slots), cell = d.names.shape, 0
     for i in range(first):
         cell += steps.n_fills[i]

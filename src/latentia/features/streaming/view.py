@@ -36,13 +36,24 @@ class FeatureView(View):
         return ParticlePosterior(self.state.weights, counts, self.hyper, "features", spell)
 
     @cached_property
-    def _order(self) -> tuple[Ints, Ints]:
-        f = self.state
-        return named_in_order(f.diner(f.best).names[int(f.offset) :], f.n_names)
+    def _groups(self) -> tuple[Ints, Ints, NDArray[np.bool_]]:
+        """The answer's names, the slot of each, and which slots are copies of each.
+
+        On wide data the posterior likes copies of a strong feature, which say nothing more.
+        """
+        f, first, sign = self.state, int(self.state.offset), 1 - 2 * self._turned
+        diner, turned = f.diner(f.best), 1.0 * self._turned
+        names, order = named_in_order(diner.names[first:], f.n_names)
+        cross = np.outer(turned, sign * diner.sizes[first:])
+        both = np.outer(sign, sign) * diner.gram[first:, first:] + cross + cross.T
+        both += f.n_rows * np.outer(turned, turned)
+        same = ((both == both.diagonal()) & (both.diagonal()[:, None] == both.T))[order]
+        is_first = ~np.tril(same[:, order], -1).any(axis=1) & (both.diagonal() > 0)[order]
+        return names[is_first], order[is_first], same[is_first]
 
     @property
     def names(self) -> Ints:
-        return self._order[0]
+        return self._groups[0]
 
     @cached_property
     def _turned(self) -> NDArray[np.bool_]:
@@ -52,12 +63,12 @@ class FeatureView(View):
     def sizes(self) -> Ints:
         f = self.state
         sizes = f.diner(f.best).sizes[int(f.offset) :]
-        return np.where(self._turned, f.n_rows - sizes, sizes)[self._order[1]]
+        return np.where(self._turned, f.n_rows - sizes, sizes)[self._groups[1]]
 
     @cached_property
     def features(self) -> NDArray[np.bool_]:
         bits = self.state.ancestry.lines(np.array([self.state.best]))[0][0]
-        return (from_bits(bits, len(self.names)) ^ self._turned)[:, self._order[1]]
+        return (from_bits(bits, len(self._turned)) ^ self._turned)[:, self._groups[1]]
 
     def _explain(self, p: int) -> Explanation:
         f, diner, first = self.state, self.state.diner(p), int(self.state.offset)
@@ -74,11 +85,11 @@ class FeatureView(View):
 
     @cached_property
     def best(self) -> Explanation:
-        """The heaviest particle. To turn a feature, negate its image and add that to the background."""
-        e, order, turned = self._explain(self.state.best), self._order[1], self._turned
+        """The heaviest particle. A turned feature's image joins the background, and is negated."""
+        e, order, turned = self._explain(self.state.best), self._groups[1], self._turned
         change = np.diag(np.append(1.0, 1.0 - 2.0 * turned))
         change[0, 1:] = turned
-        change = change[np.append(0, 1 + order)]
+        change = np.vstack([change[0], self._groups[2] @ change[1:]])
         rates = np.where(turned, 1 - e.rates, e.rates)[order]
         return e._replace(images=change @ e.images, doubt=change @ e.doubt @ change.T, rates=rates)
 

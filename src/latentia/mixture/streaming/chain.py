@@ -7,7 +7,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from latentia.inference.particle_filter import UNNAMED, Particle
+from latentia.inference.particle_filter import Particle
+from latentia.inference.particles import UNNAMED
 from latentia.likelihoods.protocol import SIZE, Floats, Ints, Rows
 from latentia.mixture import latent
 from latentia.mixture.collapsed import CollapsedChain, staged_start
@@ -27,7 +28,7 @@ def _hyper_of(chain: CollapsedChain) -> Floats:
 def first_hyper(rng: Generator, model: MixtureModel, seen: Rows) -> Floats:
     """Posterior medians, given the first rows."""
     layout = model.layout
-    if len(seen.x) < 4 or (model.alpha is not None and not len(layout.learned)):
+    if len(seen.x) < 2 or (model.alpha is not None and not len(layout.learned)):
         return np.append(model.alpha or 1.0, layout.start[layout.learned])
     chain, visited = CollapsedChain(model, seen, staged_start(rng, model, seen, 0), rng), []
     for _ in range(FIRST_SWEEPS):

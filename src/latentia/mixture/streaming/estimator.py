@@ -10,8 +10,10 @@ from scipy import sparse
 from sklearn.base import ClusterMixin
 
 from latentia.core import tables
+from latentia.core.errors import InputError
 from latentia.core.options import check_positive
 from latentia.core.records import record
+from latentia.inference.backlog import Batch
 from latentia.inference.particle_filter import Plan
 from latentia.inference.streamed_model import StreamedModel
 from latentia.likelihoods.protocol import Likelihood
@@ -20,6 +22,8 @@ from latentia.mixture.predictions import MixturePredictions
 from latentia.mixture.streaming.encoding import bind
 from latentia.mixture.streaming.filter import MixtureFilter
 from latentia.mixture.streaming.view import MixtureView
+
+_CHOSEN_KINDS = ("Bernoulli takes", "a count must")  # in errors that another choice would cure
 
 
 @record("StreamingMixture")
@@ -86,6 +90,17 @@ class StreamingMixture(MixturePredictions, ClusterMixin, StreamedModel):
         sample = table if sparse.issparse(table) else table.infer_objects()
         self.likelihood_, layout, notices = bind(self.likelihood, sample)
         return MixtureFilter(plan, self._rng, layout, self.alpha, sample), notices
+
+    def _encode_later(self, table: Any) -> Batch:
+        try:
+            return super()._encode_later(table)
+        except InputError as error:
+            if self.likelihood != "auto" or not any(kind in str(error) for kind in _CHOSEN_KINDS):
+                raise
+            raise InputError(
+                f"{error} The column's type was chosen from the first {self.n_initial:,} rows: "
+                "give `likelihood`, or a larger `n_initial`."
+            ) from None
 
     def _is_specified(self) -> bool:
         return isinstance(self.likelihood, Likelihood) and not self._filter.learns

@@ -13,7 +13,8 @@ from latentia.core.memory import require_memory
 from latentia.core.records import record
 from latentia.inference.ancestry import Steps
 from latentia.inference.backlog import Batch, cut, join, length
-from latentia.inference.particle_filter import SURPRISE, UNNAMED, Particle, ParticleFilter, Plan
+from latentia.inference.particle_filter import Particle, ParticleFilter, Plan
+from latentia.inference.particles import SURPRISE, UNNAMED
 from latentia.likelihoods.categorical import CategoricalPart
 from latentia.likelihoods.layout import statistics_of
 from latentia.likelihoods.protocol import Floats, Ints
@@ -99,7 +100,7 @@ class MixtureFilter(ParticleFilter):
             lanes=lanes,
             successor=np.full(slots, -1),
             votes=np.zeros(slots),
-            candidates=np.zeros(height * n),
+            candidates=np.zeros(height * n + WIDTH),
             members=np.zeros(n, np.uint32),
             **{name: np.zeros(n, np.int64) for name in ("chosen", "sources", "targets", "counts")},
         )

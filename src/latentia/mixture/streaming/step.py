@@ -24,8 +24,7 @@ from latentia.core.lanes import (
     total,
 )
 from latentia.inference.ancestry import Steps
-from latentia.inference.particle_filter import COUNT, NOVELTY, SURPRISE, UNNAMED
-from latentia.inference.particles import resample_optimally
+from latentia.inference.particles import COUNT, NOVELTY, SURPRISE, UNNAMED, resample_optimally
 from latentia.likelihoods.clusters import (
     Clusters,
     add_listed,
@@ -64,22 +63,30 @@ class SwarmScratch(NamedTuple):
 
 
 @subroutine
+def _exponentiate(s: Swarm, w: SwarmScratch) -> None:
+    """Most survivors have one and the same weight."""
+    log_weight, weight = 0.0, 1.0
+    for p in range(s.tally[ALIVE]):
+        if s.log_weights[p] != log_weight:
+            log_weight, weight = s.log_weights[p], math.exp(s.log_weights[p])
+        w.weights[p] = weight
+
+
+@subroutine
 def _survey(s: Swarm, w: SwarmScratch) -> tuple[int, int, float]:
     """Fill `held`. Returns the slots in use, the groups that hold them, and the mean count."""
     alive, held, weights, mean = s.tally[ALIVE], w.held, w.weights, 0.0
     for slot in range(len(held)):
         held[slot] = 0.0
     for p in range(alive):
-        weights[p] = math.exp(s.log_weights[p])
         mean += weights[p] * s.counts[p]
-    for p in range(alive):
         for k in range(s.counts[p]):
             held[s.members[np.uint64(k), np.uint64(p)]] += weights[p]
-    held[0], used, last = 1.0, 0, 0
-    for slot in range(len(held)):
-        used += held[slot] > 0
-        last = slot if held[slot] > 0 else last
-    return used, last // WIDTH + 1, mean
+    held[0], used, n_groups = 1.0, 0.0, 1
+    for g in range(len(held) // WIDTH):
+        in_group = total(if_positive(load(w.lanes[1], g), 1.0, 0.0))
+        used, n_groups = used + in_group, g + 1 if in_group else n_groups
+    return int(used), n_groups, mean
 
 
 @kernel(allocates=False)
@@ -108,12 +115,16 @@ def _select(rng: Generator, s: Swarm, w: SwarmScratch, mass: float, greedy: bool
     for k in range(depth):
         slots, candidates = s.members[k], w.candidates[k * alive :]
         for p in range(alive):
-            candidates[p] = w.weights[p] * scores[slots[p]]
+            u = np.uint64(p)  # spares the test for a negative index
+            candidates[u] = w.weights[u] * scores[slots[u]]
     for p in range(alive):
         w.candidates[depth * alive + p] = w.weights[p] * fresh
     scores[0] = fresh
     if not greedy:
-        candidates = w.candidates[: (depth + 1) * alive]
+        end = (depth + 1) * alive
+        candidates = w.candidates[: end + -end % WIDTH]
+        for j in range(end, len(candidates)):
+            candidates[j] = 0.0
         return resample_optimally(rng, candidates, mass, w.chosen, s.log_weights)
     w.chosen[0] = 0
     for k in range(depth + 1):
@@ -135,9 +146,9 @@ def _descend(s: Swarm, w: SwarmScratch, n: int, parents: NDArray[np.int32], labe
     for k in range(depth):
         slots = s.members[k]
         for q in range(n):
-            w.members[q] = slots[np.uint32(parents[q])]
+            w.members[np.uint64(q)] = slots[np.uint32(parents[np.uint64(q)])]
         for q in range(n):
-            slots[q] = w.members[q]
+            slots[np.uint64(q)] = w.members[np.uint64(q)]
         for q in range(n, alive):
             slots[q] = 0
     for q in range(n):
@@ -188,10 +199,10 @@ def _seat(
                 fill_gaps(rng, c, rows, i, source)
                 _copy_fills(seen, rows, i, fills, q)
                 listed = list_statistics(c, rows, i)
-            old = c.tables[source // WIDTH, :, source % WIDTH]
-            new = c.tables[free // WIDTH, :, free % WIDTH]
-            for stat in range(c.n_stats):
-                new[stat] = old[stat]
+            old, new = c.tables[source // WIDTH], c.tables[free // WIDTH]
+            old_lane, new_lane = np.uint64(source % WIDTH), np.uint64(free % WIDTH)
+            for stat in range(np.uint64(c.n_stats)):
+                new[stat, new_lane] = old[stat, old_lane]
             add_listed(c, listed, free, 1.0)
             s.names[free], w.successor[source], w.targets[q] = s.names[source], q, free
             free += 1
@@ -216,11 +227,11 @@ def _elect(s: Swarm, w: SwarmScratch, n_groups: int) -> tuple[int, float]:
         if place == distinct:
             w.chosen[place], w.votes[place] = name, 0.0
             distinct += 1
-        w.votes[place] += math.exp(s.log_weights[q])
+        w.votes[place] += w.weights[q]
         top = place if w.votes[place] > w.votes[top] else top
     name, mass = w.chosen[top], 0.0
-    for slot in range(n_groups * WIDTH):
-        mass += w.held[slot] * w.scores[slot] if s.names[slot] == name else 0.0
+    for slot in range(np.uint64(n_groups * WIDTH)):
+        mass += w.held[slot] * w.scores[slot] * (s.names[slot] == name)
     return name, mass
 
 
@@ -261,6 +272,7 @@ def advance(
     cell = 0
     for i in range(first):
         cell += steps.n_fills[i]
+    _exponentiate(s, w)
     used, n_groups, _ = _survey(s, w)
     for i in range(first, len(figures)):
         if used + min(used, len(s.counts)) > len(s.names) or s.tally[DEPTH] == len(s.members):
@@ -280,6 +292,7 @@ def advance(
         cell += steps.n_fills[i]
         s.tally[N_ROWS] += 1
 
+        _exponentiate(s, w)
         name, its_mass = _elect(s, w, n_groups)
         if name == UNNAMED:
             name = s.tally[N_NAMES]
