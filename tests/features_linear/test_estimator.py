@@ -124,6 +124,13 @@ def test_amounts_are_found(values, overlap):
     assert (model.inverse_transform(model.transform(X)) - X).std() < 0.21
 
 
+def test_features_that_can_rotate_still_rebuild_the_data(rng):
+    X = rng.normal(size=(100, 3)) @ rng.normal(size=(3, 8)) + rng.normal(0, 0.4, (100, 8))
+    model = fit(X, values="continuous", n_sweeps=1500, n_chains=1)
+    assert model.values_[:, :3].std(axis=0).min() > 0.6
+    assert (model.inverse_transform(model.values_) - X).std() < 0.45
+
+
 def test_scenes_give_their_objects_and_background():
     images, truth = make_scenes(60, width=40, height=30, random_state=0)
     model = fit(images)

@@ -1,7 +1,7 @@
 """Compare draws of a feature matrix, whose columns come in no fixed order."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +32,7 @@ def pair_probes(matrices: Sequence[NDArray[np.bool_]]) -> NDArray[np.float64]:
 
 def overlaps(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> NDArray[np.float64]:
     """The Jaccard overlap of each column of `first` with each column of `second`."""
-    counting = np.float32 if len(first) < 2**24 else np.float64
+    counting: Any = np.float32 if len(first) < 2**24 else np.float64
     a, b = np.asarray(first, dtype=counting), np.asarray(second, dtype=counting)
     both = (a.T @ b).astype(np.float64)
     either = a.sum(axis=0)[:, None] + b.sum(axis=0) - both

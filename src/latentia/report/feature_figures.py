@@ -27,7 +27,7 @@ def draw_feature_matrix(
     columns = left_order_columns(Z[rows])
     labels = None if names is None else [names[i] for i in rows]
     shown = shades[np.ix_(rows, columns)]
-    limits = {"vmin": 0, "vmax": 1, "interpolation": "nearest"}
+    limits: dict[str, Any] = {"vmin": 0, "vmax": 1, "interpolation": "nearest"}
     heatmap(ax, shown, rows=labels, columns=list(columns), label="probability", **limits)
     ax.set(xlabel="feature", ylabel=f"{len(Z):,} rows, sorted")
     return None

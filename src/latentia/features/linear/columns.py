@@ -1,5 +1,8 @@
 """All the rows' values, feature by feature, and the edits that keep the statistics in step."""
 
+# np.int64(...) stands for an int, so that Numba does not compile again for each literal.
+# mypy: disable-error-code="arg-type"
+
 import math
 from typing import NamedTuple
 

@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 from latentia.core.errors import InputError
 from latentia.core.memory import require_memory
 from latentia.core.records import record
-from latentia.core.tables import LARGEST_VALUE, as_table, column_names, has_names, numbers
+from latentia.core.tables import (
+    LARGEST_VALUE,
+    as_table,
+    column_names,
+    has_names,
+    numbers,
+    row_names,
+)
 
 
 @record("images")
@@ -72,8 +79,8 @@ def as_objects(X: Any, wanted: list[str] | None = None) -> Objects:
         if absent := [name for name in wanted if name not in table.columns]:
             raise InputError(f"There is no column {absent[0]!r}, which the model was fitted on.")
         table = table[wanted]
-    index = getattr(table, "index", None)
-    is_named = index is not None and not index.equals(pd.RangeIndex(len(index)))
+    index = row_names(table)
+    is_named = not index.equals(pd.RangeIndex(len(index)))
     rows = [n if isinstance(n, int | str) else str(n) for n in index] if is_named else None
     return Objects(numbers(table), rows, column_names(table) if has_names(table) else None, None)
 

@@ -3,6 +3,9 @@
 They cross between descriptions that fit equally well, such as a feature and its complement.
 """
 
+# np.int64(...) stands for an int, so that Numba does not compile again for each literal.
+# mypy: disable-error-code="arg-type"
+
 import math
 
 import numpy as np

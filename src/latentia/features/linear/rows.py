@@ -4,6 +4,9 @@ Given the other rows, x ~ N(mean'w, sigma_x^2 (1 + w'M w) I). To move a row: `co
 -1.0, `redraw_row`, then `count_row` with sign 1.0.
 """
 
+# np.int64(...) stands for an int, so that Numba does not compile again for each literal.
+# mypy: disable-error-code="arg-type"
+
 import math
 from typing import NamedTuple
 

@@ -4,6 +4,9 @@ In a split, each row of the feature hands its value to the first part, the secon
 Proposals look only at the merged state, so that a merge can score the split that would undo it.
 """
 
+# np.int64(...) stands for an int, so that Numba does not compile again for each literal.
+# mypy: disable-error-code="arg-type"
+
 import math
 
 import numpy as np

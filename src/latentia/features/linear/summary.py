@@ -80,7 +80,7 @@ class Summariser(NamedTuple):
         """The vote of the chain with the highest mean log joint, the commonest feature first."""
         log_joint = np.array([draw.log_joint for draw in draws])
         best = max(np.unique(chain), key=lambda index: log_joint[chain == index].mean())
-        values = self._vote([draws[d] for d in np.flatnonzero(chain == best)])
+        values = self._vote([draws[d] for d in np.flatnonzero(chain == best).tolist()])
         if self.turns and values.size:
             images = self.explain([(values, hyper)])[0].images
             background = images[0] + self.units.centre / self.units.steps
@@ -101,7 +101,8 @@ class Summariser(NamedTuple):
         if self.turns and self.n_levels != CONTINUOUS:
             best = turned(best, mostly_at_top(best, self.n_levels), self.n_levels)
         votes = _follow(best, chain, self.n_levels, self.turns)
-        values = votes.values if self.n_levels == CONTINUOUS else np.round(votes.values)
+        # Real features that most rows have can rotate into each other, and their means say little.
+        values = best if self.n_levels == CONTINUOUS else np.round(votes.values)
         values = np.where(votes.membership > 0.5, values, 0.0)
         return without_redundant(values[:, votes.existence >= 0.5], self.offset)
 

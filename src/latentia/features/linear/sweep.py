@@ -1,5 +1,8 @@
 """One sweep of every exact move, in one call from Python."""
 
+# np.int64(...) stands for an int, so that Numba does not compile again for each literal.
+# mypy: disable-error-code="arg-type"
+
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
