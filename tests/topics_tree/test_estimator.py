@@ -207,7 +207,7 @@ def test_bad_options(options, message):
 
 
 def test_depth_cannot_change_in_a_run():
-    with pytest.raises(InputError, match="has depth 3"):
+    with pytest.raises(InputError, match="depth was 3 and is now 4"):
         quick().fit(TEXTS).set_params(depth=4).partial_fit(TEXTS)
 
 

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -127,7 +127,7 @@ def draw_tree(ax: "Axes", tree: pd.DataFrame) -> None:
             strength = 0.15 + 0.85 * tree.at[line.node, "support"]
             area = 12 + 400 * line.size / lines[0].size
             ax.scatter(line.level, y, area, shade, alpha=strength, linewidths=0, zorder=3)
-        text = {"color": MUTED if line.node is None else INK, "size": 8}
+        text: dict[str, Any] = {"color": MUTED if line.node is None else INK, "size": 8}
         if line.node in inner:
             ax.plot([line.level, line.level + 0.75], [y, y], color=shade, lw=0.8, alpha=0.6)
             label = textwrap.fill(line.text, 21, max_lines=2, placeholder="")

@@ -139,15 +139,10 @@ class HierarchicalLDA(TopicModel):
         return fixed
 
     def _sampler(self) -> TreeSampler:
-        self._check_options()
-        for state in self._chain_states():
-            if (depth := state["paths"].shape[1]) != self.depth:
-                raise InputError(f"The tree has depth {depth}. To get {self.depth}, fit it again.")
         return TreeSampler(self._counts, int(self.depth), self._fixed_values())
 
     def _chain_states(self) -> list[State]:
-        chains = self._run.chains if hasattr(self, "_run") else []
-        return [chain.state for chain in chains if chain.state is not None]
+        return [chain.state for chain in self._run.chains if chain.state is not None]
 
     def _extend_state(self, sampler: TreeSampler, state: State, rng: Generator) -> State:
         return extended_position(rng, sampler.counts, state, learn_gamma=self.gamma is None)

@@ -13,6 +13,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.core.compiled import implements, kernel, subroutine
+from latentia.core.integers import int64
 from latentia.core.variates import draw_log_gamma
 from latentia.inference.slice import log_density, slice_step
 from latentia.topics.tree.state import TreeState
@@ -103,5 +104,5 @@ def draw_eta(rng: Generator, t: TreeState) -> None:
         for word in range(n_words):
             for k in range(t.first[level], t.blank[level]):
                 if t.counts[word, k] > 0:
-                    shape += _draw_tables(rng, t.eta[level], np.int64(t.counts[word, k]))
+                    shape += _draw_tables(rng, t.eta[level], int64(t.counts[word, k]))
         t.eta[level] = rng.standard_gamma(shape) / rate

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from latentia.core.compiled import kernel, subroutine
+from latentia.core.integers import int64, uint64
 from latentia.topics.tree.levels import add_in_turn
 from latentia.topics.tree.state import TreeState, count_words, link_groups, log_seating
 
@@ -21,7 +22,7 @@ def _log_tree_prior(t: TreeState) -> float:
     total = -_log_rising(t.gamma[0], len(t.paths))
     for k in range(1, len(t.sizes)):
         if t.sizes[k] > 0:
-            total += log_seating(np.int64(0), t.sizes[k], t.gamma[0], k < t.first[-2])
+            total += log_seating(int64(0), t.sizes[k], t.gamma[0], k < t.first[-2])
     return total
 
 
@@ -35,7 +36,7 @@ def log_joint(t: TreeState) -> float:
         total -= _log_rising(concentration, t.starts[d + 1] - t.starts[d])
     for level in range(len(t.alpha)):
         eta, singles = t.eta[level], 0
-        low, high = np.uint64(t.first[level]), np.uint64(t.blank[level])
+        low, high = uint64(t.first[level]), uint64(t.blank[level])
         for d in range(len(t.paths)):
             total += _log_rising(t.alpha[level], t.usage[d, level])
         for k in range(low, high):
@@ -44,7 +45,7 @@ def log_joint(t: TreeState) -> float:
             for k in range(low, high):
                 singles += t.counts[word, k] == 1
                 if t.counts[word, k] > 1:
-                    total += _log_rising(eta, np.int64(t.counts[word, k]))
+                    total += _log_rising(eta, int64(t.counts[word, k]))
         total += singles * math.log(eta)
     return total
 
@@ -55,6 +56,6 @@ def log_evidence(rng: Generator, t: TreeState) -> float:
 
     The log joint itself rewards a tree for emptying a level, which makes the levels predictable.
     """
-    link_groups(t, np.int64(0), np.int64(0), np.int64(0))
-    count_words(t, t.groups[0], np.int64(-1))
+    link_groups(t, int64(0), int64(0), int64(0))
+    count_words(t, t.groups[0], int64(-1))
     return _log_tree_prior(t) + add_in_turn(rng, t, t.groups[0], np.bool_(False))

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from latentia.core.compiled import kernel
+from latentia.core.integers import int64, uint64
 from latentia.topics.tree.state import END, TreeState, safe_run
 
 # Rows of TreeState.by_level: the shared factors, the same with one token fewer, and running sums
@@ -18,7 +19,7 @@ SHARED, SHARED_BUT_ONE, CUMULATIVE = range(3)
 
 @kernel(allocates=False, inline=True)
 def _count_token(t: TreeState, d: int, word: int, level: int, sign: int) -> None:
-    node = np.uint64(t.paths[d, level])
+    node = uint64(t.paths[d, level])
     t.counts[word, node] += sign
     t.totals[node] += sign
     t.usage[d, level] += sign
@@ -30,17 +31,18 @@ def _count_token(t: TreeState, d: int, word: int, level: int, sign: int) -> None
 
 @kernel(allocates=False, inline=True)
 def _begin_document(t: TreeState, d: int) -> None:
-    for level in range(np.uint64(len(t.alpha))):
-        _count_token(t, d, np.uint32(0), level, np.int64(0))
+    """Set the shared factors, by counting any word zero times."""
+    for level in range(uint64(len(t.alpha))):
+        _count_token(t, d, t.words[0], level, int64(0))
 
 
 @kernel(allocates=False, inline=True)
 def _weigh_levels(t: TreeState, d: int, word: int, counted_at: int) -> float:
     """The total weight of a token's levels, leaving out its own count, if it has one."""
     total = 0.0
-    for level in range(np.uint64(len(t.alpha))):
-        own = np.uint64(level == counted_at)
-        count = t.counts[word, np.uint64(t.paths[d, level])] - np.int64(own)
+    for level in range(uint64(len(t.alpha))):
+        own = uint64(level == counted_at)
+        count = t.counts[word, uint64(t.paths[d, level])] - int64(own)
         total += t.by_level[own, level] * (count + t.eta[level])
         t.by_level[CUMULATIVE, level] = total
     return total
@@ -48,9 +50,9 @@ def _weigh_levels(t: TreeState, d: int, word: int, counted_at: int) -> float:
 
 @kernel(allocates=False, inline=True)
 def _level_at(t: TreeState, weight: float) -> int:
-    chosen = np.uint64(0)
-    for level in range(np.uint64(len(t.alpha) - 1)):
-        chosen += np.uint64(t.by_level[CUMULATIVE, level] <= weight)
+    chosen = uint64(0)
+    for level in range(uint64(len(t.alpha) - 1)):
+        chosen += uint64(t.by_level[CUMULATIVE, level] <= weight)
     return int(chosen)
 
 
@@ -58,23 +60,23 @@ def _level_at(t: TreeState, weight: float) -> int:
 def redraw_levels(rng: Generator, t: TreeState, d: int) -> None:
     """A Gibbs scan of one document's tokens."""
     _begin_document(t, d)
-    for i in range(np.uint64(t.starts[d]), np.uint64(t.starts[d + 1])):
-        word, old = t.words[i], np.uint64(t.levels[i])
-        new = np.uint64(_level_at(t, rng.random() * _weigh_levels(t, d, word, old)))
+    for i in range(uint64(t.starts[d]), uint64(t.starts[d + 1])):
+        word, old = t.words[i], uint64(t.levels[i])
+        new = uint64(_level_at(t, rng.random() * _weigh_levels(t, d, word, old)))
         if new != old:
-            _count_token(t, d, word, old, np.int64(-1))
-            _count_token(t, d, word, new, np.int64(1))
+            _count_token(t, d, word, old, int64(-1))
+            _count_token(t, d, word, new, int64(1))
             t.levels[i] = new
 
 
 @kernel(allocates=False)
-def add_in_turn(rng: Generator, t: TreeState, group: int, redraw: bool) -> float:
+def add_in_turn(rng: Generator, t: TreeState, group: int, redraw: np.bool_) -> float:
     """Count a group's tokens one by one; if `redraw`, at levels drawn given those before.
 
     Returns the log importance weight, log p(words, levels | rest) - log q(levels), which is an
     estimate of log p(words | paths, rest).
     """
-    nowhere, concentration, run = np.uint64(len(t.alpha)), 0.0, safe_run(t)
+    nowhere, concentration, run = uint64(len(t.alpha)), 0.0, safe_run(t)
     for alpha in t.alpha:
         concentration += alpha
     log_weight, product, unlogged, d = 0.0, 1.0, 0, group
@@ -84,7 +86,7 @@ def add_in_turn(rng: Generator, t: TreeState, group: int, redraw: bool) -> float
             total = _weigh_levels(t, d, t.words[i], nowhere)
             if redraw:
                 t.levels[i] = _level_at(t, rng.random() * total)
-            _count_token(t, d, t.words[i], np.uint64(t.levels[i]), np.int64(1))
+            _count_token(t, d, t.words[i], uint64(t.levels[i]), int64(1))
             product *= total / (concentration + (i - t.starts[d]))
             unlogged += 1
             if unlogged == run:

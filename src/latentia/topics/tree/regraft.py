@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from latentia.core.compiled import kernel, subroutine
+from latentia.core.integers import int64, uint64
 from latentia.core.lanes import WIDTH, load, log, spread, store
 from latentia.core.variates import accept, draw_log_weighted, draw_weighted
 from latentia.topics.tree.levels import add_in_turn
@@ -37,7 +38,7 @@ BLIND_SHARE = 0.05  # of proposals ignore the words, so that the way back is nev
 def _lift(t: TreeState, group: int, top: int) -> int:
     """Take a group out of the tree. Returns the node that names its old place."""
     size, place = group_size(t, group, top), 0
-    count_words(t, group, np.int64(-1))
+    count_words(t, group, int64(-1))
     for level in range(top):
         node = t.routes[OLD, level] = t.paths[group, level]
         t.sizes[node] -= size
@@ -57,7 +58,7 @@ def _route_to(t: TreeState, place: int, top: int) -> None:
 
 
 @subroutine
-def _settle(t: TreeState, group: int, top: int, route: int, seated: bool) -> None:
+def _settle(t: TreeState, group: int, top: int, route: int, seated: np.bool_) -> None:
     """Point a lifted group along a route, and if `seated`, add its documents to the nodes."""
     d = group
     while d != END:
@@ -85,7 +86,7 @@ def _score_words(t: TreeState, group: int, level: int) -> None:
     """
     n, run, eta = collect_words(t, group, level), safe_run(t), t.eta[level]
     vectors = range(t.first[level], (t.blank[level] // WIDTH + 1) * WIDTH, WIDTH)
-    low, high = np.uint64(vectors.start), np.uint64(vectors.stop)
+    low, high = uint64(vectors.start), uint64(vectors.stop)
     score, product, divisor = t.by_slot[SCORE], t.by_slot[PRODUCT], t.by_slot[DIVISOR]
     mass, counts = t.by_slot[MIXTURE], t.counts
     for k in range(low, high):
@@ -150,8 +151,8 @@ def regraft(rng: Generator, t: TreeState, group: int, top: int) -> None:
         _score_words(t, group, level)
     n_slots = _sum_along_paths(t, group_size(t, group, top), top)
     _route_to(t, draw_log_weighted(rng, t.by_slot[SCORE], n_slots), top)
-    _settle(t, group, top, np.int64(NEW), np.bool_(True))
-    count_words(t, group, np.int64(1))
+    _settle(t, group, top, int64(NEW), np.bool_(True))
+    count_words(t, group, int64(1))
 
 
 @subroutine
@@ -187,9 +188,9 @@ def _guess_fit(t: TreeState, group: int, top: int) -> None:
         for level in range(1, top):
             extra = t.eta[level] + repeats * share[level]
             below = max(0.0, below - fresh[level] * extra)
-            low, high = np.uint64(t.first[level]), np.uint64(t.blank[level])
+            low, high = uint64(t.first[level]), uint64(t.blank[level])
             for k in range(low, high):  # apart, so that the next loop is vectorised
-                mixture[k] = mixture[np.uint64(t.parents[k])]
+                mixture[k] = mixture[uint64(t.parents[k])]
             for k in range(low, high):
                 mixture[k] += scale[k] * (row[k] + extra)
                 product[k] *= mixture[k] + below
@@ -224,7 +225,7 @@ def _propose_places(t: TreeState, group: int, top: int) -> int:
 
 
 @subroutine
-def _copy_levels(t: TreeState, group: int, restore: bool) -> None:
+def _copy_levels(t: TreeState, group: int, restore: np.bool_) -> None:
     d = group
     while d != END:
         for i in range(t.starts[d], t.starts[d + 1]):
@@ -249,17 +250,17 @@ def regraft_with_levels(rng: Generator, t: TreeState, group: int, top: int) -> N
     if new != old:
         log_ratio = log_prior[new] - log_prior[old] + math.log(proposal[old] / proposal[new])
         log_ratio -= add_in_turn(rng, t, group, no)
-        count_words(t, group, np.int64(-1))
+        count_words(t, group, int64(-1))
         _copy_levels(t, group, no)
         _route_to(t, new, top)
-        _settle(t, group, top, np.int64(NEW), no)
+        _settle(t, group, top, int64(NEW), no)
         if accept(rng, log_ratio + add_in_turn(rng, t, group, yes)):
-            _settle(t, group, top, np.int64(NEW), yes)
+            _settle(t, group, top, int64(NEW), yes)
             return
-        count_words(t, group, np.int64(-1))
+        count_words(t, group, int64(-1))
         _copy_levels(t, group, yes)
-    _settle(t, group, top, np.int64(OLD), yes)
-    count_words(t, group, np.int64(1))
+    _settle(t, group, top, int64(OLD), yes)
+    count_words(t, group, int64(1))
 
 
 @kernel(allocates=False)
@@ -276,6 +277,6 @@ def admit_documents(rng: Generator, t: TreeState, begin: int) -> int:
             return d
         place = draw_weighted(rng, t.by_slot[PROPOSAL], _propose_places(t, d, depth))
         _route_to(t, place, depth)
-        _settle(t, d, depth, np.int64(NEW), np.bool_(True))
+        _settle(t, d, depth, int64(NEW), np.bool_(True))
         add_in_turn(rng, t, d, np.bool_(True))
     return n_documents

@@ -5,10 +5,10 @@ What is shared out are the node's children, each with its whole subtree; for a l
 
 import math
 
-import numpy as np
 from numpy.random import Generator
 
 from latentia.core.compiled import kernel, subroutine
+from latentia.core.integers import int64
 from latentia.core.variates import accept, draw_index, shuffle
 from latentia.topics.tree.state import (
     END,
@@ -70,7 +70,7 @@ def _allocate(rng: Generator, t: TreeState, n_groups: int, level: int, a: int, b
     by the complement of its name.
     """
     inner, gamma, log_ratio = level < t.paths.shape[1] - 1, t.gamma[0], 0.0
-    size_a = size_b = words_a = words_b = np.int64(0)
+    size_a = size_b = words_a = words_b = int64(0)
     for g in range(n_groups):
         group = t.groups[g]
         size, n = group_size(t, group, level + 1), collect_words(t, group, level)
@@ -100,7 +100,7 @@ def _allocate(rng: Generator, t: TreeState, n_groups: int, level: int, a: int, b
 @subroutine
 def _hand_over(t: TreeState, group: int, level: int, node: int) -> None:
     size, d = group_size(t, group, level + 1), group
-    count_words(t, group, np.int64(-1))
+    count_words(t, group, int64(-1))
     t.sizes[t.paths[group, level]] -= size
     t.sizes[node] += size
     t.parents[node] = t.paths[group, level - 1]
@@ -109,7 +109,7 @@ def _hand_over(t: TreeState, group: int, level: int, node: int) -> None:
     while d != END:
         t.paths[d, level] = node
         d = t.following[d]
-    count_words(t, group, np.int64(1))
+    count_words(t, group, int64(1))
 
 
 @kernel(allocates=False)
@@ -122,8 +122,8 @@ def split_or_merge(rng: Generator, t: TreeState, level: int) -> None:
     a, b = t.paths[i, level], t.paths[j, level]
     n_groups = link_groups(t, level + 1, a, b)
     shuffle(rng, t.groups, n_groups)
-    _bring_forward(t, n_groups, i, level + 1, np.int64(0))
-    _bring_forward(t, n_groups, j, level + 1, np.int64(1))
+    _bring_forward(t, n_groups, i, level + 1, int64(0))
+    _bring_forward(t, n_groups, j, level + 1, int64(1))
     log_ratio = _allocate(rng, t, n_groups, level, a, b)
     if accept(rng, log_ratio if a == b else -log_ratio):
         node = free_slot(t, level) if a == b else a

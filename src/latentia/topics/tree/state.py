@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latentia.core.compiled import kernel, subroutine
+from latentia.core.integers import int64, uint64
 from latentia.core.lanes import WIDTH
 from latentia.core.memory import require_memory
 from latentia.priors.nested import number_nodes
@@ -113,7 +114,7 @@ def with_more_room(t: TreeState) -> TreeState:
 @kernel(allocates=False)
 def _count_all(t: TreeState) -> None:
     for d in range(len(t.paths)):
-        count_words(t, d, np.int64(1))
+        count_words(t, d, int64(1))
 
 
 @kernel(allocates=False)
@@ -121,9 +122,9 @@ def count_words(t: TreeState, group: int, sign: int) -> None:
     """Add a group's tokens to the counts along its paths, or with sign -1, take them out."""
     d = group
     while d != END:
-        for i in range(np.uint64(t.starts[d]), np.uint64(t.starts[d + 1])):
+        for i in range(uint64(t.starts[d]), uint64(t.starts[d + 1])):
             level = t.levels[i]
-            node = np.uint64(t.paths[d, level])
+            node = uint64(t.paths[d, level])
             t.counts[t.words[i], node] += sign
             t.totals[node] += sign
             t.usage[d, level] += sign
@@ -135,7 +136,7 @@ def collect_words(t: TreeState, group: int, level: int) -> int:
     """Put the group's words at one level in the bag, and return their number."""
     n, d = 0, group
     while d != END:
-        for i in range(np.uint64(t.starts[d]), np.uint64(t.starts[d + 1])):
+        for i in range(uint64(t.starts[d]), uint64(t.starts[d + 1])):
             t.bag[n] = t.words[i]
             n += t.levels[i] == level  # a branch here could not be predicted
         d = t.following[d]

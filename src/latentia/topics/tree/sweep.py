@@ -1,9 +1,9 @@
 """One sweep over a tree: every move in turn. The tree is rebuilt whenever it runs out of room."""
 
-import numpy as np
 from numpy.random import Generator
 
 from latentia.core.compiled import kernel
+from latentia.core.integers import int64
 from latentia.topics.tree.levels import redraw_levels
 from latentia.topics.tree.regraft import regraft, regraft_with_levels
 from latentia.topics.tree.siblings import split_or_merge
@@ -27,7 +27,7 @@ def draw_all_levels(rng: Generator, t: TreeState) -> None:
 
 @kernel(allocates=False)
 def _move_groups(rng: Generator, t: TreeState, top: int, begin: int) -> int:
-    for g in range(begin, link_groups(t, top, np.int64(0), np.int64(0))):
+    for g in range(begin, link_groups(t, top, int64(0), int64(0))):
         group, share = t.groups[g], SUBTREE_SHARE
         if is_full(t):
             return g
