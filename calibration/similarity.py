@@ -1,6 +1,6 @@
 """10 items, with a tenth of the pairs missing. Alpha, the weights' shape and scale, the constant
-and sigma are drawn from their priors and learned. The priors' unit is fixed at 1, and the constant's
-prior mean at 0."""
+and sigma are drawn from their priors and learned. The priors' unit is fixed at 1, and the
+constant's prior mean at 0."""
 
 import numpy as np
 from numpy.random import Generator

@@ -34,7 +34,7 @@ for ax, prior in zip(axes, ("crp", "ibp"), strict=True):
         f"{prior}: {found.shape[1]} causes, {exact} of 5 exactly right, {found.sum()} links for "
         f"{truth.sum()} true ones; log probability of an unseen case {model.score(unseen):.2f}"
     )
-figure.savefig(figures / "causes-priors.png", dpi=80)
+figure.savefig(figures / "causes-priors.png", dpi=66)
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.4), layout="constrained")
 warnings.simplefilter("ignore", ConvergenceWarning)  # these runs are short on purpose

@@ -65,13 +65,15 @@ for ax, (name, sigma, published) in zip(axes, studies, strict=True):
         "Unpublished:",
         ours.drop(table.index, errors="ignore")["probability"].head(3).round(2).to_dict(),
     )
-    table[["published", "Latentia"]].plot.barh(ax=ax, color=["#8a94a3", "#2563a8"], width=0.75)
+    for side, column, colour in ((-1, "published", "#8a94a3"), (1, "Latentia", "#2563a8")):
+        ax.barh(table.index, table[column], side * 0.38, align="edge", color=colour, label=column)
     ax.set(title=f"{name.capitalize()}, sigma {sigma}", xlabel="probability", xlim=(0, 1))
     ax.invert_yaxis()
+axes[0].legend(frameon=False, loc="lower right")
 figure.savefig(figures / "similarity-published.png", dpi=100)
 
 figure, axes = plt.subplots(2, 1, figsize=(8, 9), height_ratios=(2, 3), layout="constrained")
-for ax, name in zip(axes, ("kinship", "morse"), strict=True):
-    latentia.plot.draw(fit(name), "features", ax)
+for ax, name, n_sweeps in zip(axes, ("kinship", "morse"), (None, 1000), strict=True):
+    latentia.plot.draw(fit(name, n_sweeps=n_sweeps), "features", ax)
     ax.set_title(name.capitalize())
 figure.savefig(figures / "similarity-kinship-morse.png", dpi=90)

@@ -133,16 +133,32 @@ def test_the_crp_gives_the_exact_posterior_over_partitions():
     assert_visits_match([canonical(Z.argmax(axis=1)) for Z in drawn], exact)
 
 
+def test_the_warm_up_dissolves_a_cause_that_is_the_union_of_two_others(rng):
+    on, members = rng.random((2, 200)) < 0.3, np.repeat(np.eye(2, dtype=bool), 6, axis=1)
+    values = (rng.random((200, 12)) < np.where(on.T @ members, 0.9, 0.02)).astype(np.uint8)
+    state = {
+        "members": np.vstack([members, members.any(axis=0)]),
+        "active": np.vstack([on & ~on.all(axis=0), on.all(axis=0)]),
+        "own": np.zeros(12, dtype=int),
+        "hyperparameters": np.array([1.0, 0.9, 0.02, 0.2]),
+    }
+    chain = CauseSampler(values, {}, exclusive=False).open(state, rng)
+    for sweep in range(20):
+        chain.sweep(sweep / 20)
+    assert sorted(chain.state()["members"].tolist()) == sorted(members.tolist())
+
+
 def test_copies_of_a_cause_that_share_its_cases_are_merged(rng):
     on = rng.random(400) < 0.2
     values = (rng.random((400, 6)) < np.where(on, 0.9, 0.02)[:, None]).astype(np.uint8)
-    sampler = CauseSampler(values, {}, exclusive=False)
+    # With a free prevalence, several rare copies would fit as well as one cause.
+    sampler = CauseSampler(values, {"prevalence": 0.2}, exclusive=False)
     seen, half = sampler.cells.sum(axis=0) > 2, np.arange(400) % 2 == 0
     state = {
         "members": np.ones((2, 6), dtype=bool),
         "active": np.array([seen & half, seen & ~half]),
         "own": np.zeros(6, dtype=int),
-        "hyperparameters": np.array([1.0, 0.9, 0.02, 0.15]),
+        "hyperparameters": np.array([1.0, 0.9, 0.02, 0.2]),
     }
     chain = sampler.open(state, rng)
     for _ in range(200):

@@ -31,7 +31,7 @@ def causes(
     from latentia import HiddenCauses
     from latentia.datasets import make_symptoms
 
-    rates = {"strength": strength, "leak": leak, "prevalence": prevalence}
+    rates: dict[str, Any] = {"strength": strength, "leak": leak, "prevalence": prevalence}
     model = HiddenCauses(prior=prior, alpha=alpha, **rates, **sampling.options())
     data = make_symptoms(random_state=0)[0] if job.example else reading.read(job.file)
     job.run(model, data)

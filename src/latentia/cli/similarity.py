@@ -1,6 +1,6 @@
 """`latentia similarity`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -43,7 +43,11 @@ def similarity(
     from latentia.datasets import load_numbers
     from latentia.io.similarities import read_similarities
 
-    options = {"sigma": _sigma(sigma), "dissimilar": dissimilar, "constant": constant}
+    options: dict[str, Any] = {
+        "sigma": _sigma(sigma),
+        "dissimilar": dissimilar,
+        "constant": constant,
+    }
     model = AdditiveClustering(alpha=alpha, **options, **sampling.options())
     data = load_numbers() if job.example else read_similarities(job.file, **reading.options())
     job.run(model, data)

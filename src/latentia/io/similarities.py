@@ -238,9 +238,9 @@ def _matrix(header: list[str] | None, body: list[_Row], settings: Settings) -> p
                 notice(f"{settings.name}, line {row.line}: short rows end in missing values.")
                 break
     values = np.full((len(rows), width), np.nan)
-    for i, row in enumerate(rows):
-        start = width - len(row) if upper else 0
-        values[i, start : start + len(row)] = row
+    for i, length in enumerate(lengths):
+        start = width - length if upper else 0
+        values[i, start : start + length] = rows[i]
     frame = pd.DataFrame(values, labels if labelled else None, header)
     if len(rows) == width - 1 and header:  # a triangle without its diagonal
         frame = _with_empty_row(frame, labelled)

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latentia.core.compiled import kernel
+from latentia.core.integers import int64
 from latentia.features.causes.moves import ABSENT, MISSING, PRESENT
 
 
@@ -75,7 +76,7 @@ def _weigh_children(
 @kernel(allocates=False)
 def explain_case(g: CauseGraph, beam: CaseBeam, case: NDArray[np.uint8]) -> tuple[float, int]:
     """log P(case), and the number of weighted combinations left in `beam.active[causes % 2]`."""
-    log_p, width, size = 0.0, len(beam.weights), np.int64(1)
+    log_p, width, size = 0.0, len(beam.weights), int64(1)
     for i in range(len(case)):
         log_absent = math.log1p(-g.leak)
         log_absent += (g.own[i] + g.starts[i + 1] - g.starts[i]) * math.log1p(

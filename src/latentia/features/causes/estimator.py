@@ -178,7 +178,8 @@ class HiddenCauses(TransformerMixin, SampledModel):
         """The log probability of each case's observed signs, averaged over the draws."""
         cases, which = distinct_cases(self._encode(X))
         each = [explain(graph, cases, NARROW_BEAM).log_p for graph in self._graphs()]
-        return (logsumexp(each, axis=0) - np.log(len(each)))[which]
+        mean = logsumexp(each, axis=0) - np.log(len(each))
+        return mean.clip(max=0.0)[which]  # a thinned estimate can stray above 1
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean of `score_samples`."""

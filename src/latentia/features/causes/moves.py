@@ -14,6 +14,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.core.compiled import implements, kernel
+from latentia.core.integers import int64, uint64
 from latentia.core.variates import accept, draw_index, draw_weighted
 from latentia.features.exchange import decide, draw_member, grow, put_in, swap_slots, take_out
 
@@ -26,7 +27,7 @@ class CauseState(NamedTuple):
     cells: NDArray[np.uint16]  # (signs, cases)
     members: NDArray[np.bool_]  # (slots, signs): the shared causes
     active: NDArray[np.bool_]  # (slots, cases)
-    count: NDArray[np.int64]
+    count: NDArray[np.int64]  # type: ignore[assignment]
     own: NDArray[np.int64]  # (signs,): causes of this sign alone
     degrees: NDArray[np.int64]  # (signs,): shared causes, a bound on how many are on
     hyper: NDArray[np.float64]  # alpha, strength, leak, prevalence
@@ -58,7 +59,7 @@ def add_activations(s: CauseState, k: int, step: int) -> None:
 @implements(put_in, CauseState)
 @kernel(allocates=False)
 def _put_in(s: CauseState, k: int) -> None:
-    add_activations(s, k, np.int64(1))
+    add_activations(s, k, int64(1))
     for i in range(len(s.own)):
         s.own[i] -= s.members[k, i] and s.trades[i]
 
@@ -66,7 +67,7 @@ def _put_in(s: CauseState, k: int) -> None:
 @implements(take_out, CauseState)
 @kernel(allocates=False)
 def _take_out(s: CauseState, k: int) -> None:
-    add_activations(s, k, np.int64(-1))
+    add_activations(s, k, int64(-1))
     for i in range(len(s.own)):
         s.own[i] += s.members[k, i] and s.trades[i]
 
@@ -103,7 +104,7 @@ def _log_gain(s: CauseState, i: int) -> float:
     """log prod_t E[factor]: the likelihood ratio, with the cause in hand summed out."""
     total, product = 0.0, 1.0
     for start in range(0, s.n_cases, BLOCK):
-        for t in range(np.uint64(start), np.uint64(min(start + BLOCK, s.n_cases))):
+        for t in range(uint64(start), uint64(min(start + BLOCK, s.n_cases))):
             cell = s.cells[i, t]
             product *= s.belief[0, t] * s.factors[0, cell] + s.belief[1, t] * s.factors[1, cell]
         if not 1e-100 < product < 1e100:
@@ -166,10 +167,10 @@ def _grow(s: CauseState, rng: Generator, k: int, replay: bool) -> float:
         i = first if turn == 0 else second if turn == 1 else (offset + turn) % n
         if turn >= 2 and (i == first or i == second):  # noqa: SIM109
             continue
-        own = -np.int64(s.trades[i])
+        own = -int64(s.trades[i])
         joins = s.own[i] + own >= 0
         if joins:
-            _set_factors(s, i, np.int64(1), own)
+            _set_factors(s, i, int64(1), own)
             gain = _log_gain(s, i) + _log_own_odds(s, i, own)
             if turn >= 2:
                 log_odds = gain + s.log_rates[size + 1] - s.log_rates[size]
@@ -190,7 +191,7 @@ def _grow(s: CauseState, rng: Generator, k: int, replay: bool) -> float:
 @kernel(allocates=False)
 def choose_trades(rng: Generator, s: CauseState) -> None:
     """For the next exchange: trade with all signs, with none, or with a random half."""
-    share = 1.0 if s.exclusive else 0.5 * draw_index(rng, np.int64(3))
+    share = 1.0 if s.exclusive else 0.5 * draw_index(rng, int64(3))
     for i in range(len(s.own)):
         s.trades[i] = rng.random() < share
 
@@ -198,12 +199,12 @@ def choose_trades(rng: Generator, s: CauseState) -> None:
 @kernel(allocates=False)
 def revisit_cause(rng: Generator, s: CauseState, k: int, share: float) -> None:
     """Offer this share of the signs to join or leave cause k; then redraw where it is on."""
-    add_activations(s, k, np.int64(-1))
+    add_activations(s, k, int64(-1))
     _forget(s)
     size = 0
     for i in range(len(s.own)):
         if s.members[k, i]:
-            _set_factors(s, i, np.int64(1), np.int64(0))
+            _set_factors(s, i, int64(1), int64(0))
             _absorb(s, i)
             size += 1
     for i in range(len(s.own)):
@@ -219,4 +220,4 @@ def revisit_cause(rng: Generator, s: CauseState, k: int, share: float) -> None:
                 s.own[i] += own
                 size += link
     _draw_activations(rng, s, k)
-    add_activations(s, k, np.int64(1))
+    add_activations(s, k, int64(1))

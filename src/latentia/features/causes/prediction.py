@@ -22,7 +22,7 @@ def graph_of(
     hyperparameters: dict[str, Any],
     groups: NDArray[np.int64] | None = None,
 ) -> CauseGraph:
-    n_causes = shared.shape[1]
+    n_causes: int = shared.shape[1]
     return CauseGraph(
         members=np.array(shared.T, order="C"),
         starts=np.concatenate([[0], shared.sum(axis=1).cumsum()]).astype(np.int64),
@@ -30,7 +30,9 @@ def graph_of(
         own=np.array(own, dtype=np.int64),
         groups=np.array(np.full(n_causes, -1) if groups is None else groups, dtype=np.int64),
         offsets=np.random.default_rng(0).random(n_causes),  # a case always gets the same answer
-        **{name: float(hyperparameters[name]) for name in ("strength", "leak", "prevalence")},
+        strength=float(hyperparameters["strength"]),
+        leak=float(hyperparameters["leak"]),
+        prevalence=float(hyperparameters["prevalence"]),
     )
 
 

@@ -6,10 +6,10 @@ activations stand still, so moves on one cause at a time keep them for ever.
 
 import math
 
-import numpy as np
 from numpy.random import Generator
 
 from latentia.core.compiled import kernel
+from latentia.core.integers import int64
 from latentia.core.variates import accept, draw_index
 from latentia.features.causes.moves import (
     ABSENT,
@@ -38,7 +38,7 @@ def _log_pair_gain(s: CauseState, a: int, b: int) -> float:
         s.belief[1, t] = s.belief[2, t] = p * (1 - p)
     total, product = 0.0, 1.0
     for i in range(len(s.own)):
-        in_a, in_b = np.int64(s.members[a, i]), np.int64(s.members[b, i])
+        in_a, in_b = int64(s.members[a, i]), int64(s.members[b, i])
         if in_a + in_b == 0:
             continue
         traded = in_a * in_b * s.trades[i]
@@ -123,24 +123,24 @@ def regroup(rng: Generator, s: CauseState, split: bool) -> bool:
             s.members[b, i] = s.members[whole, i] and choice >= (1 - to_both) / 2
         else:
             s.members[whole, i] = s.members[a, i] or s.members[b, i]
-    log_ratio = sign * (_log_split_odds(s, a, b, np.int64(not split)) - math.log(kept + 2))
+    log_ratio = sign * (_log_split_odds(s, a, b, int64(not split)) - math.log(kept + 2))
     if not log_ratio > -math.inf:
         return False
 
     for k in range(kept, count):
-        add_activations(s, k, np.int64(-1))
-    _trade_overlap(s, a, b, np.int64(not split))
+        add_activations(s, k, int64(-1))
+    _trade_overlap(s, a, b, int64(not split))
     log_ratio -= _log_pair_gain(s, kept, nobody if split else b)
     log_ratio += _log_pair_gain(s, count, b if split else nobody)
     accepted = accept(rng, log_ratio)
-    _trade_overlap(s, a, b, -np.int64(accepted == split))
+    _trade_overlap(s, a, b, -int64(accepted == split))
     if accepted:
         _draw_pair(rng, s, count, count + 1)
         s.count[0] += sign
         for k in range(kept, s.count[0]):
             swap_slots(s, k, count + k - kept)
     for k in range(kept, s.count[0]):
-        add_activations(s, k, np.int64(1))
+        add_activations(s, k, int64(1))
     return accepted
 
 
@@ -158,7 +158,7 @@ def _pull(s: CauseState, k: int, i: int) -> tuple[float, int]:
 def transfer(rng: Generator, s: CauseState) -> bool:
     """Pass a sign from one of its causes to another cause, chosen by its affinity with the sign."""
     i = draw_index(rng, len(s.own))
-    giver = taker = np.int64(-1)
+    giver = taker = int64(-1)
     held, pulls = 0, 0.0
     for k in range(s.count[0]):  # two reservoir samples
         if s.members[k, i]:
@@ -179,7 +179,7 @@ def transfer(rng: Generator, s: CauseState) -> bool:
     for j in range(len(s.own)):
         s.trades[j] = False
     for k in (giver, taker):
-        add_activations(s, k, np.int64(-1))
+        add_activations(s, k, int64(-1))
     log_ratio -= _log_pair_gain(s, giver, taker)
     s.members[giver, i], s.members[taker, i] = False, True
     accepted = accept(rng, log_ratio + _log_pair_gain(s, giver, taker))
@@ -187,5 +187,5 @@ def transfer(rng: Generator, s: CauseState) -> bool:
     if accepted:
         _draw_pair(rng, s, giver, taker)
     for k in (giver, taker):
-        add_activations(s, k, np.int64(1))
+        add_activations(s, k, int64(1))
     return accepted

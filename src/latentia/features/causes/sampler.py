@@ -33,6 +33,7 @@ HYPERPARAMETERS = ("alpha", "strength", "leak", "prevalence")
 FIRST_CASES = 200  # the warm-up starts on this many cases, and adds the rest by stages
 GROWTH = 1.5
 GROWING_SHARE = 0.85  # of the warm-up
+DISSOLVING_SHARE = 0.5
 HELD_SHARE = 0.05  # of the warm-up: the rates stay put until some causes have formed
 SPARE_SLOTS = 2 * steps.EXCHANGES + 3
 
@@ -131,7 +132,7 @@ class CauseChain:
             hyper=hyper,
             spared=np.cumprod([1.0] + [1 - hyper[STRENGTH]] * (slots + 1)),
             log_rates=sampler.log_rates.copy(),
-            affinity=np.require(sampler.affinity, requirements="CW"),
+            affinity=np.require(sampler.affinity, requirements=["C", "W"]),
             trades=np.zeros(n_signs, dtype=np.bool_),
             belief=np.zeros((4, all_cases)),
             factors=np.zeros((3, STRIDE * (slots + 1))),
@@ -161,7 +162,23 @@ class CauseChain:
             for k in [*range(self.graph.count[0])] * 4:
                 revisit_cause(self.rng, self.graph, k, 0.0)
 
+    def _dissolve_a_union(self) -> None:
+        """A cause with the signs of several others holds the cases in which they are on together.
+
+        Exact moves cannot remove it, so the warm-up does. If it is real, it is born again.
+        """
+        members = self.graph.members[: self.graph.count[0]]
+        sizes = members.sum(axis=1)
+        inside = (members.astype(np.float32) @ members.T == sizes) & (sizes < sizes[:, None])
+        covered = (inside.astype(np.float32) @ members > 0).sum(axis=1)
+        for k in np.flatnonzero((covered >= 0.8 * sizes) & (inside.sum(axis=1) > 1))[:1]:
+            state = self.state()
+            state["active"][inside[k]] |= state["active"][k]
+            self._build(state | {n: np.delete(state[n], k, 0) for n in ("members", "active")})
+
     def sweep(self, warm_up: float) -> None:
+        if warm_up < DISSOLVING_SHARE:
+            self._dissolve_a_union()
         if self.graph.count[0] + SPARE_SLOTS > len(self.graph.members):
             self._build(self.state())
         if self.graph.n_cases < len(self.sampler.values):

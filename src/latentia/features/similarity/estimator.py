@@ -134,7 +134,7 @@ class AdditiveClustering(SampledModel):
         self.r2_ = r_squared(values, self.fitted_)
         self.best_r2_ = r_squared(values, self.constant_ + fit_of(self.features_, self.weights_))
 
-        n_sweeps = self.diagnostics_["n_sweeps"]
+        n_sweeps = self._run.sweeps
         self._held_out = held_out_predictions(self._sampler(), rng, n_sweeps, self._n_threads())
         self.held_out_r2_ = r_squared(values, self._held_out)
         stale = ("The noise is sigma", "Nothing was found")  # from before a resume
@@ -143,7 +143,7 @@ class AdditiveClustering(SampledModel):
         if not beats_the_mean(values, self._held_out):
             self._notify(
                 f"Nothing was found that predicts held-out pairs (r² {self.held_out_r2_:z.2f}). "
-                "Any features listed may be fits to noise."
+                "Features of these data may be fits to noise, which a larger `sigma` would ignore."
             )
 
     def summary(self) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.core.compiled import kernel
+from latentia.core.integers import int64
 from latentia.core.variates import accept, draw_index, shuffle
 from latentia.features.buffet import draw_alpha
 from latentia.features.exchange import KINDS, exchange
@@ -103,7 +104,7 @@ def redraw_hyperparameters(rng: Generator, ladder: Ladder, rung: int) -> None:
     r = ladder.replicas[rung]
     hyper, count = ladder.hyper[r], ladder.counts[r, 0]
     if ladder.learned[ALPHA]:
-        hyper[ALPHA] = draw_alpha(rng, count, len(ladder.listed), 1.0, np.int64(2))
+        hyper[ALPHA] = draw_alpha(rng, count, len(ladder.listed), 1.0, int64(2))
     total = logs = 0.0
     for k in range(count):
         total += ladder.weights[r, k]

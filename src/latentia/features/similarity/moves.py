@@ -25,7 +25,7 @@ class AdditiveState(NamedTuple):
     sums: NDArray[np.float64]  # sum r and sum r^2, over i < j
     members: NDArray[np.bool_]  # (slots, items)
     weights: NDArray[np.float64]  # (slots,)
-    count: NDArray[np.int64]
+    count: NDArray[np.int64]  # type: ignore[assignment]
     log_rates: NDArray[np.float64]  # (items + 1,): of a column of each size, when alpha = 1
     links: NDArray[np.float64]  # (2, items), scratch: each item's sum r and pairs with a feature
     listed: NDArray[np.uint32]  # (items,), scratch: a feature's members

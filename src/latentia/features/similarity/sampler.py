@@ -87,7 +87,7 @@ class AdditiveSampler:
     def budget(self) -> Budget:
         n = len(self.similarities)
         work = self.rounds * len(self.powers) * n * (1 + (n / 24) ** 2)
-        most = int(np.clip(1e7 / work, 150, 8000))
+        most = int(np.clip(max(1e7 / work, min(800, 3e7 / n**2)), 150, 8000))
         warm_up = max(most // 12, 75)
         return Budget(warm_up, max(most // 4, 120), most, draws=1000, max_probe_gap=0.1)
 

@@ -60,7 +60,7 @@ def fit_of(features: NDArray[np.bool_], weights: NDArray[np.float64]) -> NDArray
 def mean_fit(draws: Sequence[Draw]) -> NDArray[np.float64]:
     used = draws[:: -(-len(draws) // MAX_AVERAGED)]
     total = sum(fit_of(draw.structure["features"], draw.structure["weights"]) for draw in used)
-    mean = (total + sum(draw.hyperparameters["constant"] for draw in used)) / len(used)
+    mean = np.asarray(total + sum(draw.hyperparameters["constant"] for draw in used)) / len(used)
     return (mean + mean.T) / 2
 
 

@@ -143,8 +143,10 @@ class SimilarityAnswer(Answer):
         if all(name.isdecimal() for name in names):
             order = np.arange(len(names))
         shades = members[:, order] * shown["probability"].to_numpy()[:, None]
-        weights = [f"{weight:.3g}" for weight in shown["weight"]]
-        heatmap(ax, shades, rows=weights, columns=names[order], label="probability", vmin=0, vmax=1)
+        weights = [f"{weight:#.3g}" for weight in shown["weight"]]
+        heatmap(
+            ax, shades, rows=weights, columns=[*names[order]], label="probability", vmin=0, vmax=1
+        )
         ax.set_ylabel("weight")
 
     def _draw_fit(self, ax: "Axes") -> None:
@@ -156,7 +158,7 @@ class SimilarityAnswer(Answer):
             ("held_out", f"held out, r² {self.model.held_out_r2_:z.2f}", PALETTE[1]),
             ("fitted", f"posterior mean, r² {self.model.r2_:z.2f}", ACCENT),
         ):
-            style = {"s": size, "color": colour, "alpha": 0.75, "linewidths": 0}
+            style: dict[str, Any] = {"s": size, "color": colour, "alpha": 0.75, "linewidths": 0}
             ax.scatter(pairs["observed"], pairs[column], label=label, **style)
         ax.set(xlabel="observed similarity", ylabel="fitted similarity")
         ax.legend(frameon=False, loc="upper left")
