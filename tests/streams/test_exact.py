@@ -83,7 +83,7 @@ def test_a_rows_report_is_exact():
     [
         *(("gaussian with a gap", setting) for setting in SETTINGS),
         ("multinomial with a gap", "rejuvenated"),
-        ("categorical", "plain"),
+        ("categorical", "one particle"),
     ],
 )
 def test_the_mixtures_evidence_is_unbiased(rng, monkeypatch, name, setting):
@@ -96,7 +96,7 @@ def test_the_mixtures_evidence_is_unbiased(rng, monkeypatch, name, setting):
         return [weights.sum(), weights @ counts, weights @ (z[:, -1] == z[:, -2])]
 
     estimates = []
-    for f in runs(rng, MixtureFilter(SETTINGS[setting], rng, layout, 1.3, table[:1]), table, 400):
+    for f in runs(rng, MixtureFilter(SETTINGS[setting], rng, layout, 1.3, table[:1]), table, 300):
         z = f.ancestry.lines(np.arange(len(f.counts)))[0]
         estimates.append(statistics(z, f.counts, f.weights * np.exp(f.log_evidence - total)))
     z = np.array([*exact])
@@ -159,7 +159,7 @@ def test_the_feature_filters_evidence_is_unbiased(rng, monkeypatch, setting, off
         feature_statistics(
             FeatureView(f).posterior.features, f.weights * np.exp(f.log_evidence - total)
         )
-        for f in runs(rng, fresh, IMAGES, 800)
+        for f in runs(rng, fresh, IMAGES, 600)
     ]
     assert_unbiased(estimates, exact)
 

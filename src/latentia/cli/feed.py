@@ -13,6 +13,7 @@ import pandas as pd
 from latentia.cli.arrivals import Row, Taken, batches, pipe_has_more
 from latentia.cli.job import Job, about
 from latentia.cli.options import Reading
+from latentia.core.column_kinds import uninformative
 from latentia.core.errors import InputError
 from latentia.core.tables import list_names
 from latentia.inference.interrupts import uninterrupted
@@ -32,6 +33,13 @@ def _example(features: bool) -> Iterator[Row]:
     else:
         table = make_stream(random_state=0)[0]
     return enumerate(table.to_dict("records"), start=1)
+
+
+def _labels(row: dict[str, Any]) -> list[str]:
+    """The columns that hold text, or that are named as identifiers are."""
+    probe = pd.DataFrame({name: [2.0**k for k in range(16)] for name in [*row, "a measurement"]})
+    named = probe.columns[uninformative(probe).get("as identifiers", [])] if len(row) < 1000 else []
+    return [name for name, value in row.items() if isinstance(value, str) or name in named]
 
 
 def _short(value: Any) -> Any:
@@ -87,7 +95,7 @@ class Feed:
     def _table(self, batch: list[Row]) -> pd.DataFrame:
         first = batch[0][1]
         if not self.columns:
-            text = [name for name in first if self.numbers_only and isinstance(first[name], str)]
+            text = _labels(first) if self.numbers_only else []
             self.columns = [name for name in first if name not in text]
             if not self.columns:
                 raise InputError("there are no measurements. For categories, leave out --features.")

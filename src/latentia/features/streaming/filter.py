@@ -183,7 +183,7 @@ class FeatureFilter(ParticleFilter):
 
     def inherit_names(self, earlier: "FeatureFilter") -> None:
         first, theirs, ours = int(self.offset), earlier.diner(earlier.best), self.diner(self.best)
-        old, new = theirs.named_images * earlier.units.steps, ours.named_images * self.units.steps
+        old, new = theirs.named_images * (earlier.units.steps / self.units.steps), ours.named_images
         i, j, _ = match_images(old[first:], new[first:], may_turn=False)
         renamed = np.full(self.n_names + 1, UNNAMED)  # the last entry is for UNNAMED itself
         renamed[ours.names[first + j]] = theirs.names[first + i]

@@ -83,6 +83,7 @@ def _choose(likelihood: Any, table: pd.DataFrame) -> tuple[Likelihood, list[str]
         groups.setdefault(kind, []).append(table.columns[column])
     listed = tables.list_names(table.columns[constants].tolist())
     notices = [notice for notice in notices if not notice.startswith("Left out as constant")]
+    notices = [notice.replace("): all ", "): ") for notice in notices]
     notices.append(f"Constant in the first {len(table):,} rows, and kept: {listed}.")
     order = {name: place for place, name in enumerate(table.columns)}
     return Columns({tuple(sorted(g, key=order.get)): kind() for kind, g in groups.items()}), notices

@@ -66,6 +66,8 @@ class StreamingMixture(MixturePredictions, ClusterMixin, StreamedModel):
 
     def _check_options(self) -> None:
         check_positive("alpha", self.alpha, optional=True)
+        if not 1e-30 <= (self.alpha or 1.0) <= 1e30:
+            raise InputError(f"alpha must lie from 1e-30 to 1e30, not {self.alpha!r}.")
 
     def _read(self, X: Any, is_first: bool) -> tuple[Any, pd.Index]:
         if is_first:

@@ -103,6 +103,10 @@ def _weigh(
         weight = load(c.tables[g], SIZE) * exp(load(scores, g) - best)
         store(scores, g, if_positive(load(held, g), weight, 0.0))
         mass += load(scores, g) * load(held, g)
+    if not total(mass) + fresh > 0:  # no density that a double can hold: the row sits alone
+        for g in range(n_groups):
+            store(scores, g, spread(0.0))
+        best, mass, fresh = -1e300, spread(0.0), 1.0
     scores[0, 0] = fresh
     return best, total(mass) + fresh
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from latentia.features.streaming.step import MAX_SLOTS
 from latentia.report import charts
 from latentia.report.answer import Answer, Figure, Table
 from latentia.report.answers.clusters import MAX_PROFILE_COLUMNS, membership_table
@@ -238,6 +239,14 @@ class StreamingFeaturesAnswer(StreamAnswer):
     def headline(self) -> str:
         noise = number_text(self.model._now.hyper["sigma_x"])
         return f"{super().headline()} The noise has size {noise}."
+
+    def remarks(self) -> list[str]:
+        many = (
+            "So many features usually mean that the rows are not sums of a few parts, or that the "
+            f"columns' units differ (`standardise=True`). A filter holds {MAX_SLOTS - 1} at most."
+        )
+        is_many = self.count() > min(max(10, self.shape()[1] / 2), MAX_SLOTS - 10)
+        return [many] * is_many + super().remarks()
 
     def _rows(self) -> pd.DataFrame:
         now = dict(zip(self._labels, self.model.features_.T.astype(int), strict=True))
