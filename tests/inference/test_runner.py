@@ -77,7 +77,7 @@ def test_ctrl_c_keeps_the_draws_so_far(monkeypatch):
         usual(self, warm_up)
 
     monkeypatch.setattr(ToyChain, "sweep", sweep)
-    model = Toy(n_sweeps=10**6, burn_in=10, random_state=0).fit(X)
+    model = Toy(n_sweeps=10**6, random_state=0).fit(X)
     assert model.diagnostics_["stopped_by"] == "interrupt"
     assert len(model.posterior_) > 200
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

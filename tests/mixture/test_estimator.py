@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from latentia import likelihoods as L
 from latentia.cli.main import main
 from latentia.datasets import make_clusters
 from latentia.mixture.consensus import least_loss_partition
+from latentia.report.answer import answer_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 QUICK = {"n_sweeps": 30, "n_chains": 2, "random_state": 0, "verbose": False}
@@ -180,9 +182,10 @@ def test_bad_input(X, options, message):
 
 
 def kinds(X):
-    return {
-        type(part.likelihood).__name__: part.columns for part in fit(X, n_sweeps=2)._layout.parts
-    }
+    found = {}
+    for part in fit(X, n_sweeps=2)._layout.parts:
+        found.setdefault(type(part.likelihood).__name__, []).extend(part.columns)
+    return found
 
 
 def test_auto_reads_column_types(rng):
@@ -220,6 +223,42 @@ def test_auto_reads_column_types(rng):
 )
 def test_auto_tells_counts_from_ratings_and_measurements(rng, make, kind):
     assert list(kinds(make(rng))) == [kind]
+
+
+def test_auto_on_ordinary_business_tables(rng):
+    counts = rng.poisson(0.8, (200, 3))
+    table = pd.DataFrame(counts).assign(age=rng.integers(20, 70, 200))
+    assert kinds(table) == {"Gaussian": [3], "Categorical": [0, 1, 2]}
+    days = pd.date_range("2020", periods=50).repeat(4)
+    table = pd.DataFrame(
+        {"iso": days.strftime("%Y-%m-%d"), "day": days.date, "month": days.to_period("M")}
+    )
+    table = table.assign(
+        customer_id=rng.integers(50, size=200), zip=rng.integers(12, size=200) + 9000
+    )
+    assert kinds(table) == {"Categorical": [4]}
+    with pytest.raises(InputError, match="'?', not a number"):
+        fit(pd.DataFrame({"a": [*map(str, rng.normal(size=60)), *"?" * 40]}))
+
+
+def test_a_derived_column_is_left_out(rng):
+    table, labels = make_clusters(240, 3, n_reals=2, separation=10, random_state=0)
+    model = fit(table.assign(total=table.real1 + table.real2, inches=table.real1 / 2.54))
+    assert model.notices_[0] == "Left out as they follow from other columns: total, inches."
+    assert adjusted_rand_score(labels, model.labels_) > 0.95
+    table.iloc[0] = 999_999_999.0
+    assert kinds(table) == {"Gaussian": [0, 1]}
+
+
+@pytest.mark.parametrize("likelihood", ["auto", "spherical"])
+def test_many_tight_clusters(rng, likelihood):
+    labels = np.arange(800) % 40
+    X = 20 * np.column_stack(divmod(labels, 8)) + rng.normal(size=(800, 2))
+    model = fit(X, likelihood=likelihood, n_sweeps=150, n_chains=4)
+    assert all(adjusted_rand_score(labels, c.state["labels"]) > 0.9 for c in model._run.chains)
+    answer = answer_for(model)
+    assert re.search("40 (main )?clusters", answer.headline())
+    assert answer.terminal().iloc[25, 3].startswith("15 more main clusters")
 
 
 def test_the_verb(tmp_path, capsys):

@@ -92,11 +92,20 @@ def test_new_rows(mixed):
 def test_an_unseen_category_is_missing(mixed):
     model, table, _ = mixed
     unseen, missing = (table.head(3).assign(kind1=value) for value in ("zebra", None))
-    np.testing.assert_array_equal(model.score_samples(unseen), model.score_samples(missing))
+    with pytest.warns(UserWarning, match="'kind1' has unseen categories, taken as missing: zebra"):
+        np.testing.assert_array_equal(model.score_samples(unseen), model.score_samples(missing))
     with pytest.raises(InputError, match="'zebra', a category never seen"):
         model.sample(given={"kind1": "zebra"})
     with pytest.raises(InputError, match="not here: real2"):
         model.predict(table.drop(columns="real2"))
+
+
+def test_columns_are_matched_by_any_labels(mixed):
+    table = mixed[1].iloc[:, :2].set_axis([2019, 2020], axis=1)
+    model = CRPMixture(**QUICK).fit(table)
+    np.testing.assert_array_equal(
+        model.predict_proba(table[[2020, 2019]]), model.predict_proba(table)
+    )
 
 
 def test_impute_keeps_the_table(mixed):

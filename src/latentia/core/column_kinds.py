@@ -1,16 +1,19 @@
-"""Columns that say nothing about the rows: identifiers, dates and constants."""
+"""Columns that say nothing about the rows: identifiers, dates, constants and derived ones."""
 
 import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from latentia.core import tables
 from latentia.core.errors import InputError
 
 FEW_VALUES = 10
+DERIVED_RESIDUAL = 1e-3  # of the standard deviation
 MIN_ROWS_FOR_IDENTIFIERS = 8
+_DATE = r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})($|[ T]\d)"
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])id|^(rownames?|row|index|unnamed: 0))$|[a-z]I[dD]$")
 
 
@@ -22,7 +25,11 @@ def _is_identifier(name: Any, cells: pd.Series, n_distinct: int, first: bool) ->
         return n_distinct >= 0.9 * n
     if pd.api.types.is_bool_dtype(cells) or not isinstance(name, str):
         return False
-    if _IDENTIFIER.search(name) and n_distinct >= 0.9 * n:
+    if (
+        _IDENTIFIER.search(name)
+        and n_distinct > min(FEW_VALUES, 0.9 * n)
+        and (cells % 1 == 0).sum() == n
+    ):
         return True
     steps = np.diff(cells.to_numpy(dtype=np.float64, na_value=np.nan))
     return bool((steps == 1).all() or (first and n_distinct == n and _is_row_number(cells)))
@@ -33,13 +40,24 @@ def _is_row_number(cells: pd.Series) -> bool:
     return bool((cells % 1 == 0).all() and cells.max() - cells.min() == len(cells) - 1)
 
 
+def _holds_dates(cells: pd.Series) -> bool:
+    if pd.api.types.is_numeric_dtype(cells) or isinstance(cells.dtype, pd.CategoricalDtype):
+        return False
+    some = cells.dropna().head(1000)
+    kind = pd.api.types.infer_dtype(some)
+    if kind == "string":
+        return bool(some.str.match(_DATE).all())
+    return kind.startswith(("date", "time", "period"))
+
+
 def _refuse_stray_words(table: pd.DataFrame, column: int) -> None:
     cells = table.iloc[:, column]
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return
     present = cells.dropna().head(10_000).astype(object)
     is_number = pd.to_numeric(present, errors="coerce").notna()
-    if is_number.mean() >= 0.8 and present[is_number].nunique() > FEW_VALUES:
+    mostly_numbers = is_number.mean() >= 0.8 or present[~is_number].nunique() <= FEW_VALUES / 2
+    if mostly_numbers and present[is_number].nunique() > FEW_VALUES:
         try:
             tables.numbers(table, [column])
         except InputError as error:
@@ -52,7 +70,7 @@ def uninformative(table: pd.DataFrame) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {"as identifiers": [], "as dates": [], "as constant": []}
     for column, (name, cells) in enumerate(table.items()):
         tables.check_cell_types(table, column)
-        if cells.dtype.kind in "mM":
+        if _holds_dates(cells):
             found["as dates"].append(column)
             continue
         if not pd.api.types.is_numeric_dtype(cells):
@@ -69,6 +87,29 @@ def uninformative(table: pd.DataFrame) -> dict[str, list[int]]:
             raise InputError(f"Only identifiers and dates are here to learn from: {listed}.")
         del found["as constant"]  # one row, or copies of one
     return {reason: columns for reason, columns in found.items() if columns}
+
+
+def derived(x: NDArray[np.float64]) -> list[int]:
+    """Columns that are linear in earlier ones, such as a total or the same length in other units.
+
+    Far outliers are set aside first: a row of 999999s would make any two columns look alike.
+    """
+    x = x[:: 1 + len(x) // 10_000]
+    x = x[~np.isnan(x).any(axis=1)]
+    if len(x) < 2 * x.shape[1] + 10:
+        return []
+    low, middle, high = np.percentile(x, [25, 50, 75], axis=0)
+    x = x[((np.abs(x - middle) <= 100 * (high - low)) | (high == low)).all(axis=1)] - middle
+    found: list[int] = []
+    basis = np.full((len(x), 1), len(x) ** -0.5)
+    for j in np.flatnonzero(x.any(axis=0)).tolist():
+        column = x[:, j] / np.abs(x[:, j]).max()
+        rest = column - basis @ (basis.T @ column)
+        if rest.std() < DERIVED_RESIDUAL * column.std():
+            found.append(j)
+        else:
+            basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
+    return found
 
 
 def as_numbers(cells: pd.Series) -> pd.Series:

@@ -73,7 +73,7 @@ class Schedule:
     burn_in: int
     end: int
     first_test: int | None  # None if the run goes to its end whatever the chains do
-    sliding: bool  # whether the burn-in grows to stay a third of the run
+    sliding: bool  # whether the burn-in grows to stay a third of the sweeps so far
     max_draws: int | None  # per chain; None if the user chose the thinning
     max_bytes: int  # per chain
 
@@ -86,9 +86,9 @@ class Schedule:
         thin: int | None,
         chains: int,
     ) -> "Schedule":
-        sliding = burn_in is None and n_sweeps is None
+        sliding = burn_in is None
         if burn_in is None:
-            burn_in = budget.warm_up if n_sweeps is None else n_sweeps // 3
+            burn_in = budget.warm_up if n_sweeps is None else min(budget.warm_up, n_sweeps // 3)
         extra = max(0, burn_in - budget.warm_up)
         return cls(
             warm_up=min(burn_in, budget.warm_up),

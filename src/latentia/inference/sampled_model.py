@@ -73,7 +73,11 @@ class SampledModel(Model):
             vars(self).clear()
             vars(self).update(earlier)
             raise
-        own = options.keys() - {field.name for field in fields(SampledModel)}
+        own = options.keys() - {field.name for field in fields(SampledModel)} | {
+            "burn_in",
+            "thin",
+            "n_chains",
+        }
         self._fitted_options = {name: copy.deepcopy(options[name]) for name in sorted(own)}
         return self._run_from(as_generator(self.random_state))
 
@@ -118,9 +122,7 @@ class SampledModel(Model):
         """The chains' states belong to the model that was fitted."""
         for name, then in self._fitted_options.items():
             if repr(now := getattr(self, name)) != repr(then) and not isinstance(now, Set):
-                raise InputError(
-                    f"{name} was {then!r} and is now {now!r}. Set it back, or call fit."
-                )
+                raise InputError(f"{name} was {then!r} and is now {now!r}. Undo that, or fit.")
 
     def _n_threads(self) -> int:
         """None and -1 mean every core; -2, all but one."""

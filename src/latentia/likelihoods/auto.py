@@ -1,5 +1,6 @@
 """`likelihood="auto"`: choose a likelihood from a table's columns, and say what was chosen."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from latentia.core import tables
-from latentia.core.column_kinds import FEW_VALUES, as_numbers, uninformative
+from latentia.core.column_kinds import FEW_VALUES, as_numbers, derived, uninformative
 from latentia.core.errors import InputError
 from latentia.likelihoods.bernoulli import Bernoulli, as_yes_no
 from latentia.likelihoods.categorical import Categorical
@@ -37,6 +38,7 @@ READ_AS = {
 }
 MAX_CORRELATED = 64
 ROWS_PER_CORRELATED = 5
+_CODE = re.compile(r"(^|[\W_])(zip|(zip|post)?code)$", re.IGNORECASE)
 MAX_DENSIFIED = 10**7  # cells
 
 
@@ -56,8 +58,18 @@ def choose(likelihood: Any, table: tables.Table) -> tuple[Likelihood, list[str]]
         for reason, left_out in uninformative(table).items():
             notices.append(f"Left out {reason}: {tables.list_names([names[j] for j in left_out])}.")
             columns = sorted(set(columns) - set(left_out))
-    if likelihood == "auto":
+    if likelihood != "auto":
+        groups = {BY_NAME[likelihood]: columns}
+    else:
         groups = _group_sparse(table) if sparse.issparse(table) else _group(table, columns)
+    # Every cluster would have no variance in some direction, and the largest would gain most by it.
+    if 1 < len(reals := groups.get(Gaussian, [])) <= MAX_CORRELATED:
+        left_out = [reals[j] for j in derived(tables.numbers(table, reals))]
+        groups[Gaussian] = [j for j in reals if j not in left_out]
+        if listed := tables.list_names([names[j] for j in left_out]):
+            notices.append(f"Left out as they follow from other columns: {listed}.")
+    n_used = sum(map(len, groups.values()))
+    if likelihood == "auto":
         for kind, group in groups.items():
             listed = tables.list_names([names[j] for j in group])
             which = f"all {len(group):,} columns" if len(groups) == 1 < len(group) else listed
@@ -65,9 +77,7 @@ def choose(likelihood: Any, table: tables.Table) -> tuple[Likelihood, list[str]]
         other = "poisson" if Multinomial in groups else "diagonal"
         other = other if groups.keys() & {Multinomial, Gaussian} else "categorical"
         notices[-1] += f" To choose otherwise, name one, as in `likelihood={other!r}`."
-    else:
-        groups = {BY_NAME[likelihood]: columns}
-    if len(groups) == 1 and len(columns) == len(names):
+    if len(groups) == 1 and n_used == len(names):
         return next(iter(groups))(), notices
     return Columns({tuple(names[j] for j in g): kind() for kind, g in groups.items()}), notices
 
@@ -79,11 +89,14 @@ def _look_like_counts(x: Floats) -> bool:
     totals, tops = x.sum(axis=1), np.nanmax(x, axis=0)
     if len(x) > 2 and np.ptp(totals) == 0 and np.nanmin(x, axis=0).sum() < totals[0]:
         return True
+    lows, sums = np.nanmin(x, axis=0), np.nansum(x, axis=0)
+    if (lows > np.maximum(5, np.nanstd(x, axis=0))).any() or sums.max() > 0.98 * sums.sum():
+        return False  # an age or an income, beside a few counts
     # A count with this many ones would show twos as well: about n p^2/2 of them.
-    yes_no = (tops == 1) & (np.nansum(x, axis=0) ** 2 / (2 * len(x)) > 4)
+    yes_no = (tops == 1) & (sums**2 / (2 * len(x)) > 4)
     at_ceiling = (tops == tops.max()).sum()
     is_scale = at_ceiling >= max(2, x.shape[1] / 2) and (x == tops.max()).sum() > 2 * at_ceiling
-    return bool((np.nanmin(x, axis=0) == 0).mean() > 0.5 and yes_no.mean() < 0.2 and not is_scale)
+    return bool((lows == 0).mean() > 0.5 and yes_no.mean() < 0.2 and not is_scale)
 
 
 def _real_kind(n_rows: int, n_columns: int) -> type[Likelihood]:
@@ -98,10 +111,11 @@ def _group(table: pd.DataFrame, columns: list[int]) -> dict[type[Likelihood], li
         cells = as_numbers(table.iloc[:, column]).dropna()
         distinct = cells.unique()
         is_number = pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells)
-        numeric.append(is_number)
+        is_code = bool(_CODE.search(str(cells.name)))
+        numeric.append(is_number and not is_code)
         if len(distinct) <= FEW_VALUES and {as_yes_no(value) for value in distinct} <= {0, 1}:
             groups[Bernoulli].append(column)
-        elif not is_number or len(distinct) <= min(FEW_VALUES, len(cells) / 3):
+        elif not is_number or is_code or len(distinct) <= min(FEW_VALUES, len(cells) / 3):
             groups[Categorical].append(column)
         else:
             groups[Gaussian].append(column)

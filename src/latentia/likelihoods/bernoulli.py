@@ -27,7 +27,9 @@ from latentia.likelihoods.protocol import (
     log_dirichlets,
 )
 
-WORDS = {"no": 0.0, "false": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "y": 1.0}
+WORDS = dict.fromkeys(("no", "false", "n", "0"), 0.0) | dict.fromkeys(
+    ("yes", "true", "y", "1"), 1.0
+)
 
 
 def as_yes_no(value: Any) -> Any:

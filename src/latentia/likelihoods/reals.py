@@ -27,6 +27,7 @@ from latentia.likelihoods.protocol import (
 KAPPA, SPARE_DOF, LEARNS_SCALE, MEAN = range(4)
 
 MIN_VARIANCE = 1e-8  # of a learned S, as a share of the column's variance
+FIRST_VARIANCE = 0.002  # chains widen a narrow start, but a wide one can hide tight clusters
 MIN_MOMENT_DOF = 3.0  # a t with fewer has no variance to report
 
 
@@ -102,7 +103,9 @@ class WishartPart(RealPart):
     def _learned_variance(self, j: int, per_sweep: float) -> Hyper:
         floor = max(MIN_VARIANCE, self.steps[j] ** 2 / 12)
         rate = per_sweep / self.width
-        return Hyper(max(0.1, 2 * floor), EXPONENTIAL, 0.5, floor=floor, column=j, rate=rate)
+        return Hyper(
+            max(FIRST_VARIANCE, 2 * floor), EXPONENTIAL, 0.5, floor=floor, column=j, rate=rate
+        )
 
     def _named(self, hyper: Floats, order: int, variances: Floats) -> dict[str, Any]:
         dof = hyper[SPARE_DOF] + order - 1

@@ -23,6 +23,7 @@ from latentia.likelihoods.protocol import (
     fixed_or_log_normal,
 )
 from latentia.likelihoods.reals import (
+    FIRST_VARIANCE,
     RealPart,
     centre_and_unit,
     draw_column_natural,
@@ -63,8 +64,9 @@ class SphericalPart(RealPart):
         given = (self.likelihood.sigma_x, self.likelihood.sigma_a)
         sigma_x, sigma_a = (None if sigma is None else sigma / self.unit[0] for sigma in given)
         floor = max(1e-4, self.step / math.sqrt(12))
+        noise = fixed_or_log_normal(sigma_x, max(0.5, 2 * floor), 1.5, floor=floor)
         return [
-            fixed_or_log_normal(sigma_x, max(0.5, 2 * floor), 1.5, floor=floor),
+            noise if sigma_x else noise._replace(value=max(FIRST_VARIANCE**0.5, 2 * floor)),
             fixed_or_log_normal(sigma_a, math.sqrt(1 + np.mean(origin**2)), 1.0),
             *map(Hyper, origin),
         ]

@@ -1,5 +1,6 @@
 """What a fitted mixture says about new rows, in the user's own columns."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,8 +15,9 @@ from latentia.core import tables
 from latentia.core.errors import InputError
 from latentia.core.memory import require_memory
 from latentia.core.options import as_generator, check_whole
+from latentia.likelihoods.categorical import CategoricalPart, category_cells
 from latentia.likelihoods.layout import Layout
-from latentia.likelihoods.protocol import Floats, Rows
+from latentia.likelihoods.protocol import Floats, Rows, plain_values
 from latentia.mixture import predictive
 
 
@@ -33,12 +35,14 @@ class MixturePredictions:
             self.feature_names_in_ = np.array(tables.column_names(table), dtype=object)
 
     def _aligned(self, X: Any) -> tables.Table:
-        """X with the fitted table's columns: by name if both have names, else by position."""
+        """X with the fitted table's columns: by label if it has them, else by position."""
         table, names = tables.as_table(X), self._layout.names
-        if hasattr(self, "feature_names_in_") and tables.has_names(table):
-            if absent := [names[j] for j in self._layout.used_columns if names[j] not in table]:
+        if not sparse.issparse(table) and hasattr(X, "columns"):
+            absent = [names[j] for j in self._layout.used_columns if names[j] not in table]
+            if not absent:
+                return table.reindex(columns=names)
+            if hasattr(self, "feature_names_in_") and tables.has_names(table):
                 raise InputError(f"These fitted columns are not here: {tables.list_names(absent)}.")
-            return table.reindex(columns=names)
         if table.shape[1] != len(names):
             raise InputError(
                 f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
@@ -48,7 +52,16 @@ class MixturePredictions:
 
     def _encode(self, X: Any) -> Rows:
         check_is_fitted(self)
-        return self._layout.encode(self._aligned(X))
+        table = self._aligned(X)
+        rows = self._layout.encode(table)
+        for part, x in self._layout.split(rows):
+            if isinstance(part, CategoricalPart):
+                cells = category_cells(table, part.columns[0])
+                if unseen := plain_values(cells[np.isnan(x[:, 0])]):
+                    name, listed = self._layout.names[part.columns[0]], tables.list_names(unseen)
+                    notice = f"Column {name!r} has unseen categories, taken as missing: {listed}."
+                    warnings.warn(notice, stacklevel=3)
+        return rows
 
     def _memberships(self, X: Any) -> Floats:
         rows = self._encode(X)

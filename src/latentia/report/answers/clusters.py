@@ -32,10 +32,10 @@ class ClusterAnswer(Answer):
 
     @cached_property
     def _n_main(self) -> int:
-        """How many clusters are large enough to list. They are sorted by size."""
+        """How many clusters are not small. They are sorted by size."""
         sizes = self._summary["rows"].to_numpy()
         least = max(min(SMALL_ROWS, sizes[0] / 4), min(SMALL_SHARE * sizes.sum(), sizes[0] / 10))
-        return min(int((sizes >= least).sum()), MAX_LISTED)
+        return int((sizes >= least).sum())
 
     def shape(self) -> tuple[int, int]:
         return len(self.model.labels_), len(self.model._layout.used_columns)
@@ -77,21 +77,16 @@ class ClusterAnswer(Answer):
         }
 
     def terminal(self) -> pd.DataFrame:
-        shown, small = self._summary.iloc[: self._n_main], self._summary.iloc[self._n_main :]
-        if len(small) > 1:
-            sizes = small["rows"]
-            span = f"{sizes.min()} to " * bool(sizes.min() < sizes.max()) + counted(
-                sizes.max(), "row"
-            )
-            folded = [
-                sizes.sum(),
-                small["share"].sum(),
-                np.average(small["certainty"], weights=sizes),
-                f"{len(small)} small clusters, of {span} each, that fit no main one",
-            ]
-            index = pd.Index([f"{small.index[0]}-{small.index[-1]}"], name="cluster")
-            small = pd.DataFrame([folded], index=index, columns=small.columns)
-        return pd.concat([shown, small]).rename(columns={"marked by": "marked by (all rows)"})
+        summary, listed = self._summary, min(self._n_main, MAX_LISTED)
+        lines = [
+            summary.iloc[:listed],
+            _folded(summary.iloc[listed : self._n_main], "{n} more main clusters, of {span} each"),
+            _folded(
+                summary.iloc[self._n_main :],
+                "{n} small clusters, of {span} each, that fit no main one",
+            ),
+        ]
+        return pd.concat(lines).rename(columns={"marked by": "marked by (all rows)"})
 
     def tables(self) -> list[Table]:
         model = self.model
@@ -116,7 +111,7 @@ class ClusterAnswer(Answer):
         ]
 
     def figures(self) -> list[Figure]:
-        height = 2.0 + 0.24 * self._n_main
+        height = 2.0 + 0.24 * min(self._n_main, charts.MAX_TICKS)
         return [
             Figure(
                 "profiles",
@@ -163,6 +158,23 @@ class ClusterAnswer(Answer):
 
     def predictions(self, X: Any) -> pd.DataFrame:
         return membership_table(self.model, X)
+
+
+def _folded(clusters: pd.DataFrame, wording: str) -> pd.DataFrame:
+    """One line for several clusters."""
+    if len(clusters) < 2:
+        return clusters
+    sizes = clusters["rows"]
+    span = f"{sizes.min()} to " * bool(sizes.min() < sizes.max()) + counted(sizes.max(), "row")
+    certainty = np.average(clusters["certainty"], weights=sizes)
+    line = [
+        sizes.sum(),
+        clusters["share"].sum(),
+        certainty,
+        wording.format(n=len(sizes), span=span),
+    ]
+    index = pd.Index([f"{clusters.index[0]}-{clusters.index[-1]}"], name="cluster")
+    return pd.DataFrame([line], index=index, columns=clusters.columns)
 
 
 def membership_table(model: Any, X: Any) -> pd.DataFrame:
