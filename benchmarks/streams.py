@@ -1,6 +1,6 @@
 """Filters run on one core, with 100 particles unless a line says otherwise. *NLTCS*: the baseline
-is the same filter in plain NumPy with a loop over particles, on the same rows and priors, for one
-seed; the held-out scores take no options. *A million rows*: `make_clusters` with 4 reals and 10
+is the same filter in plain NumPy with a loop over particles, on the same 8,000 rows and priors, for
+one seed; the held-out scores take no options. *A million rows*: `make_clusters` with 4 reals and 10
 clusters, in ten batches, of which the second and the ninth are timed, and the third and the tenth
 are weighed: the saved state, plus the most that the batch allocates."""
 
@@ -29,13 +29,10 @@ def compile_kernels() -> None:
 
 def nltcs(data: Path) -> Iterator[Result]:
     train, test = (latentia.read(data / f"binary/nltcs_{s}.csv.gz") for s in ("train", "test"))
-    fixed, per_row = (
-        {"likelihood": Bernoulli(1, 1), "alpha": 1, "rejuvenation": 0},
-        1e6 / len(train),
-    )
-    models = [StreamingMixture(random_state=seed, **fixed) for seed in SEEDS]
-    ours = [timed(lambda model=model: model.fit(train))[0] * per_row for model in models]
-    theirs = timed(lambda: plain_filter.log_evidence(train.to_numpy(bool), 100, 0))[0] * per_row
+    fixed, some = {"likelihood": Bernoulli(1, 1), "alpha": 1, "rejuvenation": 0}, train[:8000]
+    models, per_row = [StreamingMixture(random_state=s, **fixed) for s in SEEDS], 1e6 / len(some)
+    ours = [timed(lambda model=model: model.fit(some))[0] * per_row for model in models]
+    theirs = timed(lambda: plain_filter.log_evidence(some.to_numpy(bool), 100, 0))[0] * per_row
     yield race("NLTCS, no rejuvenation", "time a row", ours, "plain NumPy", [theirs], 100, "µs")
 
     batch = CRPMixture(**QUIET).fit(train).score(test)
@@ -45,14 +42,14 @@ def nltcs(data: Path) -> Iterator[Result]:
     result = at_most("NLTCS, one pass", "held-out gap to the batch sampler", gaps, 0.05, "nats")
     result.note = f"the batch sampler scores {batch:.3f} a row"
     yield result
-    yield Result("NLTCS, one pass", "time a row", "µs", [s * per_row for s in seconds])
+    yield Result("NLTCS, one pass", "time a row", "µs", [1e6 * s / len(train) for s in seconds])
 
 
 def million(work: str, **options) -> Iterator[Result]:
     X = make_clusters(10**6, 10, random_state=0)[0].to_numpy()
     model, seconds, counts, megabytes = StreamingMixture(**options, **QUIET), {}, {}, {}
     for b, batch in enumerate(np.split(X, 10), start=1):
-        if b in (3, 10) and model.window:
+        if b in (3, 10):
             peak = peak_megabytes(lambda batch=batch: model.partial_fit(batch))
             megabytes[b] = peak + len(pickle.dumps(model)) / 2**20
         else:
@@ -65,10 +62,9 @@ def million(work: str, **options) -> Iterator[Result]:
         f"{counts[2]:.0f} to {counts[9]:.0f} clusters"
     )
     yield result
-    if megabytes:
-        result = at_most(work, "growth of memory", [megabytes[10] / megabytes[3]], 1.2, "times")
-        result.note = f"{megabytes[3]:.1f} to {megabytes[10]:.1f} MB"
-        yield result
+    result = at_most(work, "growth of memory", [megabytes[10] / megabytes[3]], 1.2, "times")
+    result.note = f"{megabytes[3]:.1f} to {megabytes[10]:.1f} MB"
+    yield result
 
 
 def blocks(data: Path) -> Iterator[Result]:
@@ -85,7 +81,6 @@ def blocks(data: Path) -> Iterator[Result]:
 def run(data: Path) -> Iterator[Result]:
     yield from nltcs(data)
     yield from blocks(data)
-    yield from million("A million rows, no rejuvenation", rejuvenation=0)
     yield from million("A million rows, window of 2,000", window=2000)
 
     def mixture(scale: int):

@@ -46,5 +46,6 @@ for ax, (title, (Filter, Sampler, X, held_out)) in zip(axes, problems.items(), s
             ax.annotate(n, points[-1], xytext=(4, 4), textcoords="offset points", fontsize=8)
         ax.plot(*np.transpose(points), "o-", label=name)
     ax.set(title=title, xscale="log", xlabel="CPU seconds", ylabel="held-out error (nats a row)")
+    ax.set_xlim(0.1, 30)
 axes[0].legend()
 figure.savefig(figures / "particles.png", dpi=90)

@@ -101,7 +101,7 @@ class StreamAnswer(Answer):
         surprising = settled.nlargest(N_SURPRISING, "surprise").drop(columns="count")
         about = "Novelty is the probability of a new one. The first rows are left out."
         return [
-            Table(self.unit, f"The {self.unit}", self._summary, "Names last, so some are skipped."),
+            Table(self.unit, f"The {self.unit}", self._summary, "A number is never used twice."),
             Table("surprising", "The most surprising rows", surprising, about),
             Table("rows", "Each row", self._rows(), on_page=False),
         ]
