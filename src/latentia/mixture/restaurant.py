@@ -18,6 +18,9 @@ from latentia.mixture.hyper_moves import log_hyperprior, table_of_moves, update_
 from latentia.mixture.split_merge import Deal
 from latentia.priors.seating import Seating, log_partition
 
+ROWS_PER_HYPER_ROUND = 1500
+MAX_HYPER_ROUNDS = 10
+
 
 @dataclass(frozen=True)
 class MixtureModel:
@@ -89,7 +92,9 @@ class Restaurant:
             self.make_room()
 
     def update_hyperparameters(self, rng: Generator) -> None:
-        if len(self.model.moves):
+        """Their cost does not grow with the rows, so more rows pay for more rounds."""
+        rounds = int(min(MAX_HYPER_ROUNDS, 1 + self.sizes.sum() // ROWS_PER_HYPER_ROUND))
+        for _ in range(rounds if len(self.model.moves) else 0):
             update_hyperparameters(rng, self.clusters, self.model.moves)
         if self.model.alpha is None:
             self.seating = self.model.seating(draw_concentration(rng, self.seating, self.sizes))
