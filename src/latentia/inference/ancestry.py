@@ -42,7 +42,7 @@ class Segment(NamedTuple):
     fills: Floats  # (lineages, cells)
 
     def only(self, lineages: Ints) -> "Segment":
-        return Segment(*(array[lineages] for array in self))
+        return Segment._make(array[lineages] for array in self)
 
 
 def _narrow(choices: NDArray[Any]) -> NDArray[Any]:

@@ -66,8 +66,18 @@ def _threads() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+class _Stream(Model):
+    """What fitting sets, declared apart so that it is not taken for options."""
+
+    _filter: Any
+    _first_rows: Any  # None once they have set what they set
+    _first_options: list[Any]
+    _history: Backlog
+    _rng: np.random.Generator
+
+
 @dataclass(kw_only=True, repr=False, eq=False)
-class StreamedModel(Model):
+class StreamedModel(_Stream):
     """Owns the stream. A model fills in the methods that raise.
 
     What is left to the data is set from the first rows: whenever their number doubles, or a row
@@ -114,8 +124,8 @@ class StreamedModel(Model):
         fresh._take(X)
         fresh._tell_notices()
         for name in ("feature_names_in_", "likelihood_"):
-            vars(self).pop(name, None)
-        vars(self).update(vars(fresh))
+            self.__dict__.pop(name, None)
+        self.__dict__.update(vars(fresh))
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -186,8 +196,8 @@ class StreamedModel(Model):
             done, n = length(report) if report else 0, table.shape[0]
             return index, report, self._encode_later(_rows(table, done, n)) if done < n else []
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
 
     def _encode_later(self, table: Any) -> Batch:
@@ -204,8 +214,8 @@ class StreamedModel(Model):
         self._check_options()
         self._rng = np.random.default_rng(as_generator(self.random_state).integers(2**63, size=2))
         self._sampling_rng = np.random.default_rng(self._rng.integers(2**63, size=2))
-        self._filter: Any = None
-        self._first_rows: Any = None
+        self._filter = None
+        self._first_rows = None
         self._first_options, self._history = self._options(), Backlog(plan.window)
         self.notices_, self._n_told = [], 0
 
@@ -290,7 +300,7 @@ class StreamedModel(Model):
         return {name: value for name, value in vars(self).items() if name != "_view"}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(saved)
+        self.__dict__.update(saved)
         if "_filter" in saved:
             self._view = self._make_view()
 

@@ -102,7 +102,8 @@ class FeatureFilter(ParticleFilter):
         return Diner(*sums, d.mean[p, :k], d.names[p, :k], d.turned[p, :k])
 
     def _shared(self) -> LinearStatistics:
-        return empty_statistics(*self.diners.cross.shape[1:], self.hyper, offset=self.offset)
+        _, slots, width = self.diners.cross.shape
+        return empty_statistics(slots, width, self.hyper, offset=self.offset)
 
     def _slots(self, used: int) -> int:
         """Room for the next row's new features, if there is memory for it."""
@@ -132,7 +133,7 @@ class FeatureFilter(ParticleFilter):
             d.gram[p, :k, :k], d.cross[p, :k], d.sizes[p, :k] = state.gram, state.cross, state.sizes
             d.names[p, :k], d.turned[p, :k] = state.names, state.turned
             refactorise(statistics_of(d, shared, p))
-        self.diners = Diners(*(array[copies] for array in d))
+        self.diners = Diners._make(array[copies] for array in d)
 
     def _rejuvenate(self, learns: bool) -> None:
         super()._rejuvenate(learns)
@@ -161,10 +162,8 @@ class FeatureFilter(ParticleFilter):
                 *(np.zeros((slots, slots)), np.zeros(slots), np.zeros(slots + 1)),
                 *np.zeros((3, width)),
             )
-            done = advance(
-                *(self.rng, self.diners, self._shared(), scratch, self.plan.greedy),
-                *(x, self.n_rows, done, n_names, steps, figures, named),
-            )
+            state = (self.rng, self.diners, self._shared(), scratch, self.plan.greedy)
+            done = advance(*state, x, self.n_rows, done, n_names, steps, figures, named)
             if done == len(x):
                 break
             self.diners = _resized(self.diners, self._slots(int(self.diners.used.max())))

@@ -30,7 +30,7 @@ def elect(
 
     Only the heaviest particle's features stand for election.
     """
-    best, count, unnamed = 0, 0, np.int64(UNNAMED)
+    best, count, unnamed = 0, 0, int(np.int64(UNNAMED))  # not a literal, which compiles twice
     for p in range(len(weights)):
         best = p if weights[p] > weights[best] else best
     for j in range(first, names.shape[1]):

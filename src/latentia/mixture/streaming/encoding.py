@@ -86,7 +86,9 @@ def _choose(likelihood: Any, table: pd.DataFrame) -> tuple[Likelihood, list[str]
     notices = [notice.replace("): all ", "): ") for notice in notices]
     notices.append(f"Constant in the first {len(table):,} rows, and kept: {listed}.")
     order = {name: place for place, name in enumerate(table.columns)}
-    return Columns({tuple(sorted(g, key=order.get)): kind() for kind, g in groups.items()}), notices
+    return Columns(
+        {tuple(sorted(g, key=order.__getitem__)): kind() for kind, g in groups.items()}
+    ), notices
 
 
 def bind(likelihood: Any, table: tables.Table) -> tuple[Likelihood, StreamLayout, list[str]]:

@@ -130,10 +130,10 @@ class MixtureFilter(ParticleFilter):
                 codes, firsts = np.unique(batch[0][:, b.first], return_index=True)
                 arrivals += [(int(i), p) for i in firsts[codes >= b.width]]
         reports, done = [], 0
-        for i, p in [*sorted(arrivals), (length(batch), None)]:
+        for i, p in [*sorted(arrivals), (length(batch), -1)]:
             if i > done:
                 reports.append(super().take(cut(batch, done, done := i), may_learn=may_learn))
-            if p is not None:
+            if p >= 0:
                 self._add_category(p)
         return join(reports)
 
@@ -163,10 +163,8 @@ class MixtureFilter(ParticleFilter):
         steps = Steps.blank(self.plan.n_particles, np.bincount(rows_of_gaps(seen), minlength=n))
         figures, named, done = np.zeros((n, 3)), np.zeros((n, 2)), 0
         while True:
-            done = advance(
-                *(self.rng, self.clusters, self.swarm, self.scratch),
-                *(self.hyper[0], self.plan.greedy, seen, rows, done, steps, figures, named),
-            )
+            state = (self.rng, self.clusters, self.swarm, self.scratch, self.hyper[0])
+            done = advance(*state, self.plan.greedy, seen, rows, done, steps, figures, named)
             self.n_names = int(self.swarm.tally[N_NAMES])
             if done == n:
                 break

@@ -186,8 +186,8 @@ def _seat(
     fills: Floats,
 ) -> None:
     """Give each survivor its cluster with the row in it. Those that chose alike share one."""
-    listed = np.int64(0) if seen.gappy[i] else list_statistics(c, rows, i)
-    free = np.int64(0)
+    listed = int(np.int64(0)) if seen.gappy[i] else list_statistics(c, rows, i)
+    free = int(np.int64(0))
     for q in range(s.tally[ALIVE]):
         source = w.sources[q]
         first = w.successor[source]

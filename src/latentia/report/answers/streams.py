@@ -141,7 +141,12 @@ class StreamAnswer(Answer):
             np.bincount(self._bins[said.index[said == k]], minlength=len(sizes)) for k in names
         ]
         extent = (self._times[0] - 0.5, self._times[-1] + 0.5, len(names) - 0.5, -0.5)
-        settings = {"label": "share of rows", "vmin": 0, "vmax": 1, "extent": extent}
+        settings: dict[str, Any] = {
+            "label": "share of rows",
+            "vmin": 0,
+            "vmax": 1,
+            "extent": extent,
+        }
         charts.heatmap(ax, np.array(shares) / sizes, rows=list(names), **settings)
         ax.xaxis.set_major_locator(_whole_numbers())
         ax.xaxis.set_major_formatter("{x:,.0f}")
