@@ -1,5 +1,5 @@
 """Filters run on one core, with 100 particles unless a line says otherwise. *NLTCS*: the baseline
-is the same filter in plain NumPy with a loop over particles, on the same 8,000 rows and priors, for
+is the same filter in plain NumPy with a loop over particles, on the same rows and priors, for
 one seed; the held-out scores take no options. *A million rows*: `make_clusters` with 4 reals and 10
 clusters, in ten batches, of which the second and the ninth are timed, and the third and the tenth
 are weighed: the saved state, plus the most that the batch allocates."""
@@ -29,10 +29,10 @@ def compile_kernels() -> None:
 
 def nltcs(data: Path) -> Iterator[Result]:
     train, test = (latentia.read(data / f"binary/nltcs_{s}.csv.gz") for s in ("train", "test"))
-    fixed, some = {"likelihood": Bernoulli(1, 1), "alpha": 1, "rejuvenation": 0}, train[:8000]
-    models, per_row = [StreamingMixture(random_state=s, **fixed) for s in SEEDS], 1e6 / len(some)
-    ours = [timed(lambda model=model: model.fit(some))[0] * per_row for model in models]
-    theirs = timed(lambda: plain_filter.log_evidence(some.to_numpy(bool), 100, 0))[0] * per_row
+    fixed = {"likelihood": Bernoulli(1, 1), "alpha": 1, "rejuvenation": 0}
+    models, per_row = [StreamingMixture(random_state=s, **fixed) for s in SEEDS], 1e6 / len(train)
+    ours = [timed(lambda model=model: model.fit(train))[0] * per_row for model in models]
+    theirs = timed(lambda: plain_filter.log_evidence(train.to_numpy(bool), 100, 0))[0] * per_row
     yield race("NLTCS, no rejuvenation", "time a row", ours, "plain NumPy", [theirs], 100, "µs")
 
     batch = CRPMixture(**QUIET).fit(train).score(test)
@@ -42,7 +42,7 @@ def nltcs(data: Path) -> Iterator[Result]:
     result = at_most("NLTCS, one pass", "held-out gap to the batch sampler", gaps, 0.05, "nats")
     result.note = f"the batch sampler scores {batch:.3f} a row"
     yield result
-    yield Result("NLTCS, one pass", "time a row", "µs", [1e6 * s / len(train) for s in seconds])
+    yield Result("NLTCS, one pass", "time a row", "µs", [s * per_row for s in seconds])
 
 
 def million(work: str, **options) -> Iterator[Result]:
