@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import psutil
+from threadpoolctl import threadpool_limits
 
 SEEDS = (0, 1, 2)
 MAX_GROWTH = 12
@@ -122,9 +123,10 @@ def sweeps_job(model: Any, n_sweeps: int) -> Callable[[], None]:
     sampler, state = model._sampler(), model._run.chains[0].state
 
     def job() -> None:
-        chain = sampler.open(state, np.random.default_rng(0))
-        for _ in range(n_sweeps):
-            chain.sweep(1.0)
+        with threadpool_limits(1):  # as the chain runner does
+            chain = sampler.open(state, np.random.default_rng(0))
+            for _ in range(n_sweeps):
+                chain.sweep(1.0)
 
     return job
 

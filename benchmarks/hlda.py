@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks.harness import SEEDS, Result, growth, race, summary_job, sweeps_job, timed
-from benchmarks.lda import QUIET, _token_lists
+from benchmarks.lda import QUIET, token_lists
 from latentia import HierarchicalLDA
 from latentia.datasets import make_topic_tree
 from latentia.io.documents import read_documents
@@ -50,7 +50,7 @@ def _peer(counts: sparse.csr_array, like: dict[str, Any], seconds: float, seed: 
 
     options = {"alpha": like["alpha"].tolist(), "gamma": like["gamma"], "eta": ETA}
     peer = tomotopy.HLDAModel(depth=3, seed=seed + 1, **options)
-    for words in _token_lists(counts):
+    for words in token_lists(counts):
         peer.add_doc(words)
     while seconds > 0:
         seconds -= timed(lambda: peer.train(max(1, peer.global_step // 10), workers=1))[0]

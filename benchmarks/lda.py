@@ -1,5 +1,5 @@
-"""One thread each. On NIPS, alpha = 0.1 and eta = 0.01 are fixed. tomotopy runs 25 sweeps (12 at
-500 topics), and ours runs until it has the same log p(words, assignments). Loading the corpus is
+"""One thread each. On NIPS, alpha = 0.1 and eta = 0.01 are fixed. tomotopy runs 100, 60 and 25
+sweeps, and ours runs until it has the same log p(words, assignments). Loading the corpus is
 not timed; our start is. That start, which places each token given those before it, raises this
 measure more than it raises held-out scores, so a second line races the sweeps alone, from
 uniformly random topics as tomotopy does. Perplexity is that of every tenth abstract under the
@@ -24,7 +24,7 @@ from latentia.topics.heldout import TopicSet, perplexity
 
 TITLE = "LDA"
 ALPHA, ETA = 0.1, 0.01
-RACES = {20: (25, 1.2), 100: (25, 2), 500: (12, 4)}  # topics: the peer's sweeps, and the target
+RACES = {20: (100, 1.2), 100: (60, 2), 500: (25, 4)}  # topics: the peer's sweeps, and the target
 QUIET = {"n_chains": 1, "verbose": False}
 
 
@@ -49,7 +49,7 @@ def run(data: Path) -> Iterator[Result]:
         yield from growth(f"{work}: summaries", lambda scale, m=models: summary_job(m[scale]))
 
 
-def _token_lists(counts: sparse.csr_array) -> list[list[str]]:
+def token_lists(counts: sparse.csr_array) -> list[list[str]]:
     rng, words = np.random.default_rng(0), np.arange(counts.shape[1]).astype(str).astype(object)
     rows = (counts[[d]] for d in range(counts.shape[0]))
     return [words[rng.permutation(np.repeat(r.indices, r.data))].tolist() for r in rows if r.nnz]
@@ -93,7 +93,7 @@ def _race_once(sampler: FlatSampler, documents: list[list[str]], sweeps: int, se
 
 def _races(counts: sparse.csr_array) -> Iterator[Result]:
     counts = counts[:, np.flatnonzero(counts.sum(axis=0))]  # the peer knows only words in use
-    documents = _token_lists(counts)
+    documents = token_lists(counts)
     for n_topics, (sweeps, factor) in RACES.items():
         sampler = FlatSampler(counts, Options(n_topics, ALPHA, ETA, None))
         runs = [_race_once(sampler, documents, sweeps, seed) for seed in SEEDS]
@@ -119,7 +119,7 @@ def _held_out(lines: list[str], n_topics: int = 50, sweeps: int = 600) -> Result
         unseen = model._encode(lines[::10])
         chain = model._sampler().open(model._run.chains[0].state, np.random.default_rng(seed))
         ours.append(perplexity(unseen, settle(chain, n_topics, 0)[0].with_unseen()))
-        peer = _peer(_token_lists(model._counts), k=n_topics, seed=seed + 1)
+        peer = _peer(token_lists(model._counts), k=n_topics, seed=seed + 1)
         peer.train(sweeps, workers=1)
         topics = np.array([peer.get_topic_word_dist(k) for k in range(n_topics)])
         in_our_order = np.argsort([int(word) for word in peer.used_vocabs])

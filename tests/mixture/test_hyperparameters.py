@@ -13,7 +13,7 @@ from latentia.mixture.restaurant import MixtureModel, Restaurant, count_statisti
 from latentia.priors import CRP, FiniteClasses
 from latentia.priors.seating import Seating
 
-LABELS = np.array([0, 0, 0, 1], dtype=np.int32)
+LABELS = np.array([0, 0, 1], dtype=np.int32)
 KINDS = [
     L.Bernoulli,
     L.Categorical,
@@ -49,7 +49,7 @@ def test_likelihood_hyperparameters(rng, kind):
         lambda rng, hyper: simulate(rng, layout, hyper, LABELS),
         step,
         statistics,
-        n=2500,
+        n=5000,
         min_ess=100,
     )
 

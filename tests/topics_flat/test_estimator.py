@@ -123,7 +123,7 @@ def test_a_saved_model_scores_and_resumes_alike(model, tmp_path):
 def test_chains_do_not_go_on_under_another_number_of_topics(model):
     changed = pickle.loads(pickle.dumps(model)).set_params(n_topics=2)
     for go_on in (lambda: changed.resume(5), lambda: changed.partial_fit([SKY])):
-        with pytest.raises(InputError, match="n_topics has changed"):
+        with pytest.raises(InputError, match="n_topics was .* and is now"):
             go_on()
 
 

@@ -52,7 +52,7 @@ def _as_frame(X: Any) -> Any:
     if isinstance(X, pd.Series | pd.DataFrame):
         return pd.DataFrame(X)
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     try:
         array = np.asarray(X)
     except ValueError as error:

@@ -1,41 +1,20 @@
 """The chain runner: legs, tests of agreement, checkpoints, progress and stopping."""
 
 import copy
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from latentia.inference.diagnostics import diagnose
+from latentia.inference.interrupts import noting_ctrl_c
 from latentia.inference.legs import Halt, LegRunner
 from latentia.inference.run import Run
 from latentia.inference.sampler import Draw, Sampler
 
 CHECKPOINT_SECONDS = 10.0
-
-
-@contextmanager
-def _halting_on_ctrl_c(halt: Halt) -> Iterator[None]:
-    """The first Ctrl-C ends the run and keeps its draws; a second one raises as usual."""
-    usual = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(usual):
-        yield
-        return
-
-    def interrupt(*_: Any) -> None:
-        halt.interrupt.set()
-        signal.signal(signal.SIGINT, usual)
-
-    signal.signal(signal.SIGINT, interrupt)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, usual)
 
 
 @contextmanager
@@ -75,7 +54,7 @@ def advance(
     halt = Halt(max_time)
     next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
     run.stopped_by = None
-    with _halting_on_ctrl_c(halt), _progress_bar(run, verbose) as on_sweep:
+    with noting_ctrl_c(halt.interrupt), _progress_bar(run, verbose) as on_sweep:
         while run.stopped_by is None:
             run.chains = run_legs(run, run.schedule.next_stop(run.sweeps), halt, on_sweep)
             run.level_thinning()

@@ -70,8 +70,8 @@ class SampledModel(Model):
             with announcing_compilation(self.verbose):
                 self._prepare(X)
         except BaseException:  # refused data leave an earlier fit whole
-            vars(self).clear()
-            vars(self).update(earlier)
+            self.__dict__.clear()
+            self.__dict__.update(earlier)
             raise
         own = options.keys() - {field.name for field in fields(SampledModel)} | {
             "burn_in",
@@ -158,8 +158,14 @@ class SampledModel(Model):
         with announcing_compilation(self.verbose):
             with self._leg_runner(sampler) as run_legs:
                 checkpoint = None if self.checkpoint is None else self._write_checkpoint
-                limits = {"max_time": self.max_time, "verbose": self.verbose}
-                advance(sampler, run, run_legs, checkpoint=checkpoint, **limits)  # type: ignore[arg-type]
+                advance(
+                    sampler,
+                    run,
+                    run_legs,
+                    max_time=self.max_time,
+                    verbose=self.verbose,
+                    checkpoint=checkpoint,
+                )
             chains = final_draws(sampler, run)
             self._last_positions = None if any(run.kept()) else _as_records(run, chains)
             self.posterior_ = _posterior(chains)
@@ -177,7 +183,7 @@ class SampledModel(Model):
         return self
 
     def _warn_of_doubts(self) -> None:
-        thin = self.diagnostics_["thin"]
+        thin = self._run.chains[0].thin
         if self.thin is not None and thin > self.thin:
             self._notify(f"To fit in memory, one sweep in {thin} was kept, not one in {self.thin}.")
         if not self.converged_:
@@ -199,7 +205,7 @@ class SampledModel(Model):
         scheduler = options.pop("scheduler")
         twin = type(self)(scheduler=scheduler, **clone(options, safe=False))
         if hasattr(self, "_sklearn_output_config"):
-            vars(twin)["_sklearn_output_config"] = dict(self._sklearn_output_config)
+            twin.__dict__["_sklearn_output_config"] = dict(self._sklearn_output_config)
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
@@ -208,7 +214,7 @@ class SampledModel(Model):
         return saved if isinstance(self.scheduler, str) else saved | {"scheduler": None}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(saved)
+        self.__dict__.update(saved)
         if self.__sklearn_is_fitted__():
             chains = self._last_positions or self._run.chains
             self.posterior_ = _posterior([chain.draws for chain in chains])

@@ -113,7 +113,7 @@ class BernoulliPart(Part):
         return p, p * (1 - p)
 
     def complete(self, rng: Generator, c: Components, x: Floats, k: Ints) -> Floats:
-        return 1.0 * (rng.random(x.shape) < self.moments(c, x, k)[0])
+        return (rng.random(x.shape) < self.moments(c, x, k)[0]).astype(np.float64)
 
 
 @subroutine

@@ -105,7 +105,7 @@ class GaussianPart(WishartPart):
 
     def hyperparameters(self) -> list[Hyper]:
         """S is packed by rows. Each update factorises every cluster, so few run in a sweep."""
-        d, pairs = self.width, list(zip(*np.tril_indices(self.width), strict=True))
+        d, pairs = self.width, [(a, b) for a in range(self.width) for b in range(a + 1)]
         if self.likelihood.scale is None:
             scale = [self._learned_variance(a, 8) if a == b else Hyper(0.0) for a, b in pairs]
         else:

@@ -86,7 +86,8 @@ class PoissonPart(Part):
 
     def complete(self, rng: Generator, c: Components, x: Floats, k: Ints) -> Floats:
         shape, rate = self._posterior(c)
-        return 1.0 * rng.poisson(np.minimum(rng.gamma(shape[k], 1 / rate[k]), tables.LARGEST_COUNT))
+        rates = np.minimum(rng.gamma(shape[k], 1 / rate[k]), tables.LARGEST_COUNT)
+        return rng.poisson(rates).astype(np.float64)
 
 
 @subroutine

@@ -71,7 +71,8 @@ class Hyper(NamedTuple):
 def fixed_or_log_normal(value: Any, median: float, spread: float, **rest: Any) -> Hyper:
     if value is not None:
         return Hyper(float(value))
-    return Hyper(median, LOG_NORMAL, math.log(median), spread, **({"floor": 1e-8 * median} | rest))
+    rest.setdefault("floor", 1e-8 * median)
+    return Hyper(median, LOG_NORMAL, math.log(median), spread, **rest)
 
 
 class Components(NamedTuple):
