@@ -16,7 +16,7 @@ visits = latentia.read(data / "counts" / "msnbc.csv", row_names="user")
 figure, axes = plt.subplots(3, figsize=(8.5, 10), height_ratios=[4, 5, 3], layout="constrained")
 
 for ax, limit, title in zip(axes, (10, None), ("At most 10 classes", "Any number"), strict=False):
-    model = latentia.CRPMixture(n_components=limit, random_state=0).fit(visits)
+    model = latentia.CRPMixture(n_components=limit, n_sweeps=1000, random_state=0).fit(visits)
     counts = model.posterior_.counts
     print(f"{title}: {counts.mean():.1f} clusters (sd {counts.std():.1f})")
     print(model.summary().head(10).to_string())

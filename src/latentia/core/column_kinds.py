@@ -54,10 +54,10 @@ def _refuse_stray_words(table: pd.DataFrame, column: int) -> None:
     cells = table.iloc[:, column]
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return
-    present = cells.dropna().head(10_000).astype(object)
-    is_number = pd.to_numeric(present, errors="coerce").notna()
-    mostly_numbers = is_number.mean() >= 0.8 or present[~is_number].nunique() <= FEW_VALUES / 2
-    if mostly_numbers and present[is_number].nunique() > FEW_VALUES:
+    times = cells.value_counts()
+    is_number = pd.to_numeric(times.index.astype(object), errors="coerce").notna()
+    few_words = times[is_number].sum() >= 0.8 * times.sum() or (~is_number).sum() <= FEW_VALUES / 2
+    if few_words and is_number.sum() > FEW_VALUES:
         try:
             tables.numbers(table, [column])
         except InputError as error:

@@ -34,8 +34,13 @@ def _progress_bar(run: Run, verbose: bool) -> Iterator[Callable[[], None]]:
 def _reason_to_stop(sampler: Sampler, run: Run) -> str | None:
     first_test = run.schedule.first_test
     may_stop = first_test is not None and run.sweeps >= first_test and all(run.kept())
-    if may_stop and diagnose(sampler, run.kept(), sampler.budget())["converged"]:
-        return "agreement"
+    if may_stop:
+        budget = sampler.budget()
+        if diagnose(sampler, run.kept(), budget)["converged"]:
+            return "agreement"
+        count = min(chain[-1].size for chain in run.kept())
+        if run.sweeps * count >= budget.max_sweeps_times_count:
+            return "budget"
     if run.sweeps >= run.schedule.end:
         return "n_sweeps" if first_test is None else "budget"
     return None

@@ -1,5 +1,6 @@
 """What a model gives the chain runner: a state, a step and a way to record a draw."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -40,6 +41,7 @@ class Budget:
     draws: int = 250  # thinning keeps between half this number and this number
     max_probe_gap: float = 0.3
     min_ess: float = 100.0
+    max_sweeps_times_count: float = math.inf  # for a model whose sweeps cost more as it finds more
 
 
 class Chain(Protocol):

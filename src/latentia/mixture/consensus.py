@@ -5,6 +5,7 @@ constant, where n_ck counts the rows in cluster c of the answer and cluster k of
 only one contingency table for each draw, and no N x N matrix (Rastelli and Friel 2018).
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -79,20 +80,27 @@ def _move_rows(
     return moved
 
 
+@kernel(allocates=False)
+def _add_pooling(table: NDArray[np.int32], used: NDArray[np.int64], gains: Floats) -> None:
+    """gains[a, b] += f(n_ak + n_bk) - f(n_ak) - f(n_bk), over all k, for b < a."""
+    for row in table:
+        n_used = 0
+        for a in range(len(row)):
+            if row[a]:
+                for b in used[:n_used]:
+                    x, y = float(row[a]), float(row[b])
+                    gains[a, b] += x * math.log1p(y / x) + y * math.log1p(x / y)
+                used[n_used] = a
+                n_used += 1
+
+
 def _best_merge(table: Any, sizes: Any, n_draws: int) -> tuple[int, int] | None:
-    used = np.flatnonzero(sizes)
-    best, lowest = None, -1e-9
-    for place, a in enumerate(used[:-1]):
-        shared, others = np.flatnonzero(table[:, a]), used[place + 1 :]
-        joint = _pooling(table[shared, a, None], table[np.ix_(shared, others)]).sum(axis=0)
-        change = _pooling(sizes[a], sizes[others]) - 2 * joint / n_draws
-        if change.min() < lowest:
-            best, lowest = (a, others[change.argmin()]), change.min()
-    return best
-
-
-def _pooling(a: Any, b: Any) -> Floats:
-    return xlogy(a + b, a + b) - xlogy(a, a) - xlogy(b, b)
+    k = len(sizes)
+    own, joint, scratch = np.zeros((k, k)), np.zeros((k, k)), np.zeros(k, dtype=np.int64)
+    _add_pooling(sizes[None].astype(np.int32), scratch, own)
+    _add_pooling(table, scratch, joint)
+    change = own - 2 * joint / n_draws
+    return divmod(int(change.argmin()), k) if change.min() < -1e-9 else None
 
 
 def _descend(cells: NDArray[np.int32], start: Any, step: Floats) -> tuple[float, Labels]:

@@ -17,6 +17,7 @@ SHARDED_FROM = 30_000  # rows
 ROWS_PER_SHARD = 4_000
 MAX_SHARDS = 16
 WORK = 4e8  # statistics visited by a chain that is left alone
+CLUSTER_SWEEPS = 30_000
 ROW_OVERHEAD = 40  # what a row costs besides, in statistics
 N_PROBES = 200
 
@@ -42,7 +43,12 @@ class MixtureSampler:
     def budget(self) -> Budget:
         sweeps = int(np.clip(WORK / (self.n_rows * self.row_cost), 60, 1000))
         warm_up = int(np.clip(sweeps // 6, 10, 100))
-        return Budget(warm_up=warm_up, min_sweeps=3 * warm_up, max_sweeps=sweeps)
+        return Budget(
+            warm_up=warm_up,
+            min_sweeps=3 * warm_up,
+            max_sweeps=sweeps,
+            max_sweeps_times_count=CLUSTER_SWEEPS,
+        )
 
     def start(self, rng: Generator, index: int) -> State:
         if self.shards is None:

@@ -126,12 +126,6 @@ class LDA(TopicModel):
         require_room(n_documents, n_words, self.n_topics or 100)
 
     def _sampler(self) -> FlatSampler:
-        states = [chain.state for chain in self._run.chains] if hasattr(self, "_run") else []
-        for state in filter(None, states):
-            if self.n_topics is not None and (
-                state["unseen"] or len(state["alpha"]) != self.n_topics
-            ):
-                raise InputError("n_topics has changed since the chains began. Call fit again.")
         alpha: Any = None if self.alpha is None else np.array(self.alpha, np.float64).ravel()
         alpha = alpha if alpha is None or len(alpha) > 1 else alpha.item()
         return FlatSampler(self._counts, Options(self.n_topics, alpha, self.eta, self.gamma))
