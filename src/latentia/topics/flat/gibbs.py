@@ -10,18 +10,16 @@ that of Yao, Mimno and McCallum (2009), and involves no approximation.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from latentia.core.compiled import kernel
+from latentia.core.integers import int64, uint64
 from latentia.topics.flat.prefetch import prefetch
 from latentia.topics.flat.tables import BATCH, BLOCK, COUNT, ETA, GAMMA, TOPIC, UNSEEN, TopicTables
 
 AHEAD = 8  # tokens
-u: Any = np.uint64  # an unsigned index needs no test for counting from the end
-signed: Any = np.int64
 
 
 @kernel(allocates=False, inline=True)
@@ -43,7 +41,7 @@ def _shift_document(s: TopicTables, d: int, sign: float, v_eta: float) -> float:
         for i in range(len(topics)):
             s.in_document[topics[i]] += sign
     for i in range(min(len(topics), len(s.sizes))):
-        change += _refresh(s, u(i) if len(topics) > len(s.sizes) else u(topics[i]), v_eta)
+        change += _refresh(s, uint64(i) if len(topics) > len(s.sizes) else uint64(topics[i]), v_eta)
     return change
 
 
@@ -53,7 +51,7 @@ def _weigh_row(s: TopicTables, row: np.ndarray, n: int) -> float:
     for block in range((n + BLOCK - 1) // BLOCK):
         part = 0.0
         for offset in range(BLOCK):
-            j = u(block * BLOCK + offset)
+            j = uint64(block * BLOCK + offset)
             k = row[j, TOPIC]
             weight = row[j, COUNT] * s.factor[k]
             s.weights[j], s.position[k] = weight, j
@@ -67,10 +65,10 @@ def _search_row(weights: np.ndarray, n: int, point: float) -> int:
     """The place where the running sum passes `point`; n or more if rounding lets it fall short."""
     for block in range((n + BLOCK - 1) // BLOCK):
         j = block * BLOCK
-        one = weights[u(j)]
-        two = one + weights[u(j + 1)]
-        three = two + weights[u(j + 2)]
-        four = three + weights[u(j + 3)]
+        one = weights[uint64(j)]
+        two = one + weights[uint64(j + 1)]
+        three = two + weights[uint64(j + 2)]
+        four = three + weights[uint64(j + 3)]
         if point < four:
             return j + (point >= one) + (point >= two) + (point >= three)
         point -= four
@@ -128,17 +126,17 @@ def gibbs_tokens(rng: Generator, s: TopicTables, first: int) -> int:
             continue
         factors += _shift_document(s, d, 1.0, v_eta)
         while i < end and not full:
-            w = s.words[u(i)]
-            coming = s.row_start[s.words[u(min(i + AHEAD, end - 1))]]
+            w = s.words[uint64(i)]
+            coming = s.row_start[s.words[uint64(min(i + AHEAD, end - 1))]]
             prefetch(s.entries, 2 * coming)
             prefetch(s.entries, 2 * coming + 16)
-            row, n = s.entries[u(s.row_start[w]) :], signed(s.row_length[w])
+            row, n = s.entries[uint64(s.row_start[w]) :], int64(s.row_length[w])
             total = _weigh_row(s, row, n)
-            while i < end and s.words[u(i)] == w and not full:
-                token = u(i)
+            while i < end and s.words[uint64(i)] == w and not full:
+                token = uint64(i)
                 if (i - first) % BATCH == 0:
                     _draw_uniforms(rng, s.uniforms, len(s.z) - i)
-                draw = s.uniforms[u((i - first) % BATCH)]
+                draw = s.uniforms[uint64((i - first) % BATCH)]
                 i += 1
                 old = s.z[token]
                 j = s.position[old]
@@ -159,25 +157,25 @@ def gibbs_tokens(rng: Generator, s: TopicTables, first: int) -> int:
                 s.factor[old], s.weights[j] = 0.0, 0.0  # out of the searches
                 if point < elsewhere:
                     place = _search_row(s.weights, n, point)
-                    place = place if place < n else signed(j)
-                    new = signed(row[u(place), TOPIC])
+                    place = place if place < n else int64(j)
+                    new = int64(row[uint64(place), TOPIC])
                 else:
                     point -= elsewhere
                     if point < fresh:
                         new = _break_stick(rng, s)
                         fresh, full = s.priors[UNSEEN] / n_words, free_slot(s) < 0
                     else:
-                        new = _search_factors(s, (point - fresh) / eta, signed(old))
-                    place = signed(s.position[new])
+                        new = _search_factors(s, (point - fresh) / eta, int64(old))
+                    place = int64(s.position[new])
                     if place >= n or row[place, TOPIC] != new:
-                        place = n if others else signed(j)
+                        place = n if others else int64(j)
                         if place == n:
                             n += 1
                             for empty in range(place, (place // BLOCK + 1) * BLOCK):
                                 s.weights[empty] = 0.0
                         row[place, TOPIC], s.position[new] = new, place
 
-                k, at = u(new), u(place)
+                k, at = uint64(new), uint64(place)
                 s.z[token], s.factor[old], s.weights[j] = k, factor, others * factor
                 s.in_document[k] += 1.0
                 s.sizes[k] += 1.0
@@ -188,7 +186,7 @@ def gibbs_tokens(rng: Generator, s: TopicTables, first: int) -> int:
                 s.weights[at] = weight
                 if row[j, COUNT] == 0:  # the last entry fills the gap
                     n -= 1
-                    last = u(n)
+                    last = uint64(n)
                     row[j, TOPIC], row[j, COUNT] = row[last, TOPIC], row[last, COUNT]
                     s.position[row[j, TOPIC]], s.weights[j] = j, s.weights[last]
                     row[last, TOPIC], row[last, COUNT], s.weights[last] = slots, 0, 0.0

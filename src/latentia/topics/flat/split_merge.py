@@ -14,8 +14,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.core.compiled import kernel
+from latentia.core.integers import int64
 from latentia.core.variates import accept, draw_index, shuffle
-from latentia.topics.flat.gibbs import free_slot, signed
+from latentia.topics.flat.gibbs import free_slot
 from latentia.topics.flat.tables import ETA, GAMMA, Tokens, TopicTables
 
 
@@ -74,7 +75,7 @@ def _deal(rng: Generator, s: TopicTables, h: TopicHalves, deal: Deal) -> tuple[f
         log_ratio = math.log(first * second / (whole * (whole + (home_i == home_j))))
         log_ratio += math.log(eta * (1.0 + v_eta) / (v_eta * (eta + (s.words[i] == s.words[j]))))
     for turn in range(n_documents):
-        d, n = (start + turn) % n_documents, signed(0)
+        d, n = (start + turn) % n_documents, int64(0)
         for t in range(s.starts[d], s.starts[d + 1]):
             k = s.z[np.uint64(t)]
             if ((k == a) | (k == b)) and t != i and t != j:
@@ -111,13 +112,13 @@ def split_or_merge(rng: Generator, s: TopicTables, tokens: Tokens, h: TopicHalve
     # Topics that ought to be one share words or documents.
     if rng.random() < 0.5:
         w = s.words[i]
-        j = signed(tokens.by_word[h.word_start[w] + draw_index(rng, tokens.frequencies[w])])
+        j = int64(tokens.by_word[h.word_start[w] + draw_index(rng, tokens.frequencies[w])])
     else:
         d = _document_of(s.starts, i)
         j = s.starts[d] + draw_index(rng, s.starts[d + 1] - s.starts[d])
     if i == j:
         return False
-    a, b = signed(s.z[i]), signed(s.z[j])
+    a, b = int64(s.z[i]), int64(s.z[j])
     first, second = s.alpha[a], s.alpha[b]
     if a == b:
         first *= rng.random()
@@ -143,7 +144,7 @@ def redeal(rng: Generator, s: TopicTables, h: TopicHalves, learn_alpha: bool) ->
 
     A learned pair of weights keeps its sum and is cut at a uniform point, as under its prior.
     """
-    a, b, none = draw_index(rng, len(s.alpha)), draw_index(rng, len(s.alpha)), signed(-1)
+    a, b, none = draw_index(rng, len(s.alpha)), draw_index(rng, len(s.alpha)), int64(-1)
     if a == b:
         return False
     first, second = s.alpha[a], s.alpha[b]
