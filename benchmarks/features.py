@@ -26,7 +26,7 @@ from benchmarks.harness import (
 )
 from latentia import LatentFeatures
 from latentia.datasets import make_features, make_scenes
-from latentia.features.matching import overlaps
+from latentia.inference.matching import overlaps
 
 TITLE = "Latent features"
 OVERLAP = "overlap with the true features"

@@ -16,10 +16,10 @@ from scipy import sparse
 from benchmarks.harness import SEEDS, Result, growth, race, summary_job, sweeps_job, timed
 from benchmarks.lda import QUIET, token_lists
 from latentia import HierarchicalLDA
+from latentia.data.readers.documents import read_documents
 from latentia.datasets import make_topic_tree
-from latentia.io.documents import read_documents
-from latentia.topics.heldout import TopicSet, perplexity
-from latentia.topics.tree.predictive import topic_set
+from latentia.models.topics.heldout import TopicSet, perplexity
+from latentia.models.topics.tree.predictive import topic_set
 
 TITLE = "Hierarchical LDA"
 ETA = 0.1

@@ -17,10 +17,10 @@ from scipy import sparse
 
 from benchmarks.harness import SEEDS, Result, growth, race, summary_job, sweeps_job, timed
 from latentia import LDA, read_documents
-from latentia.topics.flat.chain import FlatChain, Options
-from latentia.topics.flat.sampler import FlatSampler
-from latentia.topics.flat.settled import settle
-from latentia.topics.heldout import TopicSet, perplexity
+from latentia.models.topics.flat.chain import FlatChain, Options
+from latentia.models.topics.flat.sampler import FlatSampler
+from latentia.models.topics.flat.settled import settle
+from latentia.models.topics.heldout import TopicSet, perplexity
 
 TITLE = "LDA"
 ALPHA, ETA = 0.1, 0.01

@@ -5,8 +5,8 @@ import numpy as np
 from numpy.random import Generator
 
 from latentia import HiddenCauses
-from latentia.features.causes.sampler import HYPERPARAMETERS
-from latentia.features.causes.sweep import BETA_PRIORS
+from latentia.models.features.causes.sampler import HYPERPARAMETERS
+from latentia.models.features.causes.sweep import BETA_PRIORS
 from latentia.priors import CRP, IBP
 
 TITLE = "Hidden causes"

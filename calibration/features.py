@@ -7,9 +7,9 @@ at 1. Each chain begins at the sampler's own start, and not at the truth.
 import numpy as np
 from numpy.random import Generator
 
-from latentia.features.linear.position import Problem
-from latentia.features.linear.sampler import LinearSampler
-from latentia.features.linear.sides import on_rarer_side
+from latentia.models.features.linear.position import Problem
+from latentia.models.features.linear.sampler import LinearSampler
+from latentia.models.features.linear.symmetry import on_rarer_side
 from tests.features_linear.prior import draw_data, draw_hyper, draw_values
 
 TITLE = "LatentFeatures"

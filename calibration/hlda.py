@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from latentia import HierarchicalLDA
-from latentia.topics.tree.joint import log_joint
-from latentia.topics.tree.state import build_tree
+from latentia.models.topics.tree.joint import log_joint
+from latentia.models.topics.tree.state import build_tree
 from tests.topics_tree.prior import draw_prior, draw_tokens
 
 TITLE = "Hierarchical LDA"

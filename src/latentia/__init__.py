@@ -7,33 +7,33 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from latentia import datasets, likelihoods, plot, priors
-    from latentia.core.errors import InputError
-    from latentia.features.causes.estimator import HiddenCauses
-    from latentia.features.linear.estimator import LatentFeatures
-    from latentia.features.similarity.estimator import AdditiveClustering
-    from latentia.features.streaming.estimator import StreamingFeatures
-    from latentia.io.documents import read_documents
-    from latentia.io.model_file import load
-    from latentia.io.reader import read
-    from latentia.mixture.estimator import CRPMixture
-    from latentia.mixture.streaming.estimator import StreamingMixture
-    from latentia.topics.flat.estimator import LDA
-    from latentia.topics.tree.estimator import HierarchicalLDA
+    from latentia.core.messages import InputError
+    from latentia.data.readers.documents import read_documents
+    from latentia.data.readers.reader import read
+    from latentia.loading import load
+    from latentia.models.features.causes.estimator import HiddenCauses
+    from latentia.models.features.linear.estimator import LatentFeatures
+    from latentia.models.features.similarity.estimator import AdditiveClustering
+    from latentia.models.features.streaming.estimator import StreamingFeatures
+    from latentia.models.mixture.estimator import CRPMixture
+    from latentia.models.mixture.streaming.estimator import StreamingMixture
+    from latentia.models.topics.flat.estimator import LDA
+    from latentia.models.topics.tree.estimator import HierarchicalLDA
 
 # Names load on first use, so that `latentia --help` does not wait for Numba.
 _HOMES = {
-    "AdditiveClustering": "features.similarity.estimator",
-    "CRPMixture": "mixture.estimator",
-    "HiddenCauses": "features.causes.estimator",
-    "HierarchicalLDA": "topics.tree.estimator",
-    "InputError": "core.errors",
-    "LDA": "topics.flat.estimator",
-    "LatentFeatures": "features.linear.estimator",
-    "StreamingFeatures": "features.streaming.estimator",
-    "StreamingMixture": "mixture.streaming.estimator",
-    "load": "io.model_file",
-    "read": "io.reader",
-    "read_documents": "io.documents",
+    "AdditiveClustering": "models.features.similarity.estimator",
+    "CRPMixture": "models.mixture.estimator",
+    "HiddenCauses": "models.features.causes.estimator",
+    "HierarchicalLDA": "models.topics.tree.estimator",
+    "InputError": "core.messages",
+    "LDA": "models.topics.flat.estimator",
+    "LatentFeatures": "models.features.linear.estimator",
+    "StreamingFeatures": "models.features.streaming.estimator",
+    "StreamingMixture": "models.mixture.streaming.estimator",
+    "load": "loading",
+    "read": "data.readers.reader",
+    "read_documents": "data.readers.documents",
 }
 
 __all__ = [

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from latentia.core.options import check_choice
+from latentia.models.base import Model
 from latentia.report.answer import Figure, answer_for
 from latentia.report.figures import STYLE, draw_on, sampling_figures
 
@@ -13,7 +14,9 @@ __all__ = ["draw", "names"]
 
 
 def _figures(model: Any) -> dict[str, Figure]:
-    answer = answer_for(model)
+    if not isinstance(model, Model):
+        raise TypeError(f"Expected one of Latentia's estimators, not {type(model).__name__}.")
+    answer = answer_for(model.result())
     return {figure.name: figure for figure in (*answer.figures(), *sampling_figures(answer))}
 
 

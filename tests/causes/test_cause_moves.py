@@ -8,12 +8,12 @@ from exactness import assert_geweke, assert_visits_match, canonical, partitions
 from feature_moves import assert_keeps_the_joint
 
 from latentia import HiddenCauses
-from latentia.features.causes import sweep as steps
-from latentia.features.causes.consensus import split_own
-from latentia.features.causes.moves import MISSING, choose_trades, revisit_cause
-from latentia.features.causes.regroup import regroup, transfer
-from latentia.features.causes.sampler import CauseSampler
-from latentia.features.exchange import exchange
+from latentia.models.features.causes import sweep as steps
+from latentia.models.features.causes.consensus import split_own
+from latentia.models.features.causes.moves import MISSING, choose_trades, revisit_cause
+from latentia.models.features.causes.regroup import regroup, transfer
+from latentia.models.features.causes.sampler import CauseSampler
+from latentia.models.features.exchange import exchange
 from latentia.priors import CRP, IBP
 
 CASES, SIGNS = 6, 5

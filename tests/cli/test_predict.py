@@ -13,7 +13,7 @@ from model_files.make import FOLDER, MODELS, new_rows
 from latentia import CRPMixture, load
 from latentia.cli.main import main
 from latentia.report.answer import answer_for
-from latentia.report.result import plain
+from latentia.report.exports import plain
 
 CAUSES = FOLDER / "HiddenCauses.npz"
 

@@ -13,7 +13,7 @@ from inference.toy import Toy
 from latentia.cli import main as entry
 from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
-from latentia.core.errors import InputError
+from latentia.core.messages import InputError
 from latentia.inference import runner
 from latentia.report import answer
 from latentia.report.answer import Answer, Figure, Table

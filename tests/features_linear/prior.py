@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from latentia.features import buffet
-from latentia.features.linear import scales
+from latentia.models.features import buffet
+from latentia.models.features.linear import scales
 from latentia.priors import IBP
 
 

@@ -14,11 +14,11 @@ from sklearn.utils.estimator_checks import check_estimator
 import latentia
 from latentia import InputError, LatentFeatures
 from latentia.datasets import make_blocks, make_features, make_scenes
-from latentia.features.linear.prediction import Predictor
-from latentia.features.linear.predictive import Explanation
-from latentia.features.linear.statistics import CONTINUOUS
-from latentia.features.linear.units import Units
-from latentia.features.matching import match_columns, overlaps
+from latentia.inference.matching import match_columns, overlaps
+from latentia.models.features.linear.prediction import Predictor
+from latentia.models.features.linear.predictive import Explanation
+from latentia.models.features.linear.statistics import CONTINUOUS
+from latentia.models.features.linear.units import Units
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -12,13 +12,13 @@ import numpy as np
 import pytest
 from exactness import LIMIT, assert_geweke, assert_visits_match
 
-from latentia.features.linear.columns import sweep_rows
-from latentia.features.linear.joint import redraw_hyperparameters
-from latentia.features.linear.position import Position, Problem
-from latentia.features.linear.recombine import recombine
-from latentia.features.linear.split_merge import split_or_merge
-from latentia.features.linear.statistics import CONTINUOUS, log_evidence
-from latentia.features.linear.sweep import sweep
+from latentia.models.features.linear.columns import sweep_rows
+from latentia.models.features.linear.joint import redraw_hyperparameters
+from latentia.models.features.linear.position import Position, Problem
+from latentia.models.features.linear.recombine import recombine
+from latentia.models.features.linear.split_merge import split_or_merge
+from latentia.models.features.linear.statistics import CONTINUOUS, log_evidence
+from latentia.models.features.linear.sweep import sweep
 from latentia.priors import IBP
 from tests.features_linear.prior import draw_data, draw_hyper, draw_values
 

@@ -7,8 +7,8 @@ from PIL import Image
 
 from latentia import InputError
 from latentia.cli.main import main
+from latentia.data.readers.images import read_images
 from latentia.datasets import make_blocks, make_features, make_scenes
-from latentia.io.images import read_images
 
 SHORT = ["--sweeps", "40", "--chains", "2"]
 GREY = np.arange(12, dtype=np.uint8).reshape(3, 4)

@@ -8,8 +8,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.stats import poisson
 
 from latentia import InputError
-from latentia.features import buffet
-from latentia.features.matching import match_columns, pair_probes, recurrence
+from latentia.inference.matching import match_columns, pair_probes, recurrence
+from latentia.models.features import buffet
 from latentia.priors import IBP, BetaProcess, FiniteFeatures, left_order
 
 matrices = arrays(bool, array_shapes(min_dims=2, max_dims=2, min_side=1, max_side=7))

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latentia.core.compiled import implements, kernel
-from latentia.core.records import record
-from latentia.inference.sampled_model import SampledModel
+from latentia.compute.compiled import implements, kernel
 from latentia.inference.sampler import Budget, Draw
 from latentia.inference.slice import log_density, slice_step
+from latentia.models.sampled import SampledModel
 
 
 class ToyTarget(NamedTuple):
@@ -62,7 +61,6 @@ class ToySampler:
         return np.array([[draw.hyperparameters["mean"] > 50] for draw in draws], dtype=float)
 
 
-@record("toy")
 @dataclass(kw_only=True, repr=False, eq=False)
 class Toy(SampledModel):
     apart: float = 0.0  # the distance between modes that the chains cannot cross

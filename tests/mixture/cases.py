@@ -8,7 +8,7 @@ from scipy.special import betaln, gammaln
 
 from latentia import likelihoods as L
 from latentia.likelihoods.layout import Layout
-from latentia.mixture.restaurant import MixtureModel
+from latentia.models.mixture.restaurant import MixtureModel
 
 NAN = np.nan
 POINTS = np.array([[-1.6, 0.2], [-1.1, -0.4], [0.1, 0.3], [1.2, 1.5], [0.4, -1.8]])

@@ -15,7 +15,7 @@ import latentia
 from latentia import CRPMixture, InputError
 from latentia.datasets import make_clusters, make_symptoms
 from latentia.inference import runner
-from latentia.mixture.sharded import LocalShards, ShardedChain
+from latentia.models.mixture.sharded import LocalShards, ShardedChain
 from latentia.priors import CRP
 
 distributed = pytest.importorskip("distributed")

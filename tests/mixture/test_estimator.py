@@ -17,7 +17,7 @@ from latentia import CRPMixture, InputError
 from latentia import likelihoods as L
 from latentia.cli.main import main
 from latentia.datasets import make_clusters
-from latentia.mixture.consensus import least_loss_partition
+from latentia.models.mixture.consensus import least_loss_partition
 from latentia.report.answer import answer_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

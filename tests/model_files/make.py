@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import latentia
-from latentia.io.model_file import FORMAT_VERSION
+from latentia.store.model_file import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / f"format{FORMAT_VERSION}"
 SCRIPT = "<script>window.ran=1</script>"

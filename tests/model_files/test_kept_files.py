@@ -9,8 +9,8 @@ from model_files.make import FOLDER, MODELS, fitted, new_rows, predicted, stored
 
 import latentia
 from latentia.inference import runner
-from latentia.inference.model import Model
-from latentia.io.model_file import save
+from latentia.models.base import Model
+from latentia.store.model_file import save
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

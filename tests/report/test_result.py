@@ -11,7 +11,7 @@ from model_files.make import FOLDER, MODELS
 
 import latentia
 from latentia.report.answer import answer_for
-from latentia.report.result import csv_text, result_json, table_csv
+from latentia.report.exports import csv_text, result_json, table_csv
 from latentia.report.words import cell_texts, counted, listed
 
 

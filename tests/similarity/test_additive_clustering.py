@@ -15,8 +15,8 @@ import latentia
 from latentia import AdditiveClustering, InputError
 from latentia.cli.main import main
 from latentia.datasets import load_numbers, make_similarities
-from latentia.features.similarity.summaries import least_squares, tabulate
 from latentia.inference.sampler import Draw
+from latentia.models.features.similarity.summaries import least_squares, tabulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from latentia import InputError
-from latentia.features.similarity.matrices import as_similarities
-from latentia.io.similarities import read_similarities
+from latentia.data.readers.similarities import read_similarities
+from latentia.data.similarities import as_similarities
 
 NAMES = [*"abcd"]
 S = np.array([[1, 0.8, 0.5, 0.1], [0.8, 1, 0.4, 0.2], [0.5, 0.4, 1, 0.3], [0.1, 0.2, 0.3, 1]])

@@ -7,11 +7,11 @@ import pytest
 from exactness import LIMIT
 from feature_moves import assert_keeps_the_joint
 
-from latentia.features.exchange import exchange
-from latentia.features.similarity import ladder as tempering
-from latentia.features.similarity.moves import flip_members, redraw_weight
-from latentia.features.similarity.sampler import AdditiveSampler
 from latentia.inference.diagnostics import r_hat_and_ess
+from latentia.models.features.exchange import exchange
+from latentia.models.features.similarity import tempering
+from latentia.models.features.similarity.moves import flip_members, redraw_weight
+from latentia.models.features.similarity.sampler import AdditiveSampler
 from latentia.priors import IBP
 
 ITEMS = 5

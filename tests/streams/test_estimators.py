@@ -169,7 +169,7 @@ def test_columns_that_say_nothing_at_first_are_not_lost(rng):
 
 
 def test_a_column_of_endless_categories_is_bounded(monkeypatch):
-    monkeypatch.setattr("latentia.mixture.streaming.encoding.MAX_CATEGORIES", 5)
+    monkeypatch.setattr("latentia.models.mixture.streaming.encoding.MAX_CATEGORIES", 5)
     table = pd.DataFrame({"kind": [f"k{i}" for i in range(40)]})
     model = StreamingMixture(likelihood=L.Categorical(1.0), alpha=1.0, **SMALL).fit(table)
     assert model.components_.shape[1] == 5

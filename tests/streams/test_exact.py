@@ -17,12 +17,12 @@ from scipy.special import logsumexp
 
 from latentia import StreamingFeatures, StreamingMixture
 from latentia import likelihoods as L
-from latentia.features.linear.units import Units
-from latentia.features.streaming.filter import FeatureFilter
-from latentia.features.streaming.view import FeatureView
 from latentia.inference.particle_filter import Plan
-from latentia.mixture.streaming.encoding import bind
-from latentia.mixture.streaming.filter import MixtureFilter
+from latentia.models.features.linear.units import Units
+from latentia.models.features.streaming.filter import FeatureFilter
+from latentia.models.features.streaming.view import FeatureView
+from latentia.models.mixture.streaming.encoding import bind
+from latentia.models.mixture.streaming.filter import MixtureFilter
 from latentia.priors import CRP, IBP
 from tests.features_linear.test_exact_moves import log_likelihood
 

@@ -15,9 +15,9 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import latentia
 from latentia import LDA, InputError
+from latentia.data import corpus
 from latentia.datasets import make_bars
-from latentia.topics import corpus
-from latentia.topics.heldout import TopicSet, perplexity
+from latentia.models.topics.heldout import TopicSet, perplexity
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

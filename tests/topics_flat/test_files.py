@@ -11,7 +11,7 @@ import pytest
 import latentia
 from latentia import InputError
 from latentia.cli.main import main
-from latentia.io.documents import read_documents
+from latentia.data.readers.documents import read_documents
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

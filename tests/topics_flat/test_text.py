@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 from latentia import LDA, InputError
-from latentia.topics.tokens import tokenise
+from latentia.data.tokens import tokenise
 
 TEXTS = ["The cat chased the mouse.", "A cat and a dog!", "Stocks fell; the dog slept, the dog."]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from latentia.models.topics.tree.hyperparameters import ALPHA_PRIOR, ETA_PRIOR, GAMMA_PRIOR
+from latentia.models.topics.tree.state import Tokens
 from latentia.priors import NestedCRP
-from latentia.topics.tree.hyperparameters import ALPHA_PRIOR, ETA_PRIOR, GAMMA_PRIOR
-from latentia.topics.tree.state import Tokens
 from tests.topics_flat.prior import urn_draws
 
 

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from latentia.cli.main import main
+from latentia.models.topics.tree.consensus import in_reading_order
+from latentia.models.topics.tree.predictive import levels_of, parents_of
 from latentia.priors import NestedCRP
 from latentia.report.answer import answer_for
 from latentia.report.answers.tree_views import MAX_LINES, folded
-from latentia.topics.tree.consensus import in_reading_order
-from latentia.topics.tree.predictive import levels_of, parents_of
 
 SUBJECTS = ["cat dog fur paw tail bark", "bank loan debt stock bond cash", "star moon comet orbit"]
 

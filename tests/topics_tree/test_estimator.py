@@ -15,12 +15,12 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import latentia
 from latentia import HierarchicalLDA, InputError
+from latentia.data import corpus
 from latentia.datasets import make_topic_tree
+from latentia.models.topics.tree import start
+from latentia.models.topics.tree.consensus import in_reading_order, most_central, recurs
+from latentia.models.topics.tree.predictive import parents_of, topic_set
 from latentia.priors import NestedCRP
-from latentia.topics import corpus
-from latentia.topics.tree import start
-from latentia.topics.tree.consensus import in_reading_order, most_central, recurs
-from latentia.topics.tree.predictive import parents_of, topic_set
 
 TEXTS = ["cats purr and cats sleep", "dogs bark and dogs run", "", "stars shine, planets orbit"]
 

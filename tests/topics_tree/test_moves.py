@@ -9,14 +9,14 @@ from exactness import assert_geweke, assert_visits_match, canonical, partitions
 from scipy import sparse
 from scipy.special import gammaln, logsumexp
 
+from latentia.models.topics.tree.joint import log_evidence, log_joint
+from latentia.models.topics.tree.regraft import SCORE, _score_words, regraft, regraft_with_levels
+from latentia.models.topics.tree.sampler import TreeChain
+from latentia.models.topics.tree.siblings import split_or_merge
+from latentia.models.topics.tree.start import tokens_of
+from latentia.models.topics.tree.state import build_tree, count_words, link_groups
+from latentia.models.topics.tree.sweep import draw_all_levels, sweep
 from latentia.priors import NestedCRP
-from latentia.topics.tree.joint import log_evidence, log_joint
-from latentia.topics.tree.regraft import SCORE, _score_words, regraft, regraft_with_levels
-from latentia.topics.tree.sampler import TreeChain
-from latentia.topics.tree.siblings import split_or_merge
-from latentia.topics.tree.start import tokens_of
-from latentia.topics.tree.state import build_tree, count_words, link_groups
-from latentia.topics.tree.sweep import draw_all_levels, sweep
 from tests.topics_tree.prior import draw_prior, draw_tokens
 
 GAMMA, ALPHA, ETA = 0.9, np.array([0.6, 1.0, 1.4, 0.8]), np.array([1.0, 0.3, 0.15, 0.5])

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
-from latentia.core.errors import InputError
-from latentia.core.records import record
+from latentia.core.messages import InputError
 
 Row = tuple[int, dict[str, Any]]  # its line, and its values
 
@@ -21,7 +20,6 @@ def _checksum(row: Row, before: int = 0) -> int:
     return zlib.crc32(repr([*row[1].values()]).encode(errors="replace"), before)
 
 
-@record("stream source")
 @dataclass
 class Taken:
     """Enough about the rows that a model has taken to know them when they come again."""

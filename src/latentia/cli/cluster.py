@@ -7,7 +7,7 @@ import typer
 
 from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
-from latentia.core.errors import InputError
+from latentia.core.messages import InputError
 
 
 def cluster(

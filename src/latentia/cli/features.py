@@ -8,8 +8,7 @@ import typer
 
 from latentia.cli.job import Job, about
 from latentia.cli.options import Reading, Sampling
-from latentia.core.errors import InputError
-from latentia.core.messages import tell
+from latentia.core.messages import InputError, tell
 
 
 def _model(*names: str, **settings: Any) -> Any:
@@ -68,8 +67,8 @@ def _number_or_learned(beta: str) -> float | None:
 def _read(job: Job, reading: Reading) -> Any:
     import pandas as pd
 
-    from latentia.core.column_kinds import uninformative
-    from latentia.core.tables import list_names
+    from latentia.core.messages import list_names
+    from latentia.data.column_kinds import uninformative
     from latentia.datasets import make_blocks
 
     if job.example:
@@ -91,7 +90,7 @@ def _read(job: Job, reading: Reading) -> Any:
 
 
 def _as_images(data: Any, shape: str, name: str) -> Any:
-    from latentia.features.linear.inputs import Images, as_objects
+    from latentia.data.images import Images, as_objects
 
     if not re.fullmatch(r"[1-9]\d{0,8}(x[1-9]\d{0,8}){1,2}", shape):
         raise InputError(f"--shape takes WIDTHxHEIGHT or WIDTHxHEIGHTxCOLOURS, not {shape!r}.")

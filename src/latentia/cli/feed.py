@@ -13,11 +13,10 @@ import pandas as pd
 from latentia.cli.arrivals import Row, Taken, batches, pipe_has_more
 from latentia.cli.job import Job, about
 from latentia.cli.options import Reading
-from latentia.core.column_kinds import uninformative
-from latentia.core.errors import InputError
-from latentia.core.tables import list_names
+from latentia.core.messages import InputError, list_names
+from latentia.data.column_kinds import uninformative
+from latentia.data.readers.rows import read_rows
 from latentia.inference.interrupts import uninterrupted
-from latentia.io.rows import read_rows
 
 CHECKPOINT_SECONDS = 2.0
 CHECKPOINT_SHARE = 0.1  # of the time, at most

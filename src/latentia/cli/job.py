@@ -8,10 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from latentia.core.errors import InputError
-from latentia.core.messages import tell
-from latentia.io.output_folder import CHECKPOINT, MODEL, REPORT, RESULT, OutputFolder
-from latentia.io.sources import source_name
+from latentia.cli.output_folder import CHECKPOINT, MODEL, REPORT, RESULT, OutputFolder
+from latentia.core.messages import InputError, tell
+from latentia.data.readers.sources import source_name
 
 # These may differ when a run is resumed, for the draws do not depend on them.
 _CIRCUMSTANCES = ("n_jobs", "max_time", "verbose", "checkpoint", "scheduler")
@@ -49,7 +48,7 @@ class Job:
         self._folder = None if self.out is None else OutputFolder(self.out)
         self._origin: dict[str, str] = {}
         if self.quiet:
-            warnings.filterwarnings("ignore", module="latentia.io")
+            warnings.filterwarnings("ignore", module="latentia.data.readers")
 
     @property
     def name(self) -> str:
@@ -72,7 +71,7 @@ class Job:
         except InputError as error:
             if self._folder is not None:
                 self._folder.abandon()
-            raise about(self.name, error) from None
+            raise error.in_file(self.name) from None
         self.finish(model.set_params(checkpoint=None, scheduler=None, max_time=None, verbose=True))
         if model.diagnostics_["stopped_by"] == "interrupt":
             raise KeyboardInterrupt
@@ -81,8 +80,9 @@ class Job:
         """Under --resume, the saved run of the same data and options, if there is one."""
         if self._folder is None:
             return None
-        from latentia.io.model_file import load
-        from latentia.io.packing import digest
+        from joblib import hash as digest
+
+        from latentia.loading import load
 
         options = model.get_params(deep=False)
         circumstances = {name: options.pop(name) for name in _CIRCUMSTANCES if name in options}
@@ -104,9 +104,9 @@ class Job:
         """Print the answer, and write the folder even if no one is reading any more."""
         from latentia.cli.terminal import print_answer
         from latentia.report.answer import answer_for
-        from latentia.report.result import result_json
+        from latentia.report.exports import result_json
 
-        answer = answer_for(model)
+        answer = answer_for(model.result())
         try:
             if self.json:
                 print(result_json(answer, compact=stderr), flush=True)
@@ -114,15 +114,14 @@ class Job:
                 print_answer(answer, sys.stderr if stderr else sys.stdout)
         finally:
             if self._folder is not None:
-                self._write(answer, self._folder)
+                self._write(model, answer, self._folder)
 
-    def _write(self, answer: Any, folder: OutputFolder) -> None:
-        from latentia.io.model_file import save
+    def _write(self, model: Any, answer: Any, folder: OutputFolder) -> None:
+        from latentia.report.exports import result_json, table_csv
         from latentia.report.page import page_html
-        from latentia.report.result import result_json, table_csv
 
         with folder.publishing(self._origin) as draft:
-            save(answer.model, draft / MODEL)
+            model.save(draft / MODEL)
             files = {
                 RESULT: (result_json(answer) + "\n").encode(),
                 REPORT: page_html(answer, None if self.example else Path(self.name).name),
@@ -145,8 +144,3 @@ def _contents(data: Any) -> Any:
         return data
     files = [(path, path.stat()) for path in sorted(Path(data).rglob("*")) if path.is_file()]
     return [(path.relative_to(data), stat.st_size, stat.st_mtime_ns) for path, stat in files]
-
-
-def about(name: str, error: InputError) -> InputError:
-    """The same error, naming the file."""
-    return error if str(error).startswith(name) else InputError(f"{name}: {error}")

@@ -13,9 +13,8 @@ import typer
 
 from latentia import __version__
 from latentia.cli.options import BARE, spread_groups
-from latentia.cli.wording import in_command_line_terms
-from latentia.core.errors import InputError
-from latentia.core.messages import rewording, tell
+from latentia.cli.wording import as_flag
+from latentia.core.messages import InputError, Message, option_wording, tell, worded
 
 VERBS = {
     "cluster": "cluster",
@@ -69,16 +68,21 @@ def _fill_bare_options(arguments: list[str]) -> list[str]:
     ]
 
 
+def _said(warning: Any) -> str:
+    first = next(iter(getattr(warning, "args", ())), None)
+    return first if isinstance(first, Message) else str(warning)
+
+
 @contextmanager
 def _speaking_plainly(flags: set[str]) -> Iterator[None]:
     """Notices and warnings become sentences on standard error that name this verb's options."""
-    token = rewording.set(partial(in_command_line_terms, flags=flags))
+    token = option_wording.set(partial(as_flag, flags=flags))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: tell(str(message))
+            warnings.showwarning = lambda message, *_, **__: tell(_said(message))
             yield
     finally:
-        rewording.reset(token)
+        option_wording.reset(token)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -98,7 +102,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         except SystemExit as ending:
             return int(ending.code or 0)
         except InputError as error:
-            tell(f"Error: {error}")
+            tell(f"Error: {worded(error.message)}")
             return BAD_INPUT
         except BrokenPipeError:  # as after `| head`; Python would complain again on leaving
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from latentia.core.errors import InputError
+from latentia.core.messages import InputError
 
 BARE = -1  # the value of an option such as --flat when no number follows it
 
@@ -96,7 +96,7 @@ class Reading:
         return given
 
     def read(self, file: str) -> Any:
-        from latentia.io.reader import read
+        from latentia.data.readers.reader import read
 
         return read(file, **self.options())
 

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from latentia.cli.options import ModelFile
+from latentia.cli.output_folder import REPORT, is_report
+from latentia.core.atomic import replacing
 from latentia.core.messages import tell
-from latentia.io.atomic import replacing
-from latentia.io.output_folder import REPORT, is_report
 
 
 def report(
@@ -30,7 +30,7 @@ def report(
     path = out / REPORT if out.is_dir() else out
     if not is_report(path):
         check_new_file(path)
-    html = page_html(answer_for(fitted))
+    html = page_html(answer_for(fitted.result()))
     with replacing(path) as file:
         file.write(html)
     tell(f"Wrote {path}.")

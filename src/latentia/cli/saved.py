@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from latentia.core.errors import InputError
-from latentia.io.model_file import load
-from latentia.io.output_folder import MODEL, check_writable
+from latentia.cli.output_folder import MODEL, check_writable
+from latentia.core.messages import InputError
+from latentia.loading import load
 
 
 def model_path(path: Path) -> Path:

@@ -6,7 +6,7 @@ import typer
 
 from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
-from latentia.core.errors import InputError
+from latentia.core.messages import InputError
 
 
 def _sigma(text: str) -> float | str | None:
@@ -40,8 +40,8 @@ def similarity(
     the digits (Shepard, Kilpatric and Cunningham 1975).
     """
     from latentia import AdditiveClustering
+    from latentia.data.readers.similarities import read_similarities
     from latentia.datasets import load_numbers
-    from latentia.io.similarities import read_similarities
 
     options: dict[str, Any] = {
         "sigma": _sigma(sigma),

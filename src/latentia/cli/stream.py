@@ -6,7 +6,7 @@ import typer
 
 from latentia.cli.job import Job
 from latentia.cli.options import Reading
-from latentia.core.errors import InputError
+from latentia.core.messages import InputError
 
 
 def _filter(*names: str, **settings: Any) -> Any:

@@ -10,7 +10,7 @@ from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from latentia.core.messages import printable, reworded
+from latentia.core.messages import printable, worded
 from latentia.report.answer import Answer
 from latentia.report.words import cell_texts, flat_frame, is_numeric
 
@@ -50,11 +50,11 @@ def print_answer(answer: Answer, file: IO[str]) -> None:
     agreement = Text(answer.agreement(), style="dim")
     if answer.converged() is False:
         advice = "Trust what recurs with another --seed, or run longer with --sweeps."
-        if answer.model.diagnostics_["stopped_by"] in ("max_time", "interrupt"):
+        if (answer.result.diagnostics or {})["stopped_by"] in ("max_time", "interrupt"):
             advice = "Give it more time; a run with --out can go on with --resume."
         agreement = Text(f"{answer.agreement()} {advice}", style="yellow")
     parts = [Text(answer.headline(), style="bold"), "", *([view, ""] if view else [])]
-    parts += [*map(reworded, answer.remarks()), agreement]
+    parts += [*map(worded, answer.remarks()), agreement]
     with console.capture() as captured:
         for part in parts:
             console.print(_Harmless(part))

@@ -6,7 +6,7 @@ import typer
 
 from latentia.cli.job import Job
 from latentia.cli.options import BARE, Reading, Sampling
-from latentia.core.errors import InputError
+from latentia.core.messages import InputError
 from latentia.core.options import check_whole
 
 
@@ -51,7 +51,7 @@ def topics(
     Lines, Excel), UCI bag-of-words or LDA-C.
     """
     import latentia
-    from latentia.io.documents import read_documents
+    from latentia.data.readers.documents import read_documents
 
     if flat is not None and depth is not None:
         raise InputError("--depth is for the tree, and does not go with --flat.")
@@ -81,8 +81,8 @@ def _number_or_share(limit: float | None) -> float | None:
 
 
 def _stop_words(lists: list[str]) -> list[str]:
-    from latentia.io.sources import read_text
-    from latentia.topics.tokens import ENGLISH
+    from latentia.data.readers.sources import read_text
+    from latentia.data.tokens import ENGLISH
 
     named = {"english": sorted(ENGLISH), "none": []}
     each = (named[n] if n in named else read_text(n).replace(",", " ").split() for n in lists)

@@ -1,39 +1,25 @@
-"""Messages are written for Python. On the command line they name its options instead."""
+"""An option that a message names, as this verb's flag."""
 
-import re
+from collections.abc import Mapping, Set
 
-_RENAMED = {
-    "n_sweeps": "sweeps",
-    "n_chains": "chains",
-    "n_jobs": "jobs",
-    "n_particles": "particles",
-    "random_state": "seed",
-}
-_SETTING = re.compile(r"`(\w+)(?:=([^`]*))?`")
-_SUBJECT = re.compile(r"\b([a-z_]+)(?= must be| \(\d+\))")
-_ONE_ITEM = re.compile(r"""\[(["'].*["'])\]|\{["'](.*)["']: ["'](.*)["']\}""")
+from latentia.core.messages import Option
+
+_RENAMED = {"random_state": "seed"}
 
 
-def _value(python: str) -> str:
-    """["a"] becomes "a", and {"a": "text"} becomes "a=text"."""
-    found = _ONE_ITEM.fullmatch(python)
-    return python if not found else found[1] or f'"{found[2]}={found[3]}"'
-
-
-def in_command_line_terms(message: str, flags: set[str]) -> str:
-    """`sigma=0.1` becomes --sigma 0.1, if the verb has that flag."""
-
-    def flag(name: str, prefix: str = "--") -> str | None:
-        spellings = (prefix + n.replace("_", "-") for n in (_RENAMED.get(name, name), name))
-        return next((spelling for spelling in spellings if spelling in flags), None)
-
-    def setting(found: re.Match[str]) -> str:
-        name, value = found.groups()
-        if value == "False":
-            return flag(name, "--no-") or found[0]
-        if not (option := flag(name)):
-            return found[0]
-        return option if value in (None, "True") else f"{option} {_value(value)}"
-
-    message = _SETTING.sub(setting, message).replace("resume(n_sweeps)", "--sweeps")
-    return _SUBJECT.sub(lambda found: flag(found[1]) or found[0], message)
+def as_flag(option: Option, flags: Set[str]) -> str:
+    """`sigma=0.1` is --sigma 0.1, if the verb has that flag."""
+    name, value, _ = option
+    prefix = "--no-" if value is False else "--"
+    names = (name, name.removeprefix("n_"), _RENAMED.get(name, name))
+    flag = next((f for n in names if (f := prefix + n.replace("_", "-")) in flags), None)
+    if flag is None:
+        return str(option)
+    if value is None or isinstance(value, bool):
+        return flag
+    if isinstance(value, Mapping):
+        value = [f"{key}={item}" for key, item in value.items()]
+    if isinstance(value, list | tuple):
+        listed = ",".join(map(str, value))
+        return f'{flag} "{listed}"'
+    return f"{flag} {value}" if str(value).isalnum() else f"{flag} {value!r}"

@@ -1,1 +1,1 @@
-"""What every layer shares: compilation, random draws, errors and input checks."""
+"""What every layer shares: messages, checks of options and memory, and safe writing."""

@@ -2,7 +2,7 @@
 
 import psutil
 
-from latentia.core.errors import InputError
+from latentia.core.messages import InputError
 
 
 def require_memory(n_bytes: float, what: str) -> None:
@@ -11,5 +11,6 @@ def require_memory(n_bytes: float, what: str) -> None:
     if n_bytes > total:
         raise InputError(
             f"{what[0].upper()}{what[1:]} would need about {n_bytes / 2**30:,.1f} GB of memory, "
-            f"and this machine has {total / 2**30:,.1f} GB."
+            f"and this machine has {total / 2**30:,.1f} GB.",
+            code="too_large",
         )

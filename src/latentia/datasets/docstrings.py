@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from latentia.core.errors import InputError
+from latentia.core.messages import InputError
 
 _SUBJECTS = """
     _pydatetime _pydecimal _pyio argparse asyncio calendar codecs configparser datetime difflib

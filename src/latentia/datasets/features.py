@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from latentia.core.errors import InputError
 from latentia.core.memory import require_memory
+from latentia.core.messages import InputError
 from latentia.core.options import as_generator, check_choice, check_fraction, check_whole
 
 _SHAPES = ("010 111 010", "111 101 111", "100 110 111", "101 010 101")

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from latentia.core.errors import InputError
+from latentia.core.messages import InputError
 from latentia.core.options import as_generator, check_fraction, check_positive, check_whole
 
 _ILLNESSES = {

@@ -12,14 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from latentia.core.records import record
 from latentia.inference.particles import Floats, Ints, trace_back
 
 NOTED_CELLS = 2**16  # rows times particles, between tracings
 NOTED_BATCHES = 128
 
 
-@record("particle steps")
 class Steps(NamedTuple):
     """The notes on some rows."""
 
@@ -35,7 +33,6 @@ class Steps(NamedTuple):
         return cls(np.zeros(shape, np.int32), np.zeros(shape, np.int64), fills, n_fills)
 
 
-@record("lineages")
 class Segment(NamedTuple):
     origins: Ints  # (lineages,): each one's place in the segment before
     choices: NDArray[Any]  # (lineages, rows)
@@ -49,7 +46,6 @@ def _narrow(choices: NDArray[Any]) -> NDArray[Any]:
     return choices.astype(np.min_scalar_type(choices.max()))
 
 
-@record("ancestry")
 @dataclass
 class Ancestry:
     """Arrays are never changed once they are here, so a copy of the two lists is a snapshot."""

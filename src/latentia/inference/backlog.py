@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from latentia.core.records import record
-
 Batch = list[Any]  # dense or CSR arrays, with one row for each row of the data
 
 
@@ -31,7 +29,6 @@ def join(batches: Sequence[Batch]) -> Batch:
     ]
 
 
-@record("backlog")
 @dataclass
 class Backlog:
     window: int | None

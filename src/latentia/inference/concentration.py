@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from latentia.core.compiled import implements, kernel
+from latentia.compute.compiled import implements, kernel
 from latentia.inference.slice import log_density, slice_step
 from latentia.priors.seating import Seating, log_partition
 

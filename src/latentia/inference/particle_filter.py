@@ -7,7 +7,6 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from latentia.core.records import record
 from latentia.inference.ancestry import NOTED_CELLS, Ancestry, Steps
 from latentia.inference.backlog import Backlog, Batch, cut, join, length
 from latentia.inference.particles import SURPRISE, UNNAMED, Floats, Ints, resample
@@ -18,7 +17,6 @@ PARTICLES_PER_CHAIN = 25
 FEW_ROWS, MAX_BOOST = 400, 4  # sweeps of fewer rows are cheap, so there are more of them
 
 
-@record("filter plan")
 class Plan(NamedTuple):
     n_particles: int
     greedy: bool

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from latentia.core.compiled import kernel, subroutine
-from latentia.core.lanes import WIDTH, if_positive, load, spread, total
-from latentia.core.variates import log_sum_exp
+from latentia.compute.compiled import kernel, subroutine
+from latentia.compute.simd import WIDTH, if_positive, load, spread, total
+from latentia.compute.variates import log_sum_exp
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

@@ -2,31 +2,16 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
 
-import numpy as np
 from numpy.random import Generator
 
-from latentia.core.records import record
 from latentia.inference.sampler import Budget, Draw, State
 
 DRAW_MEMORY = 256 * 2**20  # bytes, for the kept draws of all chains together
-MIN_LEG = 10
+MIN_SEGMENT = 10
 MIN_KEPT = 2
 
 
-def _pack(values: list[Any]) -> dict[str, Any]:
-    arrays = [np.asarray(value) for value in values]
-    shapes = np.array([array.shape for array in arrays], dtype=np.int64)
-    return {"shapes": shapes, "values": np.concatenate([array.ravel() for array in arrays])}
-
-
-def _unpack(packed: dict[str, Any]) -> list[Any]:
-    pieces = np.split(packed["values"], np.cumsum(packed["shapes"].prod(axis=1))[:-1])
-    return [p.reshape(shape)[()] for p, shape in zip(pieces, packed["shapes"], strict=True)]
-
-
-@record("chain")
 @dataclass
 class ChainRecord:
     rng: Generator
@@ -42,29 +27,7 @@ class ChainRecord:
         self.kept_at = [t for t, kept in zip(self.kept_at, keep, strict=True) if kept]
         self.draws = [draw for draw, kept in zip(self.draws, keep, strict=True) if kept]
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Thousands of small draws are stored as a few long arrays."""
-        draws: dict[str, Any] = {
-            "log_joint": np.array([draw.log_joint for draw in self.draws], dtype=np.float64),
-            "size": np.array([draw.size for draw in self.draws], dtype=np.int64),
-        }
-        for part in ("hyperparameters", "structure"):
-            each = [getattr(draw, part) for draw in self.draws]
-            draws[part] = {name: _pack([d[name] for d in each]) for name in (each or [{}])[0]}
-        return vars(self) | {"kept_at": np.array(self.kept_at, dtype=np.int64), "draws": draws}
 
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        packed = saved["draws"]
-        scalars = zip(packed["log_joint"].tolist(), packed["size"].tolist(), strict=True)
-        draws = [Draw(log_joint, size, {}, {}) for log_joint, size in scalars]
-        for part in ("hyperparameters", "structure"):
-            for name, values in packed[part].items():
-                for draw, value in zip(draws, _unpack(values), strict=True):
-                    getattr(draw, part)[name] = value
-        vars(self).update(saved, kept_at=saved["kept_at"].tolist(), draws=draws)
-
-
-@record("schedule")
 @dataclass
 class Schedule:
     """Which sweeps run and which are kept. It depends on sweep numbers alone, never on time."""
@@ -104,8 +67,8 @@ class Schedule:
         return max(self.burn_in, sweeps // 3) if self.sliding else self.burn_in
 
     def next_stop(self, sweeps: int) -> int:
-        """Legs lengthen with the run, so that pauses cost little and a kill loses little."""
-        return min(self.end, sweeps + max(MIN_LEG, sweeps // 8))
+        """Segments lengthen with the run, so that pauses cost little and a kill loses little."""
+        return min(self.end, sweeps + max(MIN_SEGMENT, sweeps // 8))
 
     def is_due(self, chain: ChainRecord) -> bool:
         return chain.sweeps > self.burn_in and (chain.sweeps - self.burn_in - 1) % chain.thin == 0
@@ -118,7 +81,6 @@ class Schedule:
             chain.keep_only(self.burn_in, self.burn_in)
 
 
-@record("run")
 @dataclass
 class Run:
     schedule: Schedule

@@ -1,4 +1,4 @@
-"""The chain runner: legs, tests of agreement, checkpoints, progress and stopping."""
+"""The chain runner: segments, tests of agreement, checkpoints, progress and stopping."""
 
 import copy
 import time
@@ -10,9 +10,9 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from latentia.inference.diagnostics import diagnose
 from latentia.inference.interrupts import noting_ctrl_c
-from latentia.inference.legs import Halt, LegRunner
 from latentia.inference.run import Run
 from latentia.inference.sampler import Draw, Sampler
+from latentia.inference.segments import Halt, SegmentRunner
 
 CHECKPOINT_SECONDS = 10.0
 
@@ -49,7 +49,7 @@ def _reason_to_stop(sampler: Sampler, run: Run) -> str | None:
 def advance(
     sampler: Sampler,
     run: Run,
-    run_legs: LegRunner,
+    run_segments: SegmentRunner,
     *,
     max_time: float | None,
     verbose: bool,
@@ -61,7 +61,7 @@ def advance(
     run.stopped_by = None
     with noting_ctrl_c(halt.interrupt), _progress_bar(run, verbose) as on_sweep:
         while run.stopped_by is None:
-            run.chains = run_legs(run, run.schedule.next_stop(run.sweeps), halt, on_sweep)
+            run.chains = run_segments(run, run.schedule.next_stop(run.sweeps), halt, on_sweep)
             run.level_thinning()
             cut = halt.reason() if run.sweeps < run.schedule.end else None
             run.stopped_by = cut or _reason_to_stop(sampler, run)

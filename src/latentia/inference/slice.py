@@ -4,8 +4,8 @@ from typing import Any
 
 from numpy.random import Generator
 
-from latentia.core.compiled import operation, subroutine
-from latentia.core.variates import draw_index
+from latentia.compute.compiled import operation, subroutine
+from latentia.compute.variates import draw_index
 
 MAX_STEPS_OUT = 32
 MAX_SHRINKS = 200

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from latentia.core import tables
-from latentia.core.column_kinds import FEW_VALUES, as_numbers, derived, uninformative
-from latentia.core.errors import InputError
+from latentia.core.messages import InputError, list_names
+from latentia.data import tables
+from latentia.data.column_kinds import FEW_VALUES, as_numbers, derived, uninformative
 from latentia.likelihoods.bernoulli import Bernoulli, as_yes_no
 from latentia.likelihoods.categorical import Categorical
 from latentia.likelihoods.columns import Columns
@@ -56,7 +56,7 @@ def choose(likelihood: Any, table: tables.Table) -> tuple[Likelihood, list[str]]
     names, notices = tables.column_names(table), []
     if not sparse.issparse(table):
         for reason, left_out in uninformative(table).items():
-            notices.append(f"Left out {reason}: {tables.list_names([names[j] for j in left_out])}.")
+            notices.append(f"Left out {reason}: {list_names([names[j] for j in left_out])}.")
             columns = sorted(set(columns) - set(left_out))
     if likelihood != "auto":
         groups = {BY_NAME[likelihood]: columns}
@@ -66,12 +66,12 @@ def choose(likelihood: Any, table: tables.Table) -> tuple[Likelihood, list[str]]
     if 1 < len(reals := groups.get(Gaussian, [])) <= MAX_CORRELATED:
         left_out = [reals[j] for j in derived(tables.numbers(table, reals))]
         groups[Gaussian] = [j for j in reals if j not in left_out]
-        if listed := tables.list_names([names[j] for j in left_out]):
+        if listed := list_names([names[j] for j in left_out]):
             notices.append(f"Left out as they follow from other columns: {listed}.")
     n_used = sum(map(len, groups.values()))
     if likelihood == "auto":
         for kind, group in groups.items():
-            listed = tables.list_names([names[j] for j in group])
+            listed = list_names([names[j] for j in group])
             which = f"all {len(group):,} columns" if len(groups) == 1 < len(group) else listed
             notices.append(f"Read as {READ_AS[kind]} ({kind.__name__}): {which}.")
         other = "poisson" if Multinomial in groups else "diagonal"

@@ -9,11 +9,10 @@ import pandas as pd
 from numpy.random import Generator
 from scipy import sparse
 
-from latentia.core import tables
-from latentia.core.compiled import subroutine
-from latentia.core.integers import uint64
-from latentia.core.lanes import Lanes, load, log, log_gamma, spread
-from latentia.core.records import record
+from latentia.compute.compiled import subroutine
+from latentia.compute.integers import uint64
+from latentia.compute.simd import Simd, load, log, log_gamma, spread
+from latentia.data import tables
 from latentia.likelihoods.protocol import (
     Block,
     Components,
@@ -36,7 +35,6 @@ def as_yes_no(value: Any) -> Any:
     return WORDS.get(value.strip().lower(), value) if isinstance(value, str) else value
 
 
-@record("Bernoulli")
 @dataclass(frozen=True, repr=False, eq=False)
 class Bernoulli(Likelihood):
     """Values of 0 or 1. In each cluster, each column's rate is Beta(a, b)."""
@@ -61,7 +59,6 @@ def _spelling(table: tables.Table, column: int) -> list[Any]:
     return [written.get(0.0, "no"), written.get(1.0, "yes")]
 
 
-@record("bernoulli part")
 @dataclass
 class BernoulliPart(Part):
     spellings: list[list[Any]]
@@ -127,7 +124,7 @@ def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> in
 
 
 @subroutine
-def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes) -> Lanes:
+def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd) -> Simd:
     """prod_j (count of x_j + its pseudo-count)/(column's count + a + b), with one log per 16."""
     result, row = spread(0.0), rows.x[i, b.first :]
     no, yes = hyper[b.hyper], hyper[b.hyper + 1]
@@ -143,7 +140,7 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes
 
 
 @subroutine
-def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Lanes:
+def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Simd:
     """prod_j B(a + yeses, b + noes)/B(a, b)."""
     no, yes = hyper[b.hyper], hyper[b.hyper + 1]
     result = spread((first - last) * (math.lgamma(no) + math.lgamma(yes) - math.lgamma(no + yes)))

@@ -10,10 +10,9 @@ import pandas as pd
 from numpy.random import Generator
 from scipy import sparse
 
-from latentia.core import tables
-from latentia.core.compiled import subroutine
-from latentia.core.lanes import Lanes, load, log, spread
-from latentia.core.records import record
+from latentia.compute.compiled import subroutine
+from latentia.compute.simd import Simd, load, log, spread
+from latentia.data import tables
 from latentia.likelihoods.protocol import (
     Block,
     Components,
@@ -29,7 +28,6 @@ from latentia.likelihoods.protocol import (
 )
 
 
-@record("Categorical")
 @dataclass(frozen=True, repr=False, eq=False)
 class Categorical(Likelihood):
     """Categories. In each cluster, each column's probabilities are Dirichlet(beta).
@@ -54,7 +52,6 @@ def category_cells(table: tables.Table, column: int) -> pd.Series:
     return cells.astype(str).where(cells.notna()) if cells.dtype.kind in "mM" else cells
 
 
-@record("categorical part")
 @dataclass
 class CategoricalPart(Part):
     categories: list[Any]
@@ -129,7 +126,7 @@ def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> in
 
 
 @subroutine
-def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes) -> Lanes:
+def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd) -> Simd:
     """(the category's count + beta)/(the column's count + beta categories)."""
     x, beta = rows.x[i, b.first], hyper[b.hyper]
     if math.isnan(x):

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from latentia.core.compiled import kernel, subroutine
-from latentia.core.integers import int64, uint64
-from latentia.core.lanes import (
+from latentia.compute.compiled import kernel, subroutine
+from latentia.compute.integers import int64, uint64
+from latentia.compute.simd import (
     WIDTH,
-    Lanes,
+    Simd,
     if_positive,
     load,
     one_hot,
@@ -125,7 +125,7 @@ def score_row(c: Clusters, rows: Rows, i: int, n_groups: int, holder: int, score
 
 
 @subroutine
-def log_marginals(c: Clusters, g: int, part: int, column: int) -> Lanes:
+def log_marginals(c: Clusters, g: int, part: int, column: int) -> Simd:
     """log p(rows) of group g's clusters: of one part or all (-1), of one column or all (-1)."""
     table, result = c.tables[g], spread(0.0)
     for p in range(max(part, 0), len(c.blocks) if part < 0 else part + 1):

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from latentia.core import tables
-from latentia.core.errors import InputError
-from latentia.core.records import record
+from latentia.core.messages import InputError, list_names
+from latentia.data import tables
 from latentia.likelihoods.protocol import Likelihood, Part
 
 
-@record("Columns")
 @dataclass(frozen=True, repr=False, eq=False)
 class Columns(Likelihood):
     """The product of its parts, as in `Columns({("mass", "length"): Gaussian(), "sex": ...})`.
@@ -54,4 +52,4 @@ def _find(name: Any, positions: dict[Any, int], columns: list[int]) -> int:
         return positions[name]
     if isinstance(name, Integral) and 0 <= int(name) < len(columns):
         return columns[int(name)]
-    raise InputError(f"There is no column {name!r} among {tables.list_names(list(positions))}.")
+    raise InputError(f"There is no column {name!r} among {list_names(list(positions))}.")

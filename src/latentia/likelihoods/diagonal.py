@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from latentia.core import tables
-from latentia.core.compiled import subroutine
-from latentia.core.lanes import (
-    Lanes,
+from latentia.compute.compiled import subroutine
+from latentia.compute.simd import (
+    Simd,
     largest,
     load,
     log,
@@ -18,7 +17,7 @@ from latentia.core.lanes import (
     maximum,
     spread,
 )
-from latentia.core.records import record
+from latentia.data import tables
 from latentia.likelihoods.protocol import (
     Block,
     Components,
@@ -43,7 +42,6 @@ from latentia.likelihoods.reals import (
 )
 
 
-@record("DiagonalGaussian")
 @dataclass(frozen=True, repr=False, eq=False)
 class DiagonalGaussian(Likelihood):
     """Reals, independent within a cluster: `Gaussian` for each column alone.
@@ -64,7 +62,6 @@ class DiagonalGaussian(Likelihood):
         return [DiagonalPart(self, columns, centre, unit, rounding_steps(x) / unit)]
 
 
-@record("diagonal part")
 @dataclass
 class DiagonalPart(WishartPart):
     @property
@@ -110,14 +107,14 @@ def _prior_scale(b: Block, hyper: Floats, j: int) -> float:
 
 
 @subroutine
-def _scatter(n: Lanes, sums: Lanes, squares: Lanes, kappa: float, prior_mean: float) -> Lanes:
+def _scatter(n: Simd, sums: Simd, squares: Simd, kappa: float, prior_mean: float) -> Simd:
     mean = sums / maximum(n, 1.0)
     gap = mean - prior_mean
     return maximum(squares - sums * mean, 0.0) + n * kappa / (n + kappa) * gap * gap
 
 
 @subroutine
-def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes) -> Lanes:
+def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd) -> Simd:
     """A Student t in each column. Its constant changes only where a column has other gaps."""
     kappa, dof = hyper[b.hyper + KAPPA], hyper[b.hyper + SPARE_DOF]
     result, last_n, constant = spread(0.0), spread(-1.0), spread(0.0)
@@ -138,7 +135,7 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes
 
 
 @subroutine
-def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Lanes:
+def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Simd:
     """Gamma(dof_n/2)/Gamma(dof/2) (scale^dof/scale_n^dof_n kappa/kappa_n)^(1/2) by column."""
     kappa, dof = hyper[b.hyper + KAPPA], hyper[b.hyper + SPARE_DOF]
     result = spread((first - last) * math.lgamma(dof / 2))

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from latentia.core import tables
-from latentia.core.errors import InputError
-from latentia.core.lanes import WIDTH
+from latentia.compute.simd import WIDTH
 from latentia.core.memory import require_memory
-from latentia.core.records import record
+from latentia.core.messages import InputError
+from latentia.data import tables
 from latentia.likelihoods.protocol import (
     Components,
     Floats,
@@ -36,7 +35,6 @@ COARSE_STEP = 0.1  # in standard deviations: coarser values are treated as inter
 BATCH_CELLS = 2**22
 
 
-@record("Gaussian")
 @dataclass(frozen=True, repr=False, eq=False)
 class Gaussian(Likelihood):
     """Reals: a covariance is InverseWishart(dof, scale), and a mean is N(mean, covariance/kappa).
@@ -82,7 +80,6 @@ def _inverse_root(matrices: Floats) -> Floats:
     return vectors / np.sqrt(np.maximum(values, 1e-15))[..., None, :] / root[..., None]
 
 
-@record("gaussian part")
 @dataclass
 class GaussianPart(WishartPart):
     fills_gaps = True

@@ -8,11 +8,11 @@ import math
 
 from numpy.random import Generator
 
-from latentia.core.compiled import subroutine
-from latentia.core.integers import uint64
-from latentia.core.lanes import (
+from latentia.compute.compiled import subroutine
+from latentia.compute.integers import uint64
+from latentia.compute.simd import (
     WIDTH,
-    Lanes,
+    Simd,
     if_positive,
     largest,
     load,
@@ -22,7 +22,7 @@ from latentia.core.lanes import (
     spread,
     store,
 )
-from latentia.core.variates import accept
+from latentia.compute.variates import accept
 from latentia.likelihoods.protocol import SIZE, Block, Floats, Ints, Rows
 from latentia.likelihoods.reals import KAPPA, LEARNS_SCALE, MEAN, SPARE_DOF
 
@@ -52,7 +52,7 @@ def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> in
 
 
 @subroutine
-def _factorise(m: Floats, size: int, n_pivots: int) -> Lanes:
+def _factorise(m: Floats, size: int, n_pivots: int) -> Simd:
     """Replace a matrix by L and D of L D L', and return the log product of the first pivots."""
     log_det, spare = spread(0.0), _row(size)
     for a in range(size):
@@ -74,7 +74,7 @@ def _factorise(m: Floats, size: int, n_pivots: int) -> Lanes:
 
 
 @subroutine
-def _factorise_scale(b: Block, hyper: Floats, table: Floats, n: Lanes, scratch: Floats) -> Lanes:
+def _factorise_scale(b: Block, hyper: Floats, table: Floats, n: Simd, scratch: Floats) -> Simd:
     """Of scale + scatter + n kappa/(n + kappa) (mean - prior mean)^2: the prior's if n = 0."""
     d, kappa, means = b.width, hyper[b.hyper + KAPPA], b.hyper + MEAN
     factor = hyper[b.hyper + SPARE_DOF] + d - 1 if hyper[b.hyper + LEARNS_SCALE] else 1.0
@@ -93,7 +93,7 @@ def _factorise_scale(b: Block, hyper: Floats, table: Floats, n: Lanes, scratch: 
 
 
 @subroutine
-def log_marginal(b: Block, hyper: Floats, table: Floats, scratch: Floats) -> Lanes:
+def log_marginal(b: Block, hyper: Floats, table: Floats, scratch: Floats) -> Simd:
     """Gamma_d(dof_n/2)/Gamma_d(dof/2) (|scale|^dof/|scale_n|^dof_n (kappa/kappa_n)^d)^(1/2)."""
     d, kappa, n = b.width, hyper[b.hyper + KAPPA], load(table, SIZE)
     dof = hyper[b.hyper + SPARE_DOF] + d - 1
@@ -111,14 +111,14 @@ def log_marginal(b: Block, hyper: Floats, table: Floats, scratch: Floats) -> Lan
 
 
 @subroutine
-def _t_constant(b: Block, hyper: Floats, n: Lanes, n_seen: int) -> Lanes:
+def _t_constant(b: Block, hyper: Floats, n: Simd, n_seen: int) -> Simd:
     kappa, dof = n + hyper[b.hyper + KAPPA], n + hyper[b.hyper + SPARE_DOF]
     ratio = log_gamma(0.5 * (dof + n_seen)) - log_gamma(0.5 * dof)
     return ratio + 0.5 * n_seen * log(kappa / (kappa + 1.0))
 
 
 @subroutine
-def _cache_constants(b: Block, hyper: Floats, table: Floats, log_det: Lanes) -> None:
+def _cache_constants(b: Block, hyper: Floats, table: Floats, log_det: Simd) -> None:
     at, n = b.cache + b.width + _row(b.width), load(table, SIZE)
     store(table, at, log_det)
     for left_out in range(2):
@@ -152,7 +152,7 @@ def refresh(b: Block, hyper: Floats, table: Floats, scratch: Floats) -> None:
 
 
 @subroutine
-def _pull(b: Block, rows: Rows, i: int, table: Floats, scratch: Floats, at: int) -> Lanes:
+def _pull(b: Block, rows: Rows, i: int, table: Floats, scratch: Floats, at: int) -> Simd:
     """Put r = x - mean (0 in gaps) at `at`, and P r after it. Return r' P r."""
     d, distance = b.width, spread(0.0)
     for a in range(d):
@@ -171,7 +171,7 @@ def _pull(b: Block, rows: Rows, i: int, table: Floats, scratch: Floats, at: int)
 
 @subroutine
 def track(
-    b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, change: Lanes, scratch: Floats
+    b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, change: Simd, scratch: Floats
 ) -> bool:
     """Sherman-Morrison, after row i has joined (change 1) or left (-1). False if too inexact."""
     d, kappa, n = b.width, hyper[b.hyper + KAPPA], load(table, SIZE)
@@ -198,7 +198,7 @@ def _count_gaps(b: Block, rows: Rows, i: int) -> int:
 
 
 @subroutine
-def _eliminate_gaps(b: Block, rows: Rows, i: int, table: Floats, m: int, scratch: Floats) -> Lanes:
+def _eliminate_gaps(b: Block, rows: Rows, i: int, table: Floats, m: int, scratch: Floats) -> Simd:
     """Factorise [[P_mm, (P r)_m], [., r' P r]], whose last pivot is the seen cells' distance."""
     d = b.width
     vectors, entry, gap = _row(d + 2), 0, 0
@@ -216,8 +216,8 @@ def _eliminate_gaps(b: Block, rows: Rows, i: int, table: Floats, m: int, scratch
 
 @subroutine
 def score(
-    b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes, scratch: Floats
-) -> Lanes:
+    b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd, scratch: Floats
+) -> Simd:
     """A multivariate t. In its own lane, the row is left out by the determinant lemma."""
     d, kappa, n = b.width, hyper[b.hyper + KAPPA], load(table, SIZE)
     dof, constants = n + hyper[b.hyper + SPARE_DOF] + d, b.cache + d + _row(d)

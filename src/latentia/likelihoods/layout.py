@@ -8,9 +8,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from latentia.core import tables
-from latentia.core.lanes import WIDTH, aligned_zeros
-from latentia.core.records import record
+from latentia.compute.simd import WIDTH, aligned_zeros
+from latentia.data import tables
 from latentia.likelihoods.clusters import FAMILIES, Clusters, refresh
 from latentia.likelihoods.columns import Columns
 from latentia.likelihoods.protocol import (
@@ -25,7 +24,7 @@ from latentia.likelihoods.protocol import (
 )
 
 
-def to_lanes(matrix: Floats, n_groups: int, n_rows: int) -> Floats:
+def to_simd_tables(matrix: Floats, n_groups: int, n_rows: int) -> Floats:
     """(clusters, statistics) as tables of eight clusters, padded with zeros."""
     padded = np.zeros((n_groups * WIDTH, n_rows))
     padded[: len(matrix), : matrix.shape[1]] = matrix
@@ -39,7 +38,6 @@ def statistics_of(c: Clusters) -> Floats:
     return c.tables[:, : c.n_stats].transpose(0, 2, 1).copy().reshape(-1, c.n_stats)
 
 
-@record("layout")
 class Layout:
     def __init__(self, parts: list[Part], names: list[Any]) -> None:
         self.parts = parts
@@ -146,7 +144,7 @@ class Layout:
             np.array(self.blocks, dtype=np.int64),
             self.n_stats,
             hyper.copy(),
-            to_lanes(stats, n_groups, n_rows),
+            to_simd_tables(stats, n_groups, n_rows),
             aligned_zeros(max(part.n_scratch for part in self.parts)),
             np.zeros(self.n_stats, dtype=np.int64),
             np.zeros(self.n_stats + 2 * WIDTH),

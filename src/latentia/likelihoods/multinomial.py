@@ -12,11 +12,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import gammaln
 
-from latentia.core import tables
-from latentia.core.compiled import subroutine
-from latentia.core.integers import uint64
-from latentia.core.lanes import (
-    Lanes,
+from latentia.compute.compiled import subroutine
+from latentia.compute.integers import uint64
+from latentia.compute.simd import (
+    Simd,
     largest,
     load,
     log,
@@ -24,8 +23,8 @@ from latentia.core.lanes import (
     log_rising,
     spread,
 )
-from latentia.core.records import record
-from latentia.core.variates import draw_log_gamma
+from latentia.compute.variates import draw_log_gamma
+from latentia.data import tables
 from latentia.likelihoods.categorical import draw_log_shares
 from latentia.likelihoods.protocol import (
     Block,
@@ -46,7 +45,6 @@ KEPT_TOTALS = 1000
 MAX_FACTORS = 16  # multiplied before a log is taken
 
 
-@record("Multinomial")
 @dataclass(frozen=True, repr=False, eq=False)
 class Multinomial(Likelihood):
     """Counts, given the row's total. Each cluster's proportions are Dirichlet(beta)."""
@@ -68,7 +66,6 @@ def _without_gaps(x: Any) -> Any:
     return _with_values(x, np.nan_to_num(x.data))
 
 
-@record("multinomial part")
 @dataclass
 class MultinomialPart(Part):
     totals: Floats  # quantiles of the rows' totals, which new rows draw theirs from
@@ -145,7 +142,7 @@ def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> in
 
 
 @subroutine
-def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes) -> Lanes:
+def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd) -> Simd:
     """prod_j (beta + c_j)^(x_j rising), over (sum of observed beta + c_j)^(total rising)."""
     beta = hyper[b.hyper]
     result, held, n_seen, row_total = spread(0.0), load(table, b.stats), b.width, 0.0
@@ -173,7 +170,7 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes
 
 
 @subroutine
-def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Lanes:
+def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Simd:
     """Gamma(W beta)/Gamma(W beta + total) prod_j Gamma(beta + c_j)/Gamma(beta)."""
     beta = hyper[b.hyper]
     result = math.lgamma(b.width * beta) - log_gamma(load(table, b.stats) + b.width * beta)

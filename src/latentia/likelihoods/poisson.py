@@ -8,10 +8,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import gammaln
 
-from latentia.core import tables
-from latentia.core.compiled import subroutine
-from latentia.core.lanes import Lanes, load, log, log_gamma, log_rising, spread
-from latentia.core.records import record
+from latentia.compute.compiled import subroutine
+from latentia.compute.simd import Simd, load, log, log_gamma, log_rising, spread
+from latentia.data import tables
 from latentia.likelihoods.protocol import (
     Block,
     Components,
@@ -26,7 +25,6 @@ from latentia.likelihoods.protocol import (
 )
 
 
-@record("Poisson")
 @dataclass(frozen=True, repr=False, eq=False)
 class Poisson(Likelihood):
     """Counts. In each cluster, each column's rate is Gamma(shape, scale)."""
@@ -44,7 +42,6 @@ def _encode(table: tables.Table, columns: list[int]) -> Floats:
     return tables.numbers(tables.counts(table, columns))
 
 
-@record("poisson part")
 @dataclass
 class PoissonPart(Part):
     """Hyperparameters: the shape, whether the others are means, and each column's scale or mean.
@@ -107,7 +104,7 @@ def _prior_rate(b: Block, hyper: Floats, j: int) -> float:
 
 
 @subroutine
-def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes) -> Lanes:
+def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd) -> Simd:
     """Negative binomial: shape^(x rising) rate^shape/(rate + 1)^(shape + x)."""
     result = spread(0.0)
     for j in range(b.width):
@@ -122,7 +119,7 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes
 
 
 @subroutine
-def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Lanes:
+def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Simd:
     """prod_j Gamma(shape_n)/Gamma(shape) rate^shape/rate_n^shape_n."""
     result, shape = spread(0.0), hyper[b.hyper]
     for j in range(first, last):

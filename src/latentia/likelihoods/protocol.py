@@ -22,10 +22,9 @@ import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from latentia.core.errors import InputError
+from latentia.core.messages import InputError
 from latentia.core.options import check_positive
-from latentia.core.records import record
-from latentia.core.tables import Table
+from latentia.data.tables import Table
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -34,7 +33,6 @@ SIZE = 0  # the row of a table that holds the clusters' sizes
 LOG_NORMAL, EXPONENTIAL, NORMAL = range(3)
 
 
-@record("rows")
 class Rows(NamedTuple):
     """Encoded data: dense columns, and counts in CSR form. NaN is missing in both."""
 

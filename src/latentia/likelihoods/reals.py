@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from latentia.core import tables
-from latentia.core.compiled import subroutine
+from latentia.compute.compiled import subroutine
+from latentia.data import tables
 from latentia.likelihoods.protocol import (
     EXPONENTIAL,
     NORMAL,

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from latentia.core import tables
-from latentia.core.compiled import subroutine
-from latentia.core.lanes import Lanes, load, log, maximum, spread
-from latentia.core.records import record
+from latentia.compute.compiled import subroutine
+from latentia.compute.simd import Simd, load, log, maximum, spread
+from latentia.data import tables
 from latentia.likelihoods.protocol import (
     Block,
     Components,
@@ -31,7 +30,6 @@ from latentia.likelihoods.reals import (
 )
 
 
-@record("SphericalGaussian")
 @dataclass(frozen=True, repr=False, eq=False)
 class SphericalGaussian(Likelihood):
     """Reals: a cluster's mean is N(0, sigma_a^2 I), and its rows are N(mean, sigma_x^2 I)."""
@@ -48,7 +46,6 @@ class SphericalGaussian(Likelihood):
         return [SphericalPart(self, columns, centre, np.full(len(columns), unit), step)]
 
 
-@record("spherical part")
 @dataclass
 class SphericalPart(RealPart):
     """Hyperparameters: sigma_x, sigma_a, and where the data's zero lies in each column."""
@@ -93,7 +90,7 @@ class SphericalPart(RealPart):
 
 
 @subroutine
-def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes) -> Lanes:
+def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd) -> Simd:
     """N(posterior mean, sigma_x^2 (1 + 1/(kappa + n))), with kappa = sigma_x^2/sigma_a^2."""
     noise, kappa = 2 * hyper[b.hyper] ** 2, (hyper[b.hyper] / hyper[b.hyper + 1]) ** 2
     result = spread(0.0)
@@ -108,7 +105,7 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Lanes
 
 
 @subroutine
-def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Lanes:
+def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Simd:
     noise, kappa = 2 * hyper[b.hyper] ** 2, (hyper[b.hyper] / hyper[b.hyper + 1]) ** 2
     result = spread(0.0)
     for j in range(first, last):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from latentia.core.errors import InputError
+from latentia.core.messages import InputError
 
 
 def as_feature_matrix(Z: Any) -> NDArray[np.bool_]:

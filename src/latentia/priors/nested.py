@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.interpolate import CubicSpline
 from scipy.special import expit, log_expit
 
-from latentia.core.errors import InputError
+from latentia.core.messages import InputError
 from latentia.core.options import as_generator, check_positive, check_whole
 from latentia.priors.partitions import CRP
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from latentia.core.errors import InputError
+from latentia.core.messages import InputError
 from latentia.core.options import as_generator, check_fraction, check_positive, check_whole
 from latentia.priors.seating import Seating, draw_seats, expected_tables, log_partition
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from latentia.core.compiled import kernel
-from latentia.core.integers import int64
+from latentia.compute.compiled import kernel
+from latentia.compute.integers import int64
 
 
 class Seating(NamedTuple):

@@ -1,14 +1,14 @@
 """A fitted model's answer, told once for the terminal, the JSON, the CSV files and the page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from latentia.inference.diagnostics import describe_agreement
+from latentia.results.base import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,6 +24,8 @@ _ANSWERS = {
     "StreamingFeatures": ("streams", "StreamingFeaturesAnswer"),
     "StreamingMixture": ("streams", "StreamingMixtureAnswer"),
 }
+
+R = TypeVar("R", bound=Result)
 
 
 @dataclass(frozen=True)
@@ -59,15 +61,15 @@ class Section:
     script: str = ""
 
 
-class Answer:
+class Answer(Generic[R]):
     """A model fills in the hooks. Each is called only when its output is wanted."""
 
     title: str  # "Clusters"
     unit: str  # what `posterior_.counts` counts, in the plural: "clusters"
     shape_units = ("rows", "columns")  # what `shape` counts
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    def __init__(self, result: R) -> None:
+        self.result = result
 
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and columns that were fitted."""
@@ -81,7 +83,7 @@ class Answer:
         """The answer in a sentence or two of plain words."""
         raise NotImplementedError
 
-    def remarks(self) -> list[str]:
+    def remarks(self) -> Sequence[str]:
         """What a reader must know besides, printed after the terminal view and on the page."""
         return []
 
@@ -91,7 +93,7 @@ class Answer:
 
     def terminal(self) -> "RenderableType | pd.DataFrame":
         """A screenful at most. Strings are printed as they are, never as markup."""
-        return self.model.summary()
+        return self.result.summary
 
     def tables(self) -> list[Table]:
         return []
@@ -107,26 +109,17 @@ class Answer:
         """Other files for the output folder, by relative path, such as "features/1.png"."""
         return {}
 
-    def predictions(self, X: Any) -> pd.DataFrame:
-        """What `latentia predict` writes: a line for each new row, in order."""
-        raise NotImplementedError
-
     def agreement(self) -> str:
         """How far the sampling can be trusted, in plain words. Filters have their own."""
+        assert self.result.diagnostics is not None
         early = " Burn-in had not ended, so this answer is only a first sketch."
-        return describe_agreement(self.model.diagnostics_) + early * bool(
-            self.model._last_positions
-        )
+        return describe_agreement(self.result.diagnostics) + early * self.result.in_burn_in
 
     def converged(self) -> bool | None:
         """None for a model that runs no chains."""
-        return getattr(self.model, "converged_", None)
+        return (self.result.diagnostics or {}).get("converged")
 
 
-def answer_for(model: Any) -> Answer:
-    known = [cls.__name__ for cls in type(model).__mro__ if cls.__name__ in _ANSWERS]
-    if not known:
-        raise TypeError(f"Expected one of Latentia's estimators, not {type(model).__name__}.")
-    check_is_fitted(model)
-    module, name = _ANSWERS[known[0]]
-    return getattr(import_module(f"latentia.report.answers.{module}"), name)(model)
+def answer_for(result: Result) -> Answer[Any]:
+    module, name = _ANSWERS[result.model]
+    return getattr(import_module(f"latentia.report.answers.{module}"), name)(result)

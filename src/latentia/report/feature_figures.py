@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from latentia.io.images import as_picture
+from latentia.data.readers.images import as_picture
 from latentia.priors.histories import left_order_columns
 from latentia.report.charts import heatmap, panels, say_empty
 

@@ -40,7 +40,7 @@ STYLE: dict[Any, Any] = {
 
 
 def _count_posterior(answer: Answer, ax: "Axes") -> None:
-    probabilities = answer.model.posterior_.count_probabilities
+    probabilities = answer.result.posterior.count_probabilities
     ax.bar(list(probabilities), list(probabilities.values()), color=ACCENT, width=0.8)
     ax.set(xlabel=f"number of {answer.unit}", ylabel="probability")
     ax.set_xlim(max(-0.6, min(probabilities) - 2.5), max(probabilities) + 2.5)
@@ -48,7 +48,7 @@ def _count_posterior(answer: Answer, ax: "Axes") -> None:
 
 
 def _traces(answer: Answer, ax: "Axes") -> None:
-    posterior = answer.model.posterior_
+    posterior = answer.result.posterior
     for chain in np.unique(posterior.chain):
         trace = posterior.log_joint[posterior.chain == chain]
         marker = "o" if len(trace) == 1 else None

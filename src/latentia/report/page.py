@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from latentia import __version__
-from latentia.core.messages import reworded
-from latentia.io.atomic import replacing
+from latentia.core.atomic import replacing
+from latentia.core.messages import worded
 from latentia.report.answer import Answer, Figure, answer_for
 from latentia.report.figures import sampling_figures, svg
 from latentia.report.words import cell_texts, flat_frame, is_numeric, number_text
+from latentia.results.base import Result
 
 MAX_ROWS, MAX_COLUMNS, NOTEBOOK_ROWS = 200, 40, 20
 MAX_SHOWN_VALUES = 6  # of a hyperparameter that is a vector
@@ -70,16 +71,16 @@ def _picture(figure: Figure) -> dict[str, Any]:
     }
 
 
-def _likely_counts(model: Any) -> str:
+def _likely_counts(result: Result) -> str:
     """The central 90% of the posterior over the count."""
-    counts, mass = zip(*sorted(model.posterior_.count_probabilities.items()), strict=True)
+    counts, mass = zip(*sorted(result.posterior.count_probabilities.items()), strict=True)
     low, high = (counts[i] for i in np.searchsorted(np.cumsum(mass), [0.05, 0.95]))
     return f"{low:,}" if low == high else f"{low:,}–{high:,}"
 
 
-def _hyperparameters(model: Any) -> pd.DataFrame:
+def _hyperparameters(result: Result) -> pd.DataFrame:
     rows = []
-    for name, values in model.posterior_.hyperparameters.items():
+    for name, values in result.posterior.hyperparameters.items():
         columns = values.reshape(len(values), -1).T
         for i, draws in enumerate(columns if len(columns) <= MAX_SHOWN_VALUES else []):
             low, middle, high = map(number_text, np.quantile(draws, [0.05, 0.5, 0.95]))
@@ -89,13 +90,13 @@ def _hyperparameters(model: Any) -> pd.DataFrame:
 
 
 def page_html(answer: Answer, source: str | None = None) -> bytes:
-    model = answer.model
+    result = answer.result
     n_rows, n_columns = answer.shape()
     row_unit, column_unit = answer.shape_units
     unit = answer.unit.removesuffix("s") if answer.count() == 1 else answer.unit
     facts = [
         (f"{answer.count():,}", f"{unit} in the best answer"),
-        (_likely_counts(model), "in 90% of the posterior"),
+        (_likely_counts(result), "in 90% of the posterior"),
         (f"{n_rows:,}", row_unit),
         (f"{n_columns:,}", column_unit),
     ]
@@ -105,27 +106,27 @@ def page_html(answer: Answer, source: str | None = None) -> bytes:
         answer=answer,
         source=source,
         facts=facts if row_unit != column_unit else facts[:-1],
-        remarks=[*map(reworded, answer.remarks())],
-        notices=[*map(reworded, model.notices_)],
+        remarks=[*map(worded, answer.remarks())],
+        notices=[*map(worded, result.notices)],
         sections=answer.sections(),
         tables=[(table, _grid(table.frame)) for table in tables],
         figures=[*map(_picture, answer.figures())],
         sampling_figures=[*map(_picture, sampling_figures(answer))],
-        hyperparameters=_grid(_hyperparameters(model)),
-        model_name=type(model).__name__,
+        hyperparameters=_grid(_hyperparameters(result)),
+        model_name=result.model,
         version=__version__,
     )
     return html.encode(errors="replace")
 
 
-def write_report(model: Any, path: str | os.PathLike[str]) -> None:
-    html = page_html(answer_for(model))
+def write_report(result: Result, path: str | os.PathLike[str]) -> None:
+    html = page_html(answer_for(result))
     with replacing(path) as file:
         file.write(html)
 
 
-def notebook_html(model: Any) -> str:
+def notebook_html(result: Result) -> str:
     """The headline and the summary, in the notebook's own colours."""
-    answer = answer_for(model)
-    summary = _grid(model.summary(), NOTEBOOK_ROWS)
-    return render("notebook.html", answer=answer, summary=summary, name=type(model).__name__)
+    answer = answer_for(result)
+    summary = _grid(result.summary, NOTEBOOK_ROWS)
+    return render("notebook.html", answer=answer, summary=summary, name=result.model)

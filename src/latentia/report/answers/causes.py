@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from latentia.core.tables import list_names
+from latentia.core.messages import list_names
 from latentia.report.answer import Answer, Figure, Table
 from latentia.report.charts import INK, MUTED, colour, heatmap, say_empty, shorten
 from latentia.report.words import counted

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from latentia.mixture.consensus import evenly
+from latentia.models.mixture.consensus import evenly
 from latentia.report import charts
 from latentia.report.answer import Answer, Figure, Table
 from latentia.report.words import counted

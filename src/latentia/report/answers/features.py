@@ -11,7 +11,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from latentia.io.images import as_picture, png_bytes
+from latentia.data.readers.images import as_picture, png_bytes
 from latentia.report.answer import Answer, Figure, Table
 from latentia.report.charts import heatmap, shorten
 from latentia.report.feature_figures import (

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from latentia.core.errors import InputError
-from latentia.core.tables import as_table, list_names
-from latentia.features.similarity.heldout import beats_the_mean
-from latentia.features.similarity.matrices import label_text
+from latentia.core.messages import InputError, list_names
+from latentia.data.similarities import label_text
+from latentia.data.tables import as_table
+from latentia.models.features.similarity.heldout import beats_the_mean
 from latentia.report.answer import Answer, Figure, Table
 from latentia.report.charts import ACCENT, FAINT, PALETTE, heatmap
 from latentia.report.words import counted

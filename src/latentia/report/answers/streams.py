@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from latentia.features.streaming.step import MAX_SLOTS
+from latentia.models.features.streaming.step import MAX_SLOTS
 from latentia.report import charts
 from latentia.report.answer import Answer, Figure, Table
 from latentia.report.answers.clusters import MAX_PROFILE_COLUMNS, membership_table

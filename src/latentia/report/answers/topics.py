@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from latentia.models.topics.words import top_word_ids
 from latentia.report.answer import Answer, Figure, Section, Table
 from latentia.report.charts import ACCENT, FAINT, heatmap, panels, shorten
 from latentia.report.page import render
 from latentia.report.words import counted
-from latentia.topics.words import top_word_ids
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

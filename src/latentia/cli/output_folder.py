@@ -1,0 +1,172 @@
+"""The folder that --out names. A ledger of checksums tells our files from anyone else's."""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from latentia.core.atomic import UNFINISHED, replacing
+from latentia.core.messages import InputError, tell
+
+RESULT, REPORT, MODEL, CHECKPOINT = "result.json", "report.html", "model.npz", "checkpoint.npz"
+LEDGER = ".latentia.json"
+
+Origin = dict[str, str]  # fingerprints of a run's data and options, by what to call them
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_report(path: Path) -> bool:
+    """A report says so in its head, wherever it was drawn."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b'<meta name="generator" content="Latentia ' in file.read(200)
+
+
+def check_writable(folder: Path) -> None:
+    """Or, if it does not exist yet, that it could be made."""
+    try:
+        nearest = next(p for p in (folder, *folder.absolute().parents) if os.path.lexists(p))
+        if not nearest.is_dir():
+            raise InputError(f"--out needs a folder, and {nearest} is not one.")
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"--out {folder}: {error.strerror}.") from None
+
+
+class OutputFolder:
+    """Checks at once that the folder can be written, and makes it only when a run begins."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = Path(os.path.expanduser(path))
+        self._files: dict[str, list[str]] = {}  # name -> checksums that we wrote under it
+        self._origins: dict[str, Origin] = {}  # of the model and of the checkpoint
+        check_writable(self.path)
+        self._is_new = not self.path.exists()
+        try:
+            self._read_ledger()
+            foreign = [n for n in (RESULT, REPORT, MODEL, CHECKPOINT) if not self._is_free(n)]
+        except OSError as error:
+            raise InputError(f"--out {path}: {error.strerror}.") from None
+        if foreign:
+            raise InputError(
+                f"{self.path / foreign[0]} was not written by Latentia, or has been changed since. "
+                "Move it, or choose another --out."
+            )
+
+    def _read_ledger(self) -> None:
+        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            ledger = json.loads((self.path / LEDGER).read_bytes())
+            self._files, self._origins = dict(ledger["files"]), dict(ledger["origins"])
+
+    def _write_ledger(self) -> None:
+        ledger: dict[str, Any] = {"files": self._files, "origins": self._origins}
+        with replacing(self.path / LEDGER) as file:
+            file.write(json.dumps(ledger, indent=1).encode())
+
+    def _is_ours(self, name: str) -> bool:
+        path = self.path / name
+        inside = path.resolve().is_relative_to(self.path.resolve())
+        if path.is_symlink() or not path.is_file() or not inside:
+            return False
+        if name == CHECKPOINT:  # it changes too often for a checksum
+            return name in self._origins
+        if name == REPORT:  # `latentia report` may have drawn it again
+            return is_report(path)
+        return name in self._files and _checksum(path) in self._files[name]
+
+    def _is_free(self, name: str) -> bool:
+        folders = [self.path / parent for parent in Path(name).parents]
+        if any(os.path.lexists(folder) and not folder.is_dir() for folder in folders):
+            return False
+        return not os.path.lexists(self.path / name) or self._is_ours(name)
+
+    def has_checkpoint(self) -> bool:
+        return self._is_ours(CHECKPOINT)
+
+    def has_checkpoint_of(self, origin: Origin) -> bool:
+        return self.has_checkpoint() and self._origins[CHECKPOINT] == origin
+
+    def saved_run(self, origin: Origin) -> Path | None:
+        """The file to resume from. It is an error if its data or options were different."""
+        latest = CHECKPOINT if CHECKPOINT in self._origins else MODEL
+        before = self._origins.get(latest, origin)
+        if changed := [what for what in origin if before.get(what) != origin[what]]:
+            what = changed[0] if changed[0].startswith("the q") else " and ".join(changed)
+            raise InputError(
+                f"The run in {self.path} cannot be resumed, for {what} changed. "
+                "Repeat its command, or leave out --resume to start again."
+            )
+        usable = [n for n in (CHECKPOINT, MODEL) if self._origins.get(n) == origin]
+        return next((self.path / name for name in usable if self._is_ours(name)), None)
+
+    def begin(self, origin: Origin, *, keep_checkpoint: bool) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        for leftover in self.path.glob(f"{UNFINISHED}*"):
+            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+        if self.has_checkpoint() and not keep_checkpoint:
+            (self.path / CHECKPOINT).unlink()
+        self._origins[CHECKPOINT] = origin
+        self._write_ledger()
+
+    def abandon(self) -> None:
+        """Undo `begin`, for a run that was refused before it saved anything."""
+        if self.has_checkpoint():
+            return
+        self._origins.pop(CHECKPOINT, None)
+        if self._files:
+            self._write_ledger()
+            return
+        (self.path / LEDGER).unlink(missing_ok=True)
+        if self._is_new:
+            with suppress(OSError):
+                self.path.rmdir()
+
+    @contextmanager
+    def publishing(self, origin: Origin) -> Iterator[Path]:
+        """A folder to fill. Its files replace the earlier results only when all are written."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=UNFINISHED, dir=self.path) as draft:
+                yield Path(draft)
+                self._publish(Path(draft), origin)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, os.fspath(self.path)) from None
+
+    def _publish(self, draft: Path, origin: Origin) -> None:
+        written = sorted(path for path in draft.rglob("*") if path.is_file())
+        moves = {self._free_name(path.relative_to(draft)): path for path in written}
+        fresh = {name: [_checksum(path)] for name, path in moves.items()}
+        stale = [n for n in (*self._files, CHECKPOINT) if n not in moves and self._is_ours(n)]
+        # A kill between the moves leaves some of each run, so the ledger first owns up to both.
+        self._files |= {name: self._files.get(name, []) + sums for name, sums in fresh.items()}
+        self._origins.pop(MODEL, None)
+        self._write_ledger()
+        for name, path in moves.items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            os.replace(path, self.path / name)
+        for name in stale:
+            (self.path / name).unlink()
+        self._files, self._origins = fresh, {MODEL: origin}
+        self._write_ledger()
+
+    def _free_name(self, wanted: Path) -> str:
+        """Which tables there will be is not known before the fit, so a clash is stepped around."""
+        name = wanted.as_posix()
+        if self._is_free(name):
+            return name
+        first, *rest = wanted.parts
+        others = (Path(f"{Path(first).stem}-{n}{Path(first).suffix}", *rest) for n in count(2))
+        other = next(path.as_posix() for path in others if self._is_free(path.as_posix()))
+        tell(f"{self.path / name} is not Latentia's to replace, so {other} was written instead.")
+        return other

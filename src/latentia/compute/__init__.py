@@ -1,0 +1,1 @@
+"""The wrapper around Numba, vector arithmetic and random variates."""

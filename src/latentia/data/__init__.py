@@ -1,0 +1,1 @@
+"""The one way in: files, tables, corpora and similarities, checked and aligned."""

@@ -1,0 +1,139 @@
+"""A column's kind, and whether it says nothing about the rows, as an identifier does."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from latentia.core.messages import InputError, list_names
+from latentia.data import tables
+
+NUMBER, COUNT, YES_NO, CATEGORY = "number", "count", "yes/no", "category"
+FEW_VALUES = 10
+DERIVED_RESIDUAL = 1e-3  # of the standard deviation
+MIN_ROWS_FOR_IDENTIFIERS = 8
+_DATE = r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})($|[ T]\d)"
+_IDENTIFIER = re.compile(r"(?i:(^|[\W_])id|^(rownames?|row|index|unnamed: 0))$|[a-z]I[dD]$")
+
+
+def _is_identifier(name: Any, cells: pd.Series, n_distinct: int, first: bool) -> bool:
+    n = cells.count()
+    if n < MIN_ROWS_FOR_IDENTIFIERS:
+        return False
+    if not pd.api.types.is_numeric_dtype(cells):
+        return n_distinct >= 0.9 * n
+    if pd.api.types.is_bool_dtype(cells) or not isinstance(name, str):
+        return False
+    if (
+        _IDENTIFIER.search(name)
+        and n_distinct > min(FEW_VALUES, 0.9 * n)
+        and (cells % 1 == 0).sum() == n
+    ):
+        return True
+    steps = np.diff(cells.to_numpy(dtype=np.float64, na_value=np.nan))
+    return bool((steps == 1).all() or (first and n_distinct == n and _is_row_number(cells)))
+
+
+def _is_row_number(cells: pd.Series) -> bool:
+    """Distinct whole numbers with no hole, as after shuffling numbered rows."""
+    return bool((cells % 1 == 0).all() and cells.max() - cells.min() == len(cells) - 1)
+
+
+def _holds_dates(cells: pd.Series) -> bool:
+    if pd.api.types.is_numeric_dtype(cells) or isinstance(cells.dtype, pd.CategoricalDtype):
+        return False
+    some = cells.dropna().head(1000)
+    kind = pd.api.types.infer_dtype(some)
+    if kind == "string":
+        return bool(some.str.match(_DATE).all())
+    return kind.startswith(("date", "time", "period"))
+
+
+def _refuse_stray_words(table: pd.DataFrame, column: int) -> None:
+    cells = table.iloc[:, column]
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return
+    times = cells.value_counts()
+    is_number = pd.to_numeric(times.index.astype(object), errors="coerce").notna()
+    few_words = times[is_number].sum() >= 0.8 * times.sum() or (~is_number).sum() <= FEW_VALUES / 2
+    if few_words and is_number.sum() > FEW_VALUES:
+        try:
+            tables.numbers(table, [column])
+        except InputError as error:
+            advice = "Mend it, or make the column categorical if it holds categories."
+            raise InputError(f"{error} {advice}", code=error.code, **error.fields) from error
+
+
+def uninformative(table: pd.DataFrame, reasons: Collection[str]) -> dict[str, list[int]]:
+    """The columns to leave out for each of these reasons: "identifier", "date" or "constant"."""
+    found: dict[str, list[int]] = {"identifier": [], "date": [], "constant": []}
+    is_plain = not tables.has_names(table) and all(dtype.kind in "biuf" for dtype in table.dtypes)
+    if not reasons or (is_plain and "constant" not in reasons):
+        return {}
+    for column, (name, cells) in enumerate(table.items()):
+        tables.check_cell_types(table, column)
+        if _holds_dates(cells):
+            found["date"].append(column)
+            continue
+        if not pd.api.types.is_numeric_dtype(cells):
+            _refuse_stray_words(table, column)
+            cells = as_numbers(cells)
+        n_distinct = cells.nunique()
+        if n_distinct == 1 and not (cells.dtype.kind == "f" and np.isinf(cells).any()):
+            found["constant"].append(column)
+        elif _is_identifier(name, cells, n_distinct, first=column == 0):
+            found["identifier"].append(column)
+    if sum(map(len, found.values())) == table.shape[1]:
+        if not found["constant"]:
+            listed = list_names(table.columns.tolist())
+            text = f"Only identifiers and dates are here to learn from: {listed}."
+            raise InputError(text, code="no_columns")
+        del found["constant"]  # one row, or copies of one
+    return {reason: columns for reason, columns in found.items() if columns and reason in reasons}
+
+
+def kind_of(table: pd.DataFrame, column: int) -> str:
+    """By the cells' type, where numbers held as text are numbers."""
+    tables.check_cell_types(table, column)
+    cells = as_numbers(table.iloc[:, column])
+    if cells.dtype.kind in "iuf":
+        return NUMBER
+    distinct = cells.dropna().unique()
+    is_yes_no = len(distinct) <= FEW_VALUES and set(map(tables.as_yes_no, distinct)) <= {0, 1}
+    return YES_NO if is_yes_no else CATEGORY
+
+
+def derived(x: NDArray[np.float64]) -> list[int]:
+    """Columns that are linear in earlier ones, such as a total or the same length in other units.
+
+    Far outliers are set aside first: a row of 999999s would make any two columns look alike.
+    """
+    x = x[:: 1 + len(x) // 10_000]
+    x = x[~np.isnan(x).any(axis=1)]
+    if len(x) < 2 * x.shape[1] + 10:
+        return []
+    low, middle, high = np.percentile(x, [25, 50, 75], axis=0)
+    x = x[((np.abs(x - middle) <= 100 * (high - low)) | (high == low)).all(axis=1)] - middle
+    found: list[int] = []
+    basis = np.full((len(x), 1), len(x) ** -0.5)
+    for j in np.flatnonzero(x.any(axis=0)).tolist():
+        column = x[:, j] / np.abs(x[:, j]).max()
+        rest = column - basis @ (basis.T @ column)
+        if rest.std() < DERIVED_RESIDUAL * column.std():
+            found.append(j)
+        else:
+            basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
+    return found
+
+
+def as_numbers(cells: pd.Series) -> pd.Series:
+    """Numbers held as objects or text become numbers, unless the user made them categories."""
+    if pd.api.types.is_numeric_dtype(cells) or isinstance(cells.dtype, pd.CategoricalDtype):
+        return cells
+    try:
+        return pd.to_numeric(cells.astype(object))
+    except (ValueError, TypeError):
+        return cells

@@ -1,0 +1,127 @@
+"""Counts of words in the UCI bag-of-words and LDA-C formats, with the files that go with them."""
+
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from latentia.core.memory import require_memory
+from latentia.core.messages import InputError
+from latentia.data.corpus import Corpus, as_counts
+from latentia.data.readers.settings import Settings, notice, quoted
+from latentia.data.readers.sources import Source, read_text, source_name
+
+_NUMBER = r"[0-9]{1,15}"
+_UCI_HEAD = re.compile(rf"\s*({_NUMBER})[ \t]*\n\s*({_NUMBER})[ \t]*\n\s*({_NUMBER})[ \t]*(?=\n)")
+_UCI_FAULT = re.compile(rf"^(?![ \t]*({_NUMBER}([ \t]+{_NUMBER}){{2}})?[ \t]*$).*", re.MULTILINE)
+_LDAC_LINE = re.compile(rf"\s*{_NUMBER}(\s+{_NUMBER}:{_NUMBER})*\s*")
+_LDAC_HEAD = re.compile(rf"(\s*0\s*\n)*\s*{_NUMBER}([ \t]+{_NUMBER}:{_NUMBER})+[ \t]*(\n|$)")
+_BYTES_PER_NAME = 200
+
+
+def looks_like_uci(text: str) -> bool:
+    return _UCI_HEAD.match(text) is not None
+
+
+def looks_like_ldac(text: str, suffix: str) -> bool:
+    return suffix == ".ldac" or _LDAC_HEAD.match(text) is not None
+
+
+def read_uci(text: str, source: Source, vocabulary: Source | None, settings: Settings) -> Corpus:
+    """The numbers of documents, words and entries, then "document word count", numbered from 1."""
+    head = _UCI_HEAD.match(text)
+    assert head is not None
+    n_documents, n_words, n_entries = map(int, head.groups())
+    body, first_line = text[head.end() :], head[0].count("\n") + 1
+    if fault := _UCI_FAULT.search(body):
+        line = first_line + body.count("\n", 0, fault.start())
+        raise settings.error(f"expected document, word and count, not {quoted(fault[0])}.", line)
+    if not body.strip():
+        raise settings.error("there are no counts below the three lines of the header.")
+    cells = np.loadtxt(io.StringIO(body), dtype=np.int64, ndmin=2)
+    if len(cells) != n_entries:
+        raise settings.error(f"the header promises {n_entries:,} counts; {len(cells):,} follow.")
+    for column, (what, limit) in enumerate({"document": n_documents, "word": n_words}.items()):
+        for i in np.flatnonzero((cells[:, column] < 1) | (cells[:, column] > limit))[:1]:
+            lines = [n for n, row in enumerate(body.split("\n"), first_line) if row.strip()]
+            cause = f"{what} {cells[i, column]} is outside the header's range, 1 to {limit:,}."
+            raise settings.error(cause, lines[i])
+    require_memory(_BYTES_PER_NAME * (n_documents + n_words), f"reading {settings.name}")
+    stem = _stem(source).removeprefix("docword")
+    words = _words(
+        vocabulary or _beside(source, f"vocab{stem}.txt", "vocab.txt"), n_words, 1, settings
+    )
+    names = [str(d + 1) for d in range(n_documents)]
+    return _corpus(cells[:, 0] - 1, cells[:, 1] - 1, cells[:, 2], words, names, settings)
+
+
+def read_ldac(text: str, source: Source, vocabulary: Source | None, settings: Settings) -> Corpus:
+    """For each document, its number of distinct words, then "word:count", numbered from 0."""
+    rows, names = [], []
+    for line, row in enumerate(text.split("\n"), start=1):
+        if not row.strip():
+            continue
+        if not _LDAC_LINE.fullmatch(row):
+            raise settings.error(f"expected a number, then word:count, not {quoted(row)}.", line)
+        promised, *numbers = map(int, row.replace(":", " ").split())
+        if 2 * promised != len(numbers):
+            raise settings.error(f"it promises {promised} words; {len(numbers) // 2} follow.", line)
+        rows.append(np.array(numbers, dtype=np.int64).reshape(-1, 2))
+        names.append(str(line))
+    word, count = np.concatenate(rows).T
+    n_words, stem = int(word.max(initial=-1)) + 1, _stem(source)
+    require_memory(_BYTES_PER_NAME * n_words, f"reading {settings.name}")
+    vocabulary = vocabulary or _beside(source, f"{stem}.tokens", f"{stem}.vocab", "vocab.txt")
+    if path := _beside(source, f"{stem}.titles"):
+        titles = _lines(path, settings)
+        if len(titles) != len(rows):
+            raise settings.error(
+                f"it has {len(rows):,} documents, and {path} {len(titles):,} titles."
+            )
+        names = titles
+    document = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
+    return _corpus(document, word, count, _words(vocabulary, n_words, 0, settings), names, settings)
+
+
+def _corpus(
+    document: np.ndarray,
+    word: np.ndarray,
+    count: np.ndarray,
+    words: list[str],
+    names: list[str],
+    settings: Settings,
+) -> Corpus:
+    cells = sparse.coo_array((count, (document, word)), shape=(len(names), len(words)))
+    try:
+        return Corpus(as_counts(cells), words, names)
+    except InputError as error:
+        raise settings.error(str(error)) from None
+
+
+def _stem(source: Source) -> str:
+    return Path(re.sub(r"\.(gz|bz2|xz)$", "", Path(source).name)).stem
+
+
+def _beside(source: Source, *names: str) -> Path | None:
+    folder = Path(source).expanduser().parent
+    paths = (folder / (name + ending) for name in names for ending in ("", ".gz"))
+    return None if source == "-" else next((path for path in paths if path.is_file()), None)
+
+
+def _lines(path: Source, settings: Settings) -> list[str]:
+    return [line.strip() for line in read_text(path, settings.encoding).rstrip().split("\n")]
+
+
+def _words(path: Source | None, needed: int, first: int, settings: Settings) -> list[str]:
+    if path is None:
+        notice(
+            f"{settings.name} has no vocabulary beside it, so its words are shown by number. "
+            'Name one, with a word a line, as in `vocabulary="vocab.txt"`.'
+        )
+        return [f"w{number}" for number in range(first, first + needed)]
+    words = _lines(path, settings)
+    if len(words) < needed:
+        raise settings.error(f"it needs {needed:,} words; {source_name(path)} has {len(words):,}.")
+    return words

@@ -1,0 +1,1 @@
+"""For each model: its state, moves, start, sampler, predictions and estimator."""

@@ -1,0 +1,120 @@
+"""What every estimator can do, whether it runs chains or particles."""
+
+from dataclasses import asdict
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+import latentia
+from latentia.core.messages import Message, tell
+from latentia.core.options import as_generator
+from latentia.data.schema import Schema
+from latentia.inference.posterior import Posterior
+from latentia.results.base import Result
+from latentia.store import model_file
+from latentia.store.model_file import Document
+
+
+class Model(BaseEstimator):
+    """Subclasses are keyword-only dataclasses whose fields are their options."""
+
+    verbose: bool
+    notices_: list[Message]
+    posterior_: Posterior
+    _schema: Schema
+    _sampling_rng: Generator  # follows from `random_state`, and goes on from call to call
+
+    def summary(self) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def result(self) -> Result:
+        """All that reports, tables and JSON are made from, as one record of named values."""
+        raise NotImplementedError
+
+    def save(self, path: str | PathLike[str], *, data: bool = True) -> None:
+        """Write the fitted model to one file, which `latentia.load` opens.
+
+        With `data=False` the fitted rows stay out of it. Such a model predicts and reports, but
+        cannot resume or learn more.
+        """
+        check_is_fitted(self)
+        model_file.write(path, self._public_name(), self._document(data))
+
+    def report(self, path: str | PathLike[str]) -> None:
+        """Write the answer as one HTML file that works offline."""
+        from latentia.report.page import write_report
+
+        write_report(self.result(), path)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        from latentia.report.page import notebook_html
+
+        bundle = super()._repr_mimebundle_(**options)
+        if self.__sklearn_is_fitted__():
+            bundle["text/html"] = notebook_html(self.result())
+        return bundle
+
+    def _public_name(self) -> str:
+        """A user's subclass goes by the name of the estimator that it extends."""
+        names = [cls.__name__ for cls in type(self).__mro__]
+        return next((name for name in names if name in latentia.__all__), names[0])
+
+    def _shared_results(self) -> dict[str, Any]:
+        """The fields of `Result`, to which a model adds its own."""
+        check_is_fitted(self)
+        return {
+            "model": self._public_name(),
+            "options": self.get_params(deep=False),
+            "schema": self._schema,
+            "summary": self.summary(),
+            "posterior": self.posterior_,
+            "notices": self.notices_,
+        }
+
+    def _notify(self, *notices: Message) -> None:
+        """Tell the user of choices made for them. Reports repeat them."""
+        for notice in notices:
+            self.notices_.append(notice)
+            if self.verbose:
+                tell(notice)
+
+    def _set_schema(self, schema: Schema) -> None:
+        self._schema, names = schema, self._input_names(schema)
+        self.n_features_in_ = len(names)
+        if schema.is_named:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _input_names(self, schema: Schema) -> list[Any]:
+        """The columns that `feature_names_in_` lists: those of `components_`."""
+        return schema.used_names
+
+    def _sampling_generator(self, random_state: Any) -> Generator:
+        return self._sampling_rng if random_state is None else as_generator(random_state)
+
+    def _document(self, with_data: bool) -> Document:
+        """The sections of the model file. Subclasses add theirs, and `_restore` undoes this."""
+        return {
+            "options": self.get_params(deep=False),
+            "schema": asdict(self._schema),
+            "notices": self.notices_,
+            "sampling_generator": self._sampling_rng,
+        }
+
+    def _restore(self, document: Document) -> None:
+        self._set_schema(Schema(**document["schema"]))
+        self.notices_ = document["notices"]
+        self._sampling_rng = document["sampling_generator"]
+
+    @classmethod
+    def _from_document(cls, document: Document) -> Self:
+        model = cls(**document["options"])
+        model._restore(document)
+        return model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        raise NotImplementedError

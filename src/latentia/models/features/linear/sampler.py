@@ -1,0 +1,133 @@
+"""The linear-Gaussian model, as the chain runner sees it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from latentia.inference.matching import pair_probes
+from latentia.inference.sampler import Budget, Draw, State
+from latentia.models.features.linear.position import Position, Problem
+from latentia.models.features.linear.search import fit_scales, improve
+from latentia.models.features.linear.start import (
+    decode,
+    first_values,
+    principal_scores,
+    signal_rank,
+)
+from latentia.models.features.linear.statistics import (
+    ALPHA,
+    BETA,
+    CONTINUOUS,
+    SIGMA_A,
+    SIGMA_X,
+    Matrix,
+)
+from latentia.models.features.linear.sweep import sweep
+from latentia.models.features.linear.symmetry import on_rarer_side
+
+START_ROWS = 2000  # the search for a first mode looks at no more rows than this
+START_ROUNDS = 3
+WORK_PER_CHAIN = 8e9
+
+
+def values_of(draw: Draw) -> Matrix:
+    """(rows, features): Z times its values."""
+    return draw.structure.get("values", draw.structure["features"]).astype(np.float64)
+
+
+class LinearChain:
+    def __init__(self, position: Position, rng: Generator, unit: float) -> None:
+        self.position, self.rng, self.unit = position, rng, unit
+        self.log_joint: float | None = None
+
+    def sweep(self, warm_up: float) -> None:
+        p = self.position
+        if warm_up < 0.7:
+            fit_scales(p)
+            if self.rng.random() < 0.15 * min(1.0, 10 * START_ROWS / len(p.rows)):
+                improve(self.rng, p)
+        self.log_joint = sweep(self.rng, p.s, p.c, p.rows, p.problem.learned)
+
+    def draw(self) -> Draw:
+        p = self.position
+        hyper, values = p.s.hyper.tolist(), p.values.T
+        hyperparameters = {
+            "alpha": hyper[ALPHA],
+            "beta": hyper[BETA],
+            "sigma_x": hyper[SIGMA_X] * self.unit,
+            "sigma_a": hyper[SIGMA_A] * self.unit,
+        }
+        structure = {"features": values != 0}
+        if p.problem.n_levels != 1:
+            kind = np.float32 if p.problem.n_levels == CONTINUOUS else np.uint8
+            structure["values"] = values.astype(kind)
+        log_joint = p.log_joint() if self.log_joint is None else self.log_joint
+        return Draw(log_joint, values.shape[1], hyperparameters, structure)
+
+    def state(self) -> State:
+        p = self.position
+        values = p.values.astype(np.float64 if p.problem.n_levels == CONTINUOUS else np.uint8)
+        return {"values": values, "hyper": p.s.hyper.copy(), "imputed": p.imputed}
+
+
+def _settled(rng: Generator, problem: Problem, scores: Matrix) -> Position:
+    p = Position(problem, first_values(rng, problem, scores), problem.hyper)
+    for _ in range(START_ROUNDS):
+        for _ in range(3):
+            fit_scales(p)
+            sweep(rng, p.s, p.c, p.rows, problem.learned)
+        if not improve(rng, p):
+            break
+    return p
+
+
+@dataclass(frozen=True, eq=False)
+class LinearSampler:
+    problem: Problem
+    unit: float = 1.0  # what 1 in the problem's data is in the user's
+
+    @cached_property
+    def _budget(self) -> Budget:
+        n = len(self.problem.x)
+        rows = self.problem.x[:: -(-n // START_ROWS)]
+        singular = principal_scores(rows)[0]
+        rank = signal_rank(singular, len(rows), self.problem.n_columns)
+        # Features show as a step in the spectrum. Data without one take very many, and mix slowly.
+        k, least = rank + 3, 90
+        if rank and singular[rank - 1] < 1.5 * singular[rank]:
+            k, least = min(10 * k, n, self.problem.max_features), 45
+        most = int(np.clip(WORK_PER_CHAIN / self.problem.sweep_work(k), least, 2000))
+        warm_up = int(np.clip(most // 6, 15, 50))
+        return Budget(warm_up=warm_up, min_sweeps=min(4 * warm_up, most), max_sweeps=most)
+
+    def budget(self) -> Budget:
+        return self._budget
+
+    def start(self, rng: Generator, index: int) -> State:
+        whole = part = self.problem
+        if len(whole.x) > START_ROWS:
+            part = whole.of_rows(rng.choice(len(whole.x), START_ROWS, replace=False))
+        singular, scores = principal_scores(part.x)
+        rank = signal_rank(singular, len(part.x), part.n_columns) + index % 2
+        p = _settled(rng, part, scores[:rank])
+        if min(len(p.values), len(scores)) > rank + 1:  # the noise was overrated, so start wider
+            p = max(p, _settled(rng, part, scores[: len(p.values)]), key=Position.log_joint)
+        if part is not whole:
+            images, first = p.images(), p.s.first
+            x = whole.x - images[0] if first else whole.x
+            values = decode(x, images[first:], p.s.hyper[SIGMA_X], whole.n_levels)
+            p = Position(whole, values, p.s.hyper)
+        return LinearChain(p, rng, self.unit).state()
+
+    def open(self, state: State, rng: Generator) -> LinearChain:
+        position = Position(self.problem, state["values"], state["hyper"], state["imputed"])
+        return LinearChain(position, rng, self.unit)
+
+    def probes(self, draws: Sequence[Draw]) -> NDArray[np.floating]:
+        if self.problem.offset and self.problem.n_levels == 1:
+            return pair_probes([on_rarer_side(draw.structure["features"]) for draw in draws])
+        return pair_probes([draw.structure["features"] for draw in draws])

@@ -1,0 +1,73 @@
+"""From the user's matrix to the sampler's: centred, scaled, and no wider than it is long.
+
+Wide data are read in blocks of columns, so that images are never held whole as doubles.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latentia.models.features.linear.statistics import Matrix, Vector
+
+BLOCK_CELLS = 2**21
+
+
+class Units(NamedTuple):
+    centre: Vector
+    steps: Vector  # what 1 for the sampler is in each column
+    unit: float  # the same for sigma_x and sigma_a
+    spreads: Vector  # each column's root mean square, for the sampler; theirs together is 1
+
+
+def blocks(count: int, cells_each: int) -> Iterator[slice]:
+    """Slices that cut `count` rows or columns into pieces of a few megabytes."""
+    step = max(8, BLOCK_CELLS // cells_each)
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+def measure(X: NDArray[Any], offset: bool, standardise: bool = False) -> Units:
+    """Every column must have a value somewhere."""
+    centre, spreads = np.zeros(X.shape[1]), np.zeros(X.shape[1])
+    for columns in blocks(X.shape[1], len(X)):
+        block = X[:, columns].astype(np.float64)
+        if offset:
+            lowest = np.nanmin(block, axis=0)  # first, so that a constant column becomes exactly 0
+            block -= lowest
+            mean = np.nanmean(block, axis=0)
+            block -= mean
+            centre[columns] = lowest + mean
+        peak = np.nanmax(np.abs(block), axis=0)
+        block /= np.where(peak > 0, peak, 1.0)
+        spreads[columns] = peak * np.sqrt(np.nanmean(np.square(block, out=block), axis=0))
+    if standardise or not spreads.any():
+        return Units(centre, np.where(spreads > 0, spreads, 1.0), 1.0, np.sign(spreads))
+    unit = spreads.max() * np.sqrt(np.mean((spreads[spreads > 0] / spreads.max()) ** 2))
+    return Units(centre, np.full_like(centre, unit), float(unit), spreads / unit)
+
+
+def scaled(X: NDArray[Any], units: Units, columns: Any = slice(None)) -> Matrix:
+    block = np.subtract(X[:, columns], units.centre[columns], dtype=np.float64, order="C")
+    block /= units.steps[columns]
+    return block
+
+
+def fold(X: NDArray[Any], units: Units, kept: NDArray[np.bool_]) -> tuple[Matrix, int]:
+    """The kept columns, scaled, and how many columns of zeros are left off their end.
+
+    Complete columns matter only through their Gram matrix X X'. If they outnumber the rows, they
+    are replaced by its square root, which is the same as rotating them.
+    """
+    n = len(X)
+    complete = kept & ~np.isnan(X).any(axis=0)
+    if complete.sum() <= n:
+        return scaled(X, units, slice(None) if kept.all() else kept), 0
+    gram, indices = np.zeros((n, n)), np.flatnonzero(complete)
+    for columns in blocks(len(indices), n):
+        block = scaled(X, units, indices[columns])
+        gram += block @ block.T
+    squares, vectors = np.linalg.eigh(gram)
+    root = vectors * np.sqrt(squares.clip(min=0.0))
+    with_gaps = scaled(X, units, kept & ~complete)
+    return np.ascontiguousarray(np.hstack([root, with_gaps])), len(indices) - n

@@ -1,0 +1,163 @@
+"""Explain similarities by an unknown number of shared, weighted features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from sklearn.utils.validation import check_is_fitted
+
+from latentia.core.memory import require_memory
+from latentia.core.messages import InputError
+from latentia.core.options import check_positive
+from latentia.data.similarities import as_similarities
+from latentia.inference.sampler import Draw
+from latentia.models.features.similarity.heldout import beats_the_mean, held_out_predictions
+from latentia.models.features.similarity.sampler import AdditiveSampler
+from latentia.models.features.similarity.summaries import (
+    fit_of,
+    least_squares,
+    mean_fit,
+    r_squared,
+    tabulate,
+)
+from latentia.models.features.similarity.tempering import SIGMA_FRACTION
+from latentia.models.sampled import SampledModel
+
+CONSTANT_QUANTILE = 0.1  # the least alike pairs share little but the constant
+SIGMA_RANGE = 1e6  # sigma may lie this far from the similarities' standard deviation, either way
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class AdditiveClustering(SampledModel):
+    """Similarity as a constant plus the weights of shared features (Navarro and Griffiths 2006).
+
+    `fit` takes a square or triangular matrix with NaN for missing pairs, a condensed vector, a
+    data frame of pairs (item, item, value, and perhaps a participant), or a sequence of matrices,
+    one for each participant. The diagonal is ignored. A hyperparameter left as None is learned.
+
+    Parameters
+    ----------
+    alpha : the concentration of the Indian buffet process.
+    sigma : the noise's standard deviation. "auto" is the standard error between participants, or
+        for one matrix, a third of the similarities' standard deviation.
+    weight_shape, weight_scale : of the Gamma prior on the weights.
+    constant : whether all pairs share a constant.
+    dissimilar : whether larger values mean less alike. Each value d becomes max(d) - d.
+
+    The options of the run, from `n_sweeps` to `scheduler`, are those of every sampler.
+
+    Attributes
+    ----------
+    features_ : (items, features) bool, the best set: the draw most like the others.
+    weights_, constant_ : the least-squares weights and constant of that set.
+    fitted_ : (items, items), the posterior mean of the similarities, missing pairs included.
+    similarities_ : (items, items), the matrix that was fitted.
+    item_names_ : the labels of its rows and columns.
+    sigma_ : the sigma used; its posterior mean if it was learned.
+    r2_, best_r2_ : the variance accounted for by `fitted_`, and by the best set.
+    held_out_r2_ : the same for pairs that were left out, by cross-validation.
+    posterior_ : the draws. Its `features` keep identical columns apart; `summary()` merges them.
+    """
+
+    alpha: float | None = None
+    sigma: float | str | None = "auto"
+    weight_shape: float | None = None
+    weight_scale: float | None = None
+    constant: bool = True
+    dissimilar: bool = False
+
+    def _check_options(self) -> None:
+        for name in ("alpha", "weight_shape", "weight_scale"):
+            check_positive(name, getattr(self, name), optional=True)
+        if not isinstance(self.sigma, str):
+            check_positive("sigma", self.sigma, optional=True)
+        elif self.sigma != "auto":
+            raise InputError(f"sigma must be a number above 0, 'auto' or None, not {self.sigma!r}.")
+        for name in ("constant", "dissimilar"):
+            if not isinstance(value := getattr(self, name), bool | np.bool_):
+                raise InputError(f"{name} must be True or False, not {value!r}.")
+
+    def _prepare(self, X: Any) -> None:
+        self._check_options()
+        found = as_similarities(X, self.dissimilar, self._notify)
+        n, spread = len(found.names), float(np.nanstd(found.values))
+        require_memory(64.0 * (self.n_chains + 2) * n**2, f"a model of {n:,} items")
+        self.item_names_, self.similarities_ = found.names, found.values
+        if self.sigma is None:
+            self._sigma_source = "learned"
+        elif not isinstance(self.sigma, str):
+            self.sigma_, self._sigma_source = float(self.sigma), "given"
+            if not 1 / SIGMA_RANGE < self.sigma_ / spread < SIGMA_RANGE:
+                raise InputError(
+                    f"`sigma={self.sigma_:g}` is out of all proportion to the similarities, whose "
+                    f"standard deviation is {spread:.3g}."
+                )
+        elif found.standard_error and found.standard_error > spread / SIGMA_RANGE:
+            self.sigma_, self._sigma_source = found.standard_error, "participants"
+        else:
+            self.sigma_, self._sigma_source = SIGMA_FRACTION * spread, "spread"
+
+    def _describe_sigma(self) -> str:
+        source = {
+            "given": "as given",
+            "learned": "learned from the matrix, which says little about it",
+            "participants": "the standard error between participants",
+            "spread": "a third of the similarities' standard deviation",
+        }[self._sigma_source]
+        return (
+            f"The noise is sigma = {self.sigma_:.3g}, {source}. A larger one gives fewer features."
+        )
+
+    def _sampler(self) -> AdditiveSampler:
+        given = {name: getattr(self, name) for name in ("alpha", "weight_shape", "weight_scale")}
+        given["sigma"] = None if self._sigma_source == "learned" else self.sigma_
+        fixed = {name: float(value) for name, value in given.items() if value is not None}
+        values = self.similarities_
+        centre = float(np.nanquantile(values, CONSTANT_QUANTILE)) if self.constant else None
+        return AdditiveSampler(values, fixed, centre, float(np.nanstd(values)))
+
+    def _summarise(self, draws: list[Draw], rng: Generator) -> None:
+        values = self.similarities_
+        if self._sigma_source == "learned":
+            self.sigma_ = float(np.mean([draw.hyperparameters["sigma"] for draw in draws]))
+        table = tabulate(draws, self.constant)
+        weights, self.constant_ = least_squares(values, table.members[:, table.best], self.constant)
+        needed = weights > 1e-6 * np.nanstd(values)
+        table.best[table.best] = needed
+        self._table = table._asdict()
+        self.features_, self.weights_ = table.members[:, table.best], weights[needed]
+        self.fitted_ = mean_fit(draws)
+        self.r2_ = r_squared(values, self.fitted_)
+        self.best_r2_ = r_squared(values, self.constant_ + fit_of(self.features_, self.weights_))
+
+        n_sweeps = self._run.sweeps
+        self._held_out = held_out_predictions(self._sampler(), rng, n_sweeps, self._n_threads())
+        self.held_out_r2_ = r_squared(values, self._held_out)
+        stale = ("The noise is sigma", "Nothing was found")  # from before a resume
+        self.notices_ = [notice for notice in self.notices_ if not notice.startswith(stale)]
+        self._notify(self._describe_sigma())
+        if not beats_the_mean(values, self._held_out):
+            self._notify(
+                f"Nothing was found that predicts held-out pairs (r² {self.held_out_r2_:z.2f}). "
+                "Features of these data may be fits to noise, which a larger `sigma` would ignore."
+            )
+
+    def summary(self) -> pd.DataFrame:
+        """The features of probability 0.05 or more, and those of the best set.
+
+        `weight` is the expected weight given that the feature exists. The rows marked `best` are
+        the columns of `features_`, in order.
+        """
+        check_is_fitted(self)
+        names = np.array(self.item_names_, dtype=object)
+        members = [names[column].tolist() for column in self._table["members"].T]
+        columns = {name: self._table[name] for name in ("probability", "weight", "best")}
+        frame = pd.DataFrame({"members": pd.Series(members, dtype=object)} | columns)
+        return frame.rename_axis("feature")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.pairwise = True
+        return tags

@@ -1,0 +1,144 @@
+"""One partition for many draws: the one of least expected variation of information.
+
+With f(n) = n log n, N times the expected loss is sum_c f(n_c) - 2 E[sum_ck f(n_ck)] plus a
+constant, where n_ck counts the rows in cluster c of the answer and cluster k of a draw. So it needs
+only one contingency table for each draw, and no N x N matrix (Rastelli and Friel 2018).
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import xlogy
+
+from latentia.compute.compiled import kernel
+from latentia.likelihoods.protocol import Floats
+from latentia.models.mixture.gibbs import Labels
+
+WORK = 4e8  # rows times draws times clusters
+MAX_TABLE_CELLS = 2**25
+MAX_DRAWS = 400
+MAX_PASSES = 10
+N_STARTS = 4
+
+
+def evenly(items: Any, most: float) -> list[Any]:
+    """At most this many items, spread over the whole sequence."""
+    n = int(min(len(items), most))
+    return [items[(2 * k + 1) * len(items) // (2 * n)] for k in range(n)]
+
+
+def contingency(draw: Any, labels: Any) -> NDArray[np.int64]:
+    """(the draw's clusters, the answer's clusters)."""
+    shape = int(draw.max()) + 1, int(labels.max()) + 1
+    cells = draw.astype(np.int64) * shape[1] + labels
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+@kernel(allocates=False)
+def _tabulate(cells: NDArray[np.int32], labels: Labels, table: NDArray[np.int32]) -> None:
+    for i in range(len(labels)):
+        for cell in cells[i]:
+            table[cell, labels[i]] += 1
+
+
+@kernel(allocates=False)
+def _move_rows(
+    cells: NDArray[np.int32],
+    labels: Labels,
+    table: NDArray[np.int32],
+    sizes: NDArray[np.int64],
+    step: Floats,
+    gains: Floats,
+) -> int:
+    """Give each row in turn its best cluster. `step[n]` is f(n + 1) - f(n). Returns the moves."""
+    moved, weight = 0, 2.0 / cells.shape[1]
+    for i in range(len(labels)):
+        old, agreeing = labels[i], 0.0
+        for cell in cells[i]:
+            agreeing += table[cell, old]
+        if agreeing > 0.95 * cells.shape[1] * sizes[old] and sizes[old] > 1000:
+            continue  # nearly all of a large cluster is with it in nearly every draw
+        sizes[old] -= 1
+        for c in range(len(sizes)):
+            gains[c] = -step[sizes[c]]
+        for cell in cells[i]:
+            table[cell, old] -= 1
+            for c in range(len(sizes)):
+                gains[c] += weight * step[np.uint32(table[cell, c])]
+        new = old
+        for c in range(len(sizes)):
+            if gains[c] > gains[new] + 1e-9:
+                new = np.int32(c)
+        for cell in cells[i]:
+            table[cell, new] += 1
+        sizes[new] += 1
+        labels[i] = new
+        moved += new != old
+    return moved
+
+
+@kernel(allocates=False)
+def _add_pooling(table: NDArray[np.int32], used: NDArray[np.int64], gains: Floats) -> None:
+    """gains[a, b] += f(n_ak + n_bk) - f(n_ak) - f(n_bk), over all k, for b < a."""
+    for row in table:
+        n_used = 0
+        for a in range(len(row)):
+            if row[a]:
+                for b in used[:n_used]:
+                    x, y = float(row[a]), float(row[b])
+                    gains[a, b] += x * math.log1p(y / x) + y * math.log1p(x / y)
+                used[n_used] = a
+                n_used += 1
+
+
+def _best_merge(table: Any, sizes: Any, n_draws: int) -> tuple[int, int] | None:
+    k = len(sizes)
+    own, joint, scratch = np.zeros((k, k)), np.zeros((k, k)), np.zeros(k, dtype=np.int64)
+    _add_pooling(sizes[None].astype(np.int32), scratch, own)
+    _add_pooling(table, scratch, joint)
+    change = own - 2 * joint / n_draws
+    return divmod(int(change.argmin()), k) if change.min() < -1e-9 else None
+
+
+def _descend(cells: NDArray[np.int32], start: Any, step: Floats) -> tuple[float, Labels]:
+    """Move rows and merge clusters while the loss falls."""
+    labels, n_draws = start.astype(np.int32), cells.shape[1]
+    sizes = np.bincount(labels, minlength=int(labels.max()) + 9)
+    table = np.zeros((cells.max() + 1, len(sizes)), dtype=np.int32)
+    _tabulate(cells, labels, table)
+    for _ in range(MAX_PASSES):
+        moved = _move_rows(cells, labels, table, sizes, step, np.zeros(len(sizes)))
+        while moved <= len(labels) // 100 and (pair := _best_merge(table, sizes, n_draws)):
+            kept, emptied = pair
+            labels[labels == emptied] = kept
+            table[:, kept] += table[:, emptied]
+            sizes[kept] += sizes[emptied]
+            table[:, emptied], sizes[emptied], moved = 0, 0, len(labels)
+        if moved <= len(labels) // 10_000:
+            break
+    filled = table[table > 1]
+    return xlogy(sizes, sizes).sum() - 2 * xlogy(filled, filled).sum() / n_draws, labels
+
+
+def by_size(labels: Any) -> NDArray[np.int64]:
+    """Renumbered from 0, largest first; ties go to the cluster whose first row comes first."""
+    found, first, sizes = np.unique(labels, return_index=True, return_counts=True)
+    renumbered = np.zeros(int(found[-1]) + 1, dtype=np.int64)
+    renumbered[found[np.lexsort((first, -sizes))]] = np.arange(len(found))
+    return renumbered[labels]
+
+
+def least_loss_partition(draws: Sequence[Any]) -> NDArray[np.int64]:
+    """The best of greedy descents from several draws, and from a single cluster."""
+    n, k = len(draws[0]), max(int(z.max()) for z in evenly(draws, 20)) + 9
+    draws = evenly(draws, np.clip(min(WORK / (n * k), MAX_TABLE_CELLS / k**2), 8, MAX_DRAWS))
+    cells, first_cell = np.empty((n, len(draws)), dtype=np.int32), 0
+    for m, z in enumerate(draws):
+        cells[:, m] = z.astype(np.int32) + first_cell
+        first_cell += int(z.max()) + 1
+    step = np.diff(xlogy(np.arange(n + 2.0), np.arange(n + 2.0)))
+    starts = [*evenly(draws, N_STARTS), np.zeros(n, dtype=np.int32)]
+    return by_size(min((_descend(cells, z, step) for z in starts), key=lambda found: found[0])[1])

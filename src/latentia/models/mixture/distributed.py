@@ -1,0 +1,178 @@
+"""A mixture's rows on Dask workers: a Dask array or data frame, or a folder of Parquet files.
+
+No row comes to the client. Each partition is a shard. To choose the likelihood and start the
+chains, a sample of rows goes once to a single worker.
+"""
+
+import os
+import pickle
+import weakref
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentia.core.messages import InputError
+from latentia.data import tables
+from latentia.inference.dask_chains import connect, publish, submit
+from latentia.likelihoods import auto
+from latentia.likelihoods.categorical import CategoricalPart, category_cells
+from latentia.likelihoods.layout import Layout
+from latentia.likelihoods.protocol import Floats, Rows, plain_values
+from latentia.models.mixture.latent import has_latent_cells
+from latentia.models.mixture.profiles import profile_sums
+from latentia.models.mixture.restaurant import MixtureModel
+from latentia.models.mixture.sampler import row_cost
+from latentia.models.mixture.shard_tasks import Position, Totals
+from latentia.models.mixture.sharded import PILOT_ROWS, Call, pilot_totals
+
+
+def is_distributed(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__") or isinstance(X, str | os.PathLike)
+
+
+def _read_parquet(path: str) -> pd.DataFrame:
+    try:
+        return pd.read_parquet(path)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as Parquet: {error}") from None
+
+
+def _sample(frame: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
+    n = min(len(frame), int(np.ceil(share * len(frame))))
+    return frame.iloc[np.sort(np.random.default_rng(seed).choice(len(frame), n, replace=False))]
+
+
+def _join(names: list[str], *frames: pd.DataFrame) -> pd.DataFrame:
+    for name, frame in zip(names, frames, strict=True):
+        if not frame.columns.equals(frames[0].columns):
+            raise InputError(f"{name} does not have the same columns as {names[0]}.")
+    return pd.concat(frames, ignore_index=True)
+
+
+def _bind(sample: pd.DataFrame, likelihood: bytes) -> bytes:
+    chosen, notices = auto.choose(pickle.loads(likelihood), tables.as_table(sample))
+    return pickle.dumps((chosen, notices, Layout.bind(chosen, sample)))
+
+
+def _categories(frame: pd.DataFrame, columns: list[int]) -> list[list[Any]]:
+    return [plain_values(category_cells(frame, column)) for column in columns]
+
+
+def _encode(model: MixtureModel, frame: pd.DataFrame, name: str) -> Rows:
+    try:
+        return model.layout.encode(frame)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _facts(model: MixtureModel, seen: Rows, _: None) -> tuple[None, tuple[bool, float]]:
+    return None, (has_latent_cells(model.layout, seen), row_cost(model, seen))
+
+
+def _profile(model: MixtureModel, seen: Rows, _: None, labels: Any, k: int) -> tuple[None, Floats]:
+    return None, profile_sums(model.layout, seen, labels, k)
+
+
+def _run_task(model: MixtureModel, seen: Rows, earlier: Any, message: bytes) -> tuple[Any, bytes]:
+    """Positions are kept without rows that are just `seen`, which Dask would count twice."""
+    task, arguments = pickle.loads(message)
+    at = None if earlier is None else Position(earlier[0][0], earlier[0][1] or seen)
+    at, reply = task(model, seen, at, *arguments)
+    return at and (at.labels, None if at.rows is seen else at.rows), pickle.dumps(reply)
+
+
+class Partitions:
+    """The user's table, in pieces on the workers."""
+
+    def __init__(self, X: Any, scheduler: Any) -> None:
+        self.client = client = connect(scheduler)
+        if isinstance(scheduler, str) or (scheduler is None and not _is_current(client)):
+            weakref.finalize(self, client.close)
+        if isinstance(X, str | os.PathLike):
+            names = [str(path) for path in sorted(Path(X).resolve().rglob("*.parquet"))]
+            if not names:
+                raise InputError(
+                    f"{X} is not a folder of .parquet files. Read other files with latentia.read."
+                )
+            frames = [submit(client, _read_parquet, name) for name in names]
+        else:
+            if len(X.shape) != 2:
+                raise InputError(f"Expected rows and columns, not {len(X.shape)} dimensions.")
+            pieces = (
+                X.to_delayed() if hasattr(X, "columns") else X.rechunk({1: -1}).to_delayed()[:, 0]
+            )
+            frames = [submit(client, pd.DataFrame, piece) for piece in client.compute(list(pieces))]
+            names = [f"Partition {p}" for p in range(len(frames))]
+        sizes = client.gather([submit(client, len, frame) for frame in frames])
+        if not any(sizes):
+            raise InputError("The data have no rows.")
+        filled = [piece for piece in zip(names, frames, sizes, strict=True) if piece[2]]
+        self.names, self.frames, self.sizes = map(list, zip(*filled, strict=True))
+        share = PILOT_ROWS / sum(sizes)
+        samples = [submit(client, _sample, frame, share, p) for p, frame in enumerate(self.frames)]
+        self.sample = submit(client, _join, self.names, *samples)
+
+    def bind(self, likelihood: Any) -> tuple[Any, list[str], Layout]:
+        """Choose and scale the likelihood on the sample, then add the categories that it missed."""
+        bound = submit(self.client, _bind, self.sample, pickle.dumps(likelihood)).result()
+        chosen, notices, layout = pickle.loads(bound)
+        parts = [part for part in layout.parts if isinstance(part, CategoricalPart)]
+        columns = [part.columns[0] for part in parts]
+        found = self.client.gather(
+            [submit(self.client, _categories, f, columns) for f in self.frames]
+        )
+        for part, *each in zip(parts, *found, strict=True):
+            part.categories = plain_values(
+                pd.Series([c for own in each for c in own], dtype=object)
+            )
+        return chosen, notices, Layout(layout.parts, layout.names)
+
+
+def _is_current(client: Any) -> bool:
+    try:
+        return type(client).current() is client
+    except ValueError:
+        return False
+
+
+class DaskShards:
+    """`Shards` whose positions are futures. A lost one is made again from the segment's start."""
+
+    def __init__(self, model: MixtureModel, source: Partitions) -> None:
+        self._source = source  # which owns the connection
+        self.client, self.sizes = source.client, source.sizes
+        self.bytes_sent = 0  # messages and replies, both ways
+        self._model = publish(self.client, model)
+        self._sample = submit(self.client, _encode, self._model, source.sample, "The sample")
+        pieces = zip(source.frames, source.names, strict=True)
+        self._seen = [submit(self.client, _encode, self._model, *piece) for piece in pieces]
+        facts = [reply for _, reply in self.run(_facts, [(s, None, ()) for s in self._all])]
+        self.has_latent = any(latent for latent, _ in facts)
+        self.row_cost = float(np.average([cost for _, cost in facts], weights=self.sizes))
+
+    @property
+    def _all(self) -> range:
+        return range(len(self.sizes))
+
+    def run(self, task: Callable[..., Any], calls: Sequence[Call]) -> list[tuple[Any, Any]]:
+        messages = [pickle.dumps((task, arguments)) for _, _, arguments in calls]
+        results = [
+            submit(self.client, _run_task, self._model, self._seen[s], at, message)
+            for (s, at, _), message in zip(calls, messages, strict=True)
+        ]
+        replies = self.client.gather([submit(self.client, itemgetter(1), r) for r in results])
+        self.bytes_sent += sum(map(len, messages + replies))
+        return list(zip(results, map(pickle.loads, replies), strict=True))
+
+    def pilot(self, seed: int, index: int) -> Totals:
+        return submit(self.client, pilot_totals, self._model, self._sample, seed, index).result()
+
+    def profile_sums(self, labels: Any) -> Floats:
+        k = int(labels.max()) + 1
+        pieces = np.split(labels.astype(np.min_scalar_type(k)), np.cumsum(self.sizes)[:-1])
+        calls = [(s, None, (pieces[s], k)) for s in self._all]
+        return np.sum([reply for _, reply in self.run(_profile, calls)], axis=0)

@@ -1,0 +1,73 @@
+"""The mixture, as the chain runner sees it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from latentia.inference.sampler import Budget, Chain, Draw, State
+from latentia.likelihoods.protocol import Floats, Rows
+from latentia.models.mixture.collapsed import CollapsedChain, staged_start
+from latentia.models.mixture.restaurant import MixtureModel
+from latentia.models.mixture.sharded import LocalShards, ShardedChain, Shards, sharded_start
+
+SHARDED_FROM = 30_000  # rows
+ROWS_PER_SHARD = 4_000
+MAX_SHARDS = 16
+WORK = 4e8  # statistics visited by a chain that is left alone
+CLUSTER_SWEEPS = 30_000
+ROW_OVERHEAD = 40  # what a row costs besides, in statistics
+N_PROBES = 200
+
+
+@dataclass(frozen=True)
+class MixtureSampler:
+    """It has `seen` for the collapsed chain, or `shards` for the sharded one."""
+
+    model: MixtureModel
+    n_rows: int
+    row_cost: float
+    seen: Any = None
+    shards: Shards | None = None
+
+    @classmethod
+    def in_memory(cls, model: MixtureModel, seen: Rows, n_threads: int) -> "MixtureSampler":
+        n, cost = len(seen.x), row_cost(model, seen)
+        if n < SHARDED_FROM:
+            return cls(model, n, cost, seen=seen)
+        n_shards = min(MAX_SHARDS, n // ROWS_PER_SHARD)
+        return cls(model, n, cost, shards=LocalShards(model, seen, n_shards, n_threads))
+
+    def budget(self) -> Budget:
+        sweeps = int(np.clip(WORK / (self.n_rows * self.row_cost), 60, 1000))
+        warm_up = int(np.clip(sweeps // 6, 10, 100))
+        return Budget(
+            warm_up=warm_up,
+            min_sweeps=3 * warm_up,
+            max_sweeps=sweeps,
+            max_sweeps_times_count=CLUSTER_SWEEPS,
+        )
+
+    def start(self, rng: Generator, index: int) -> State:
+        if self.shards is None:
+            return staged_start(rng, self.model, self.seen, index)
+        return sharded_start(rng, self.model, self.shards, index)
+
+    def open(self, state: State, rng: Generator) -> Chain:
+        if self.shards is None:
+            return CollapsedChain(self.model, self.seen, state, rng)
+        return ShardedChain(self.model, self.shards, state, rng)
+
+    def probes(self, draws: Sequence[Draw]) -> Floats:
+        """Whether two rows are together, for a fixed scatter of pairs."""
+        first, second = np.random.default_rng(0).integers(self.n_rows, size=(2, N_PROBES))
+        labels = (draw.structure["assignments"] for draw in draws)
+        return np.array([z[first] == z[second] for z in labels], dtype=np.float64)
+
+
+def row_cost(model: MixtureModel, seen: Rows) -> float:
+    parts = [part for part in model.layout.parts if not part.is_sparse]
+    dense = sum(part.n_statistics if part.fills_gaps else 2 * len(part.columns) for part in parts)
+    return ROW_OVERHEAD + dense + 8 * len(seen.values) / len(seen.x)

@@ -1,0 +1,185 @@
+"""Sequentially allocated split-merge moves (Dahl 2003), for every likelihood.
+
+Two rows are picked. If they share a cluster, its other rows are dealt between them one by one,
+in random order; if not, their clusters may merge, and the reverse deal has the same law.
+`trial` is a spare group of clusters: the two halves are its lanes 0 and 1.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from latentia.compute.compiled import kernel, subroutine
+from latentia.compute.integers import int64
+from latentia.compute.simd import WIDTH, lane, spread, store
+from latentia.compute.variates import draw_index, shuffle
+from latentia.likelihoods.clusters import (
+    Clusters,
+    log_marginals,
+    move_row,
+    refresh,
+    score_row,
+    size_of,
+)
+from latentia.likelihoods.protocol import SIZE, Floats, Rows
+from latentia.models.mixture.gibbs import Labels, survey
+from latentia.priors.seating import Seating, discount_of, new_table_weight
+
+
+class Deal(NamedTuple):
+    """Working memory for dealing rows between two halves."""
+
+    trial: Clusters
+    members: NDArray[np.int32]  # the rows dealt
+    second: NDArray[np.bool_]  # whether each went to the second half
+    scores: Floats
+
+
+class Proposal(NamedTuple):
+    attempts_left: int
+    first: int  # the two clusters, the same for a split; -1 if nothing is proposed
+    second: int
+    anchor_first: int
+    anchor_second: int
+    threshold: float  # accept a merge if log q exceeds it; a split, if its log ratio - log q does
+
+
+@kernel(allocates=False)
+def log_split_ratio(trial: Clusters, seating: Seating, merged_count: int) -> float:
+    """log p(the halves apart) - log p(together), with `merged_count` clusters if together."""
+    table, d = trial.tables[0], discount_of(seating)
+    for s in range(trial.n_stats):
+        table[s, 2] = table[s, 0] + table[s, 1]
+    fits = log_marginals(trial, int64(0), int64(-1), int64(-1))
+    result = math.log(new_table_weight(seating, merged_count)) - math.lgamma(1.0 - d)
+    for k in range(3):
+        result += (lane(fits, k) + math.lgamma(table[SIZE, k] - d)) * (1 if k < 2 else -1)
+    return result
+
+
+@kernel(allocates=False)
+def propose(
+    rng: Generator,
+    c: Clusters,
+    trial: Clusters,
+    seating: Seating,
+    labels: Labels,
+    attempts: int,
+    effort: float,
+) -> Proposal:
+    """Make attempts until one is worth dealing.
+
+    A split of n rows is tried with probability min(1, effort/n), which bounds its cost and enters
+    the ratio. As q <= 1, most merges fail on their statistics alone.
+    """
+    count = survey(c)[0]
+    for left in range(attempts - 1 if len(labels) > 1 else -1, -1, -1):
+        i, j = draw_index(rng, len(labels)), draw_index(rng, len(labels) - 1)
+        j += j >= i
+        a, b = int64(labels[i]), int64(labels[j])
+        tried = min(1.0, effort / (size_of(c, a) + (a != b) * size_of(c, b)))
+        log_u = -rng.standard_exponential()
+        if a == b:
+            if rng.random() < tried and new_table_weight(seating, count) > 0:
+                return Proposal(left, a, b, i, j, log_u + math.log(tried))
+            continue
+        for s in range(c.n_stats):
+            trial.tables[0, s, 0] = c.tables[a // WIDTH, s, a % WIDTH]
+            trial.tables[0, s, 1] = c.tables[b // WIDTH, s, b % WIDTH]
+        threshold = log_u + log_split_ratio(trial, seating, count - 1) - math.log(tried)
+        if threshold < 0:
+            return Proposal(left, a, b, i, j, threshold)
+    return Proposal(0, -1, -1, -1, -1, 0.0)
+
+
+@kernel(allocates=False)
+def deal_rows(
+    rng: Generator, deal: Deal, discount: float, rows: Rows, labels: Labels, p: Proposal
+) -> tuple[int, float]:
+    """Deal the clusters' rows, and return their number and the deal's log probability, log q.
+
+    The halves start from the anchors; without anchors (-1), from what `trial` holds. For a merge,
+    each row goes where it now is, and the deal ends once q is too small.
+    """
+    trial, n = deal.trial, int64(0)
+    if p.anchor_first >= 0:
+        for s in range(trial.n_stats):
+            store(trial.tables[0], s, spread(0.0))
+        refresh(trial, int64(0), int64(1))
+        for half in range(2):
+            move_row(trial, rows, p.anchor_second if half else p.anchor_first, half, 1.0)
+    for i in range(len(labels)):
+        deal.members[n] = i
+        belongs = (labels[i] == p.first) | (labels[i] == p.second)
+        n += belongs & (i != p.anchor_first) & (i != p.anchor_second)
+    shuffle(rng, deal.members, n)
+    log_q, sizes = 0.0, trial.tables[0, SIZE]
+    for m in range(n):
+        i = int64(deal.members[m])
+        score_row(trial, rows, i, int64(1), int64(-1), deal.scores)
+        log_odds = deal.scores[0, 1] - deal.scores[0, 0]
+        log_odds += math.log((sizes[1] - discount) / (sizes[0] - discount))
+        unlikelier = math.exp(-abs(log_odds))
+        if p.first == p.second:
+            second = (rng.random() * (1.0 + unlikelier) < 1.0) == (log_odds > 0)
+        else:
+            second = labels[i] == p.second
+        log_q -= math.log(1.0 + unlikelier) + (second != (log_odds > 0)) * abs(log_odds)
+        if p.first != p.second and log_q < p.threshold:
+            break
+        deal.second[m] = second
+        move_row(trial, rows, i, int64(second), 1.0)
+    return n, log_q
+
+
+@kernel(allocates=False)
+def commit_split(c: Clusters, deal: Deal, labels: Labels, p: Proposal, n: int, new: int) -> None:
+    labels[p.anchor_second] = new
+    for m in range(n):
+        if deal.second[m]:
+            labels[deal.members[m]] = new
+    for s in range(c.n_stats):
+        c.tables[p.first // WIDTH, s, p.first % WIDTH] = deal.trial.tables[0, s, 0]
+        c.tables[new // WIDTH, s, new % WIDTH] = deal.trial.tables[0, s, 1]
+
+
+@subroutine
+def _commit_merge(c: Clusters, labels: Labels, kept: int, emptied: int) -> None:
+    for i in range(len(labels)):
+        if labels[i] == emptied:
+            labels[i] = kept
+    for s in range(c.n_stats):
+        c.tables[kept // WIDTH, s, kept % WIDTH] += c.tables[emptied // WIDTH, s, emptied % WIDTH]
+        c.tables[emptied // WIDTH, s, emptied % WIDTH] = 0.0
+
+
+@kernel(allocates=False)
+def split_merge(
+    rng: Generator,
+    c: Clusters,
+    deal: Deal,
+    seating: Seating,
+    rows: Rows,
+    labels: Labels,
+    attempts: int,
+    effort: float,
+) -> int:
+    """Returns the attempts left, if the clusters need more room. Their caches go stale."""
+    while attempts > 0:
+        count, vacant, _ = survey(c)
+        if vacant < 0:
+            break
+        p = propose(rng, c, deal.trial, seating, labels, attempts, effort)
+        attempts = p.attempts_left
+        if p.first < 0:
+            break
+        n, log_q = deal_rows(rng, deal, discount_of(seating), rows, labels, p)
+        if p.first != p.second:
+            if log_q > p.threshold:
+                _commit_merge(c, labels, p.first, p.second)
+        elif log_split_ratio(deal.trial, seating, count) - log_q > p.threshold:
+            commit_split(c, deal, labels, p, n, vacant)
+    return attempts

@@ -1,0 +1,95 @@
+"""The batch sampler's moves, applied to one particle."""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from latentia.inference.particle_filter import Particle
+from latentia.inference.particles import UNNAMED
+from latentia.likelihoods.protocol import SIZE, Floats, Ints, Rows
+from latentia.models.mixture import latent
+from latentia.models.mixture.collapsed import CollapsedChain, staged_start
+from latentia.models.mixture.consensus import contingency
+from latentia.models.mixture.restaurant import MixtureModel
+from latentia.models.mixture.streaming.encoding import rows_of_gaps
+
+SAME_CLUSTER = 0.2  # the least Jaccard overlap with which a cluster inherits a name
+FIRST_SWEEPS = 40
+
+
+def _hyper_of(chain: CollapsedChain) -> Floats:
+    """Alpha, and then the likelihood's learned hyperparameters."""
+    return np.append(chain.restaurant.seating.alpha, chain.restaurant.learned)
+
+
+def first_hyper(rng: Generator, model: MixtureModel, seen: Rows) -> Floats:
+    """Posterior medians, given the first rows."""
+    layout = model.layout
+    if len(seen.x) < 2 or (model.alpha is not None and not len(layout.learned)):
+        return np.append(model.alpha or 1.0, layout.start[layout.learned])
+    chain, visited = CollapsedChain(model, seen, staged_start(rng, model, seen, 0), rng), []
+    for _ in range(FIRST_SWEEPS):
+        chain.sweep(1.0)
+        visited.append(_hyper_of(chain))
+    return np.median(visited[FIRST_SWEEPS // 2 :], axis=0)
+
+
+def inherited(shared: NDArray[Any], names: Ints) -> Ints:
+    """Names for new clusters, where shared[old, new] counts the rows that two have in common."""
+    overlap = shared / np.maximum(shared.sum(axis=0) + shared.sum(axis=1)[:, None] - shared, 1)
+    overlap[overlap < SAME_CLUSTER] = 0.0
+    old, new = linear_sum_assignment(-overlap)
+    found = np.full(shared.shape[1], UNNAMED)
+    found[new] = np.where(overlap[old, new] > 0, names[old], UNNAMED)
+    return found
+
+
+class MixtureRejuvenator:
+    """Rows that have left the window stay in `stats`, and in their clusters."""
+
+    def __init__(
+        self,
+        rng: Generator,
+        model: MixtureModel,
+        hyper: Floats,
+        seen: Rows,
+        start: Particle,
+    ) -> None:
+        (stats, self.names), self.labels = start.state, start.choices
+        self.by_row = np.argsort(rows_of_gaps(seen), kind="stable")
+        values = np.empty(len(self.by_row))
+        values[self.by_row] = start.fills[len(start.fills) - len(values) :]
+        state = {"labels": self.labels, "alpha": hyper[0], "learned": hyper[1:], "latent": values}
+        self.chain = CollapsedChain(model, seen, state, rng)
+        self.frozen = stats[:, SIZE] - np.bincount(self.labels, minlength=len(stats))
+        if self.frozen.any():
+            self.chain.restaurant.set_stats(stats)
+
+    @property
+    def hyper(self) -> Floats:
+        return _hyper_of(self.chain)
+
+    @hyper.setter
+    def hyper(self, hyper: Floats) -> None:
+        r = self.chain.restaurant
+        r.seating, r.clusters.hyper[r.model.layout.learned] = r.model.seating(hyper[0]), hyper[1:]
+
+    def sweep(self, learns: bool) -> None:
+        self.chain.gibbs()
+        if not self.frozen.any():  # a split has to deal every row of its cluster
+            self.chain.split_merge()
+        if learns:
+            self.chain.restaurant.update_hyperparameters(self.chain.rng)
+
+    def particle(self) -> Particle:
+        chain, r, k = self.chain, self.chain.restaurant, len(self.frozen)
+        used, counted = r.sizes > 0, contingency(self.labels, chain.labels)
+        shared = np.zeros((k, max(k, len(used))))
+        shared[: len(counted), : counted.shape[1]] = counted
+        shared[range(k), range(k)] += self.frozen
+        names = inherited(shared[:, np.flatnonzero(used)], self.names)
+        fills = latent.latent_values(chain.layout, chain.seen, chain.rows)[self.by_row]
+        return Particle(r.compact(chain.labels), fills, (r.stats[used], names))

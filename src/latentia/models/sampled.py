@@ -1,0 +1,314 @@
+"""The base of the estimators that run Markov chains."""
+
+import copy
+import os
+import warnings
+from collections.abc import Set
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, fields
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import joblib
+import numpy as np
+from numpy.random import Generator
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
+
+from latentia.compute.compiled import announcing_compilation
+from latentia.core.messages import InputError, Message, Option
+from latentia.core.options import as_generator, bad_option, check_positive, check_whole
+from latentia.inference.dask_chains import on_cluster
+from latentia.inference.diagnostics import describe_agreement, diagnose
+from latentia.inference.posterior import Posterior
+from latentia.inference.run import ChainRecord, Run, Schedule
+from latentia.inference.runner import advance, final_draws
+from latentia.inference.sampler import Draw, Sampler, State
+from latentia.inference.segments import SegmentRunner, on_threads
+from latentia.models.base import Model
+from latentia.store import model_file
+from latentia.store.draws import join_draws, separate_draws
+from latentia.store.model_file import Document
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SampledModel(Model):
+    """Owns the run. A model fills in the methods that raise."""
+
+    n_sweeps: int | None = None
+    burn_in: int | None = None
+    thin: int | None = None
+    n_chains: int = 4
+    n_jobs: int | None = None
+    random_state: Any = None
+    max_time: float | None = None
+    verbose: bool = True
+    checkpoint: str | PathLike[str] | None = None
+    scheduler: Any = None
+
+    def _prepare(self, X: Any) -> None:
+        """Check the options and the data, set the schema, and keep the data on `self`."""
+        raise NotImplementedError
+
+    def _sampler(self) -> Sampler:
+        """The sampler for the kept data. It is built again after loading, and is not saved."""
+        raise NotImplementedError
+
+    def _summarise(self, draws: list[Draw], rng: Generator) -> None:
+        """Set the best answer, and what predictions need, from the draws of all chains."""
+        raise NotImplementedError
+
+    def _sections(self, with_data: bool) -> Document:
+        """The model's own sections of its file, as dicts of named, plain values.
+
+        `encoding` has what new rows need besides the schema, `data` the fitted rows (None without
+        `with_data`), and `answer` what `_summarise` set (None before it has run).
+        """
+        raise NotImplementedError
+
+    def _restore_sections(self, encoding: Any, data: Any, answer: Any) -> None:
+        """Undo `_sections`, and rebuild what follows from them. Schema and draws are in place."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Sample the posterior given X. `y` is ignored."""
+        self._check_run_options()
+        earlier, options = dict(vars(self)), self.get_params(deep=False)
+        for name in earlier:
+            if name not in options and not name.startswith(("_sklearn", "_parent", "_metadata")):
+                delattr(self, name)
+        self.notices_, self._has_data = [], True
+        try:
+            with announcing_compilation(self.verbose):
+                self._prepare(X)
+        except BaseException:  # refused data leave an earlier fit whole
+            self.__dict__.clear()
+            self.__dict__.update(earlier)
+            raise
+        own = options.keys() - {field.name for field in fields(SampledModel)} | {
+            "burn_in",
+            "thin",
+            "n_chains",
+        }
+        self._fitted_options = {name: copy.deepcopy(options[name]) for name in sorted(own)}
+        return self._run_from(as_generator(self.random_state))
+
+    def resume(self, n_sweeps: int | None = None) -> Self:
+        """Run each chain `n_sweeps` further, or with None, finish a run that was cut short."""
+        if not hasattr(self, "_run"):
+            raise NotFittedError(f"This {type(self).__name__} has no run to resume. Call fit.")
+        check_whole("n_sweeps", n_sweeps, optional=True)
+        self._check_run_options()
+        self._refuse_changed_options()
+        self._require_data()
+        sampler = self._sampler()
+        if n_sweeps is not None:
+            self._run.extend(n_sweeps)
+        elif self._run.stopped_by not in (None, "max_time", "interrupt") and self._is_summarised:
+            return self
+        return self._sample(sampler)
+
+    def to_arviz(self) -> Any:
+        """The count, the log joint and the hyperparameters of each draw, for ArviZ."""
+        check_is_fitted(self)
+        from latentia.report.arviz_export import to_arviz
+
+        return to_arviz(self.posterior_)
+
+    def _require_data(self) -> None:
+        if not self._has_data:
+            cause = "This model was saved without its data, so it cannot go on. Call fit."
+            raise InputError(cause, code="no_data")
+
+    def _check_run_options(self) -> None:
+        check_whole("n_sweeps", self.n_sweeps, optional=True)
+        check_whole("burn_in", self.burn_in, least=0, optional=True)
+        if self.n_sweeps and self.burn_in and self.burn_in >= self.n_sweeps:
+            raise InputError(
+                *(Option("burn_in"), f" ({self.burn_in}) must be less than "),
+                *(Option("n_sweeps"), f" ({self.n_sweeps}), which includes it."),
+                code="bad_option",
+                option="burn_in",
+            )
+        if self.checkpoint is not None and not os.access(Path(self.checkpoint).parent, os.W_OK):
+            raise bad_option("checkpoint", "in a writable folder", str(self.checkpoint))
+        check_whole("thin", self.thin, optional=True)
+        check_whole("n_chains", self.n_chains)
+        check_positive("max_time", self.max_time, optional=True)
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
+            raise bad_option("n_jobs", "a whole number other than 0", self.n_jobs)
+        if not isinstance(self.random_state, Generator | np.random.RandomState):
+            check_whole("random_state", self.random_state, least=0, optional=True)
+
+    def _refuse_changed_options(self) -> None:
+        """The chains' states belong to the model that was fitted."""
+        for name, then in self._fitted_options.items():
+            if not _is_same(now := getattr(self, name), then):
+                cause = f" was {then!r} and is now {now!r}. Undo that, or fit."
+                raise InputError(Option(name), cause, code="changed_option", option=name)
+
+    def _n_threads(self) -> int:
+        """None and -1 mean every core; -2, all but one."""
+        n_jobs = self.n_jobs or -1
+        return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
+
+    def _run_from(self, rng: Generator, states: list[State] | None = None) -> Self:
+        """Begin a new run on the kept data, from fresh starts or from one state for each chain."""
+        sampler = self._sampler()
+        n_chains = len(states) if states else self.n_chains
+        plan = Schedule.plan(sampler.budget(), self.n_sweeps, self.burn_in, self.thin, n_chains)
+        seeds = np.random.SeedSequence(rng.integers(2**63, size=2).tolist()).spawn(n_chains)
+        chains = [
+            ChainRecord(np.random.default_rng(seed), states[i] if states else None)
+            for i, seed in enumerate(seeds)
+        ]
+        for chain in chains:
+            chain.thin = self.thin or 1
+        self._run = Run(plan, chains, summary_seed=int(rng.integers(2**63)))
+        self._sampling_rng = np.random.default_rng([self._run.summary_seed, 1])
+        return self._sample(sampler)
+
+    def _segment_runner(self, sampler: Sampler) -> AbstractContextManager[SegmentRunner]:
+        if self.scheduler is None:
+            return on_threads(sampler, self._n_threads())
+        return on_cluster(sampler, self.scheduler)
+
+    def _write_checkpoint(self) -> None:
+        assert self.checkpoint is not None
+        model_file.write(self.checkpoint, self._public_name(), self._document(with_data=True))
+
+    def _sample(self, sampler: Sampler) -> Self:
+        run = self._run
+        self._is_summarised = False
+        with announcing_compilation(self.verbose):
+            with self._segment_runner(sampler) as run_segments:
+                checkpoint = None if self.checkpoint is None else self._write_checkpoint
+                advance(
+                    sampler,
+                    run,
+                    run_segments,
+                    max_time=self.max_time,
+                    verbose=self.verbose,
+                    checkpoint=checkpoint,
+                )
+            chains = final_draws(sampler, run)
+            self._last_positions = None if any(run.kept()) else chains
+            self.posterior_ = _posterior(chains)
+            self.diagnostics_ = diagnose(sampler, chains, sampler.budget()) | {
+                "n_chains": len(run.chains),
+                "n_sweeps": max(chain.sweeps for chain in run.chains),
+                "thin": run.chains[0].thin,
+                "stopped_by": run.stopped_by,
+            }
+            self.converged_ = bool(self.diagnostics_["converged"])
+            with threadpool_limits(1):
+                self._summarise(self._draws(), np.random.default_rng(run.summary_seed))
+        self._is_summarised = True
+        self._warn_of_doubts()
+        return self
+
+    def _warn_of_doubts(self) -> None:
+        thin = self._run.chains[0].thin
+        if self.thin is not None and thin > self.thin:
+            text = f"To fit in memory, one sweep in {thin} was kept, not one in {self.thin}."
+            self._notify(Message(text, code="thinned"))
+        if not self.converged_:
+            doubt = describe_agreement(self.diagnostics_)
+            if self._last_positions:
+                doubt += " Burn-in had not ended, so the answer is each chain's last position."
+            advice = " Trust what recurs across seeds, or run longer with "
+            longer = Option("n_sweeps", call="resume(n_sweeps)")
+            message = Message(doubt, advice, longer, ".", code="chains_disagree")
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+
+    def _draws(self) -> list[Draw]:
+        return [draw for chain in self._last_positions or self._run.kept() for draw in chain]
+
+    def _shared_results(self) -> dict[str, Any]:
+        shared = super()._shared_results()
+        return shared | {"diagnostics": self.diagnostics_, "in_burn_in": bool(self._last_positions)}
+
+    def _document(self, with_data: bool) -> Document:
+        run, with_data = self._run, with_data and self._has_data
+        last = self._last_positions if self._is_summarised else None
+        document = super()._document(with_data) | self._sections(with_data)
+        if not isinstance(self.scheduler, str):  # a connection does not travel
+            document["options"]["scheduler"] = None
+        return document | {
+            "run": {
+                "schedule": asdict(run.schedule),
+                "summary_seed": run.summary_seed,
+                "stopped_by": run.stopped_by,
+                "fitted_options": self._fitted_options,
+            },
+            "chains": [
+                {
+                    "generator": chain.rng,
+                    "state": chain.state if with_data else None,  # it may hold cells
+                    "sweeps": chain.sweeps,
+                    "thin": chain.thin,
+                    "kept_at": np.array(chain.kept_at, dtype=np.int64),
+                }
+                for chain in run.chains
+            ],
+            "draws": [join_draws(chain.draws) for chain in run.chains],
+            "last_positions": last and [*map(join_draws, last)],
+            "diagnostics": self.diagnostics_ if self._is_summarised else None,
+        }
+
+    def _restore(self, document: Document) -> None:
+        super()._restore(document)
+        run, last = document["run"], document["last_positions"]
+        chains = [
+            ChainRecord(
+                c["generator"], c["state"], c["sweeps"], c["thin"], c["kept_at"].tolist(), draws
+            )
+            for c, draws in zip(
+                document["chains"], map(separate_draws, document["draws"]), strict=True
+            )
+        ]
+        self._run = Run(Schedule(**run["schedule"]), chains, run["summary_seed"], run["stopped_by"])
+        self._fitted_options = run["fitted_options"]
+        self._last_positions = last and [*map(separate_draws, last)]
+        self._has_data = document["data"] is not None
+        self._is_summarised = document["answer"] is not None
+        if self._is_summarised:
+            self.posterior_ = _posterior(self._last_positions or self._run.kept())
+            self.diagnostics_ = document["diagnostics"]
+            self.converged_ = bool(self.diagnostics_["converged"])
+        self._restore_sections(document["encoding"], document["data"], document["answer"])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return getattr(self, "_is_summarised", False)
+
+    def __sklearn_clone__(self) -> Self:
+        """A Dask client cannot be copied, so clones share it."""
+        options = self.get_params(deep=False)
+        scheduler = options.pop("scheduler")
+        twin = type(self)(scheduler=scheduler, **clone(options, safe=False))
+        if hasattr(self, "_sklearn_output_config"):
+            twin.__dict__["_sklearn_output_config"] = dict(self._sklearn_output_config)
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The posterior is a view of the run, and a connection to a cluster does not travel."""
+        saved = {name: value for name, value in vars(self).items() if name != "posterior_"}
+        return saved if isinstance(self.scheduler, str) else saved | {"scheduler": None}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        self.__dict__.update(saved)
+        if self.__sklearn_is_fitted__():
+            self.posterior_ = _posterior(self._last_positions or self._run.kept())
+
+
+def _is_same(now: Any, then: Any) -> bool:
+    return now == then if isinstance(now, Set) else repr(now) == repr(then)
+
+
+def _posterior(chains: list[list[Draw]]) -> Posterior:
+    chain = np.repeat(np.arange(len(chains)), [len(draws) for draws in chains])
+    return Posterior([draw for draws in chains for draw in draws], chain)

@@ -1,0 +1,50 @@
+"""A sampled tree as the distribution of the next document."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latentia.models.topics.heldout import TopicSet
+
+
+def parents_of(paths: NDArray[np.integer]) -> NDArray[np.int64]:
+    """For nodes numbered from 0 without gaps. The root's parent is -1."""
+    parents = np.full(paths.max() + 1, -1, dtype=np.int64)
+    parents[paths[:, 1:]] = paths[:, :-1]
+    return parents
+
+
+def levels_of(paths: NDArray[np.integer]) -> NDArray[np.int64]:
+    levels = np.zeros(paths.max() + 1, dtype=np.int64)
+    levels[paths] = np.arange(paths.shape[1])
+    return levels
+
+
+def mean_topics(
+    counts: NDArray[np.number], paths: NDArray[np.integer], eta: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """(n_kw + eta_l) / (n_k + V eta_l), from (nodes, words) counts."""
+    topics = counts + eta[levels_of(paths), None]
+    return topics / topics.sum(axis=1, keepdims=True)
+
+
+def topic_set(
+    topics: NDArray[np.float64],
+    parents: NDArray[np.int64],
+    sizes: NDArray[np.integer],
+    alpha: NDArray[np.float64],
+    gamma: float,
+) -> TopicSet:
+    """Path k ends at leaf k, or leaves the tree at inner node k. Parents precede their children.
+
+    Nodes that do not exist yet share one more topic, the prior's mean, which is uniform.
+    """
+    n_nodes, n_words = topics.shape
+    paths = np.full((n_nodes, len(alpha)), n_nodes)
+    levels, log_prior = np.zeros(n_nodes, dtype=np.int64), np.zeros(n_nodes)
+    paths[0, 0] = 0
+    for node, parent in enumerate(parents[1:], start=1):
+        levels[node], paths[node] = levels[parent] + 1, paths[parent]
+        paths[node, levels[node]] = node
+        log_prior[node] = log_prior[parent] + np.log(sizes[node] / (sizes[parent] + gamma))
+    log_prior += np.where(levels < len(alpha) - 1, np.log(gamma / (sizes + gamma)), 0.0)
+    return TopicSet(np.vstack([topics, np.full(n_words, 1 / n_words)]), paths, log_prior, alpha)

@@ -1,0 +1,1 @@
+"""What each fitted model found, as plain named values. Reports are made from these alone."""

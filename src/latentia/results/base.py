@@ -1,0 +1,22 @@
+"""What the results of all models have."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from latentia.core.messages import Message
+from latentia.data.schema import Schema
+from latentia.inference.posterior import Posterior
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Result:
+    model: str  # the estimator's name
+    options: dict[str, Any]
+    schema: Schema
+    summary: pd.DataFrame
+    posterior: Posterior
+    notices: list[Message]
+    diagnostics: dict[str, Any] | None = None  # None for a filter
+    in_burn_in: bool = False  # whether the draws are only each chain's last position

@@ -1,0 +1,98 @@
+import os
+import subprocess
+import sys
+
+import numba
+import numpy as np
+import pytest
+from scipy.special import gammaln
+
+from latentia.compute import simd
+from latentia.compute.cache import kernel_digest
+from latentia.compute.compiled import kernel
+from latentia.compute.simd import load, store
+
+
+def compiles(folder):
+    script = (
+        "from latentia.compute.compiled import announcing_compilation as announcing\n"
+        "from latentia.compute.variates import log_sum_exp; import numpy\n"
+        "with announcing(True): assert log_sum_exp(numpy.zeros(2), 2) == numpy.log(2)"
+    )
+    environment = os.environ | {"LATENTIA_CACHE_DIR": str(folder)}
+    run = subprocess.run(
+        [sys.executable, "-c", script], env=environment, capture_output=True, check=True
+    )
+    return b"Compiling" in run.stderr
+
+
+def test_only_the_first_run_compiles_until_the_cache_is_damaged(tmp_path):
+    assert [compiles(tmp_path), compiles(tmp_path)] == [True, False]
+    for path in tmp_path.iterdir():
+        path.write_bytes(path.read_bytes()[:-100])
+    assert [compiles(tmp_path), compiles(tmp_path)] == [True, False]
+
+
+SOURCE = """
+from typing import NamedTuple
+from latentia.compute.compiled import implements, kernel, operation, subroutine
+LIMIT, MESSAGE = 3, "words"
+class Point(NamedTuple):
+    x: float
+    y: float
+@operation
+def size(subject): ...
+@implements(size, Point)
+@kernel
+def point_size(point):
+    return point.x * 5
+@subroutine
+def callee(x):
+    "Says what it does."
+    return min(x, LIMIT) + 7
+@kernel
+def caller(point):
+    return callee(size(point))
+"""
+
+
+def digest_of(source):
+    module = {"__name__": "edited"}
+    exec(source, module)
+    return kernel_digest(module["caller"], (numba.typeof(module["Point"](1.0, 2.0)),))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("= 3", "= 4"),
+        ("+ 7", "- 7"),
+        ("* 5", "* 6"),
+        ("x: float\n    y: float", "y: float\n    x: float"),
+        ("@kernel\ndef point_size", "@kernel(vectorise=True)\ndef point_size"),
+    ],
+)
+def test_an_edit_to_what_a_kernel_uses_changes_its_digest(old, new):
+    assert digest_of(SOURCE.replace(old, new)) != digest_of(SOURCE)
+
+
+@pytest.mark.parametrize(("old", "new"), [("words", "other"), ("Says", "Tells"), ("\n@", "\n\n@")])
+def test_other_edits_leave_it(old, new):
+    assert digest_of(SOURCE.replace(old, new)) == digest_of(SOURCE)
+
+
+@kernel(allocates=False)
+def lane_functions(x, logs, exps, log_gammas):
+    for row in range(len(x)):
+        store(logs, row, simd.log(load(x, row)))
+        store(exps, row, simd.exp(load(logs, row)))
+        store(log_gammas, row, simd.log_gamma(load(x, row)))
+
+
+def test_lane_functions_have_full_precision():
+    x = np.geomspace(1e-30, 1e30, 80_000).reshape(-1, simd.WIDTH)
+    logs, exps, log_gammas = np.zeros((3, *x.shape))
+    lane_functions(x, logs, exps, log_gammas)
+    np.testing.assert_allclose(logs, np.log(x), rtol=1e-15)
+    np.testing.assert_allclose(exps, np.exp(logs), rtol=1e-14)
+    np.testing.assert_allclose(log_gammas, gammaln(x), rtol=1e-14, atol=1e-12)

@@ -1,0 +1,139 @@
+"""Formats other than delimited text."""
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from scipy import io, sparse
+
+from latentia import InputError, read
+from latentia.data.readers.grid import read_grid
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+FRAME = pd.DataFrame(
+    {
+        "name": ["a", "b", "c"],
+        "x": [1.234, np.nan, 2.345],
+        "n": [1, 2, 3],
+        "ok": [True, False, True],
+    }
+)
+MATRIX = np.array([[1.0, 0, 2], [0, 3, 0]])
+TABLES = {
+    "xlsx": lambda path: FRAME.to_excel(path, index=False, startrow=2, startcol=1),
+    "parquet": FRAME.to_parquet,
+    "jsonl": lambda path: FRAME.to_json(path, orient="records", lines=True),
+    "json": lambda path: FRAME.to_json(path, orient="records", indent=1),
+    "csv.bz2": lambda path: FRAME.to_csv(path, index=False),
+    "csv.xz": lambda path: FRAME.to_csv(path, index=False),
+}
+MATRICES = {
+    "npy": lambda path: np.save(path, MATRIX),
+    "npz": lambda path: np.savez(path, scores=MATRIX, labels=[1, 2]),
+    "sparse.npz": lambda path: sparse.save_npz(path, sparse.csc_matrix(MATRIX)),
+    "mat": lambda path: io.savemat(path, {"X": MATRIX, "Z": MATRIX.T}),
+    "mtx": lambda path: io.mmwrite(path, sparse.coo_matrix(MATRIX)),
+}
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("suffix", TABLES)
+def test_tables_are_known_by_their_contents(tmp_path, suffix):
+    TABLES[suffix](path := tmp_path / f"t.{suffix}")
+    assert_frame_equal(read(path), FRAME)
+    assert list(read(path, drop=["x"], types={"n": "text"})["n"]) == ["1", "2", "3"]
+    assert_frame_equal(read(path.rename(tmp_path / "nameless")), FRAME)
+
+
+@pytest.mark.parametrize("suffix", MATRICES)
+def test_matrices(tmp_path, suffix):
+    MATRICES[suffix](path := tmp_path / f"m.{suffix}")
+    values = read(path)
+    assert sparse.issparse(values) == (suffix in ("mtx", "sparse.npz"))
+    assert np.array_equal(sparse.csr_matrix(values).toarray(), MATRIX)
+    assert read(path, drop=["column2"]).shape == (2, 2)
+
+
+@pytest.mark.parametrize("suffix", TABLES | MATRICES)
+def test_a_file_cut_short_is_refused(tmp_path, suffix):
+    (TABLES | MATRICES)[suffix](path := tmp_path / f"t.{suffix}")
+    path.write_bytes(path.read_bytes()[:-12])
+    with pytest.raises(InputError, match=path.name):
+        read(path)
+
+
+def test_a_folder_of_parquet_files(tmp_path):
+    for part in range(2):
+        FRAME.to_parquet(tmp_path / f"{part}.parquet")
+    assert read(tmp_path)["n"].tolist() == [1, 2, 3] * 2
+
+
+def test_sheets(tmp_path):
+    table = [["a", "b"], [1, 2], [3, 4]]
+    path = workbook(tmp_path / "a.xlsx", Notes=[["Read me"]], Data=table)
+    assert read(path)["b"].tolist() == [2, 4]
+    path = workbook(tmp_path / "b.xlsx", May=table, June=[*table, [5, 6]])
+    with pytest.raises(InputError, match='"May", "June". Choose one, as in `sheet="May"`'):
+        read(path)
+    assert len(read(path, sheet="June")) == len(read(path, sheet=2)) == 3
+
+
+def test_a_workbooks_numbers_ignore_the_decimal_mark_of_its_text(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", S=[["a", "b"], [1.234, "1,5"]])
+    assert read(path).iloc[0].tolist() == read(path, decimal=",").iloc[0].tolist() == [1.234, 1.5]
+
+
+def test_an_uncomputed_formula_is_not_a_missing_value(tmp_path):
+    with pytest.raises(InputError, match="formula in B2 has no value"):
+        read(workbook(tmp_path / "a.xlsx", S=[["a", "b"], [1, "=A2*2"]]))
+
+
+def test_arrays_that_need_a_choice_or_are_unsafe(tmp_path):
+    np.savez(path := tmp_path / "two.npz", a=MATRIX, b=MATRIX.T)
+    with pytest.raises(InputError, match='`sheet="a"`'):
+        read(path)
+    assert read(path, sheet="b").shape == (3, 2)
+    np.save(path := tmp_path / "objects.npy", np.array([{}, {}]))
+    with pytest.raises(InputError, match="Python objects"):
+        read(path)
+
+
+def test_a_matrix_too_large_for_memory_is_refused_at_once(tmp_path):
+    path = tmp_path / "vast.mtx"
+    path.write_text("%%MatrixMarket matrix coordinate real general\n9000000000000 2 1\n1 1 1\n")
+    with pytest.raises(InputError, match="GB of memory"):
+        read(path)
+
+
+def test_json_lines_with_gaps_and_a_bad_line(tmp_path):
+    (path := tmp_path / "t.jsonl").write_text('{"a": 1}\n\n{"b": "x", "a": null}\n')
+    assert_frame_equal(read(path), pd.DataFrame({"a": [1, np.nan], "b": [np.nan, "x"]}))
+    path.write_text('{"a": 1}\n\n{"a": }\n')
+    with pytest.raises(InputError, match="line 3: this is not JSON"):
+        read(path)
+
+
+def test_sequences(tmp_path):
+    (path := tmp_path / "v.seq").write_text("% names:\n\nhome news\n% visits:\n1 1 2\n2\n")
+    assert read(path).to_dict("list") == {"home": [2, 0], "news": [1, 1]}
+    path.write_text("home home news\nnews\n")
+    assert read(path).to_dict("list") == {"home": [2, 0], "news": [1, 1]}
+    path.write_text("home news\n1 2\n3\n")
+    with pytest.raises(InputError, match='line 3: "3" is not an event'):
+        read(path)
+
+
+def test_a_grid_may_be_a_triangle(tmp_path):
+    (path := tmp_path / "t.csv").write_text("a\n\nb;0,5\nc;0,1;0,2\n")
+    assert read_grid(path)[:2] == ([["a"], ["b", "0,5"], ["c", "0,1", "0,2"]], [1, 3, 4])
