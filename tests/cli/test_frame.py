@@ -21,8 +21,6 @@ from latentia.cli.options import BARE, Reading
 from latentia.inference import runner
 from latentia.report import page
 
-TESTS = Path(__file__).parents[1]
-
 
 @pytest.fixture
 def run(monkeypatch, capsys, tmp_path):
@@ -168,7 +166,7 @@ def test_a_full_disk_leaves_the_earlier_results_whole(run, monkeypatch):
 def test_resume_after_a_kill_gives_the_unbroken_runs_draws(run):
     line = "a.csv --sweeps 150 --json --out o"
     command = [sys.executable, "-m", "cli.toy_verb", "toy", *line.split()]
-    killed = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(TESTS)})
+    killed = subprocess.run(command, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)})
     assert killed.returncode == -signal.SIGKILL
     assert 40 < load("o/checkpoint.npz")._run.sweeps < 150
 
@@ -191,6 +189,16 @@ def test_resume_notices_a_change_in_a_folder_of_data(run):
     Path("shards/0.parquet").write_text("another")
     with pytest.raises(InputError, match="the data changed"):
         Job("shards", out=Path("o"), resume=True).earlier(Toy(), "shards")
+
+
+def test_a_run_that_the_first_release_began_goes_on(run, no_sampling):
+    first = run("a.csv --out o").out
+    ledger = json.loads(Path("o/.latentia.json").read_text())
+    ledger["origins"]["model.npz"] = {"the question": "Toy", "the data": "0123"}
+    Path("o/.latentia.json").write_text(json.dumps(ledger))
+    no_sampling()
+    resumed = run("a.csv --out o --resume")
+    assert resumed.out == first and "An earlier release" in resumed.err
 
 
 def test_resume_with_nothing_saved_or_nothing_left(run, no_sampling):

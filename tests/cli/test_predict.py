@@ -12,7 +12,7 @@ from model_files.make import FOLDER, MODELS, new_rows
 
 from latentia import CRPMixture, load
 from latentia.cli.main import main
-from latentia.report.answer import answer_for
+from latentia.cli.predict import predictions
 from latentia.report.exports import plain
 
 CAUSES = FOLDER / "HiddenCauses.npz"
@@ -39,7 +39,7 @@ def test_predict_gives_what_the_model_does_in_python(run, name):
     lines = run("predict", path, "new.csv", "--json").out.splitlines()
     printed = pd.DataFrame(map(json.loads, lines))
     assert printed["row"].tolist() == [*map(str, rows.index)]
-    expected = answer_for(load(path)).predictions(rows).select_dtypes("number").astype(float)
+    expected = predictions(load(path), rows).select_dtypes("number").astype(float)
     assert printed[expected.columns].to_numpy(float) == pytest.approx(expected.to_numpy())
 
 
@@ -50,11 +50,11 @@ def test_columns_are_matched_by_name_or_else_by_position(run):
     assert pd.read_csv(io.StringIO(usual))["row"].tolist() == [1, 2, 3, 4, 5, 6]
 
     rows.rename(columns={"seven": "SEVEN"}).assign(note="hm").to_csv("more.csv", index=False)
-    assert run("predict", CAUSES, "more.csv") == (usual, 'Not used by the model: "note".\n')
+    assert run("predict", CAUSES, "more.csv") == (usual, "Not used by the model: note.\n")
     rows.to_csv("bare.csv", index=False, header=False)
     assert run("predict", CAUSES, "bare.csv").out == usual
     refusal = run("predict", CAUSES, "plain.csv", "--drop", "eight", status=2).err
-    assert 'plain.csv: the model needs the column "eight"' in refusal
+    assert "plain.csv: The model needs columns that are not here: eight" in refusal
 
 
 def test_predict_replaces_no_file(run):
@@ -93,5 +93,5 @@ def test_a_few_new_rows_are_typed_as_the_fitted_ones_were(run, rng):
     model.save("m.npz")
     Path("new.csv").write_text("sex,x\nF,\n")
     printed = json.loads(run("predict", "m.npz", "new.csv", "--json").out)
-    expected = answer_for(model).predictions(pd.DataFrame({"sex": ["F"], "x": [np.nan]}))
+    expected = predictions(model, pd.DataFrame({"sex": ["F"], "x": [np.nan]}))
     assert printed == {"row": 1} | plain(expected.reset_index(drop=True))[0]

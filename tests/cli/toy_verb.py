@@ -10,10 +10,11 @@ import pandas as pd
 import typer
 from inference.toy import Toy
 
+import latentia
 from latentia.cli import main as entry
 from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
-from latentia.core.messages import InputError
+from latentia.core.messages import InputError, Option
 from latentia.inference import runner
 from latentia.report import answer
 from latentia.report.answer import Answer, Figure, Table
@@ -25,16 +26,16 @@ class ToyAnswer(Answer):
     title, unit = "Toy", "values"
 
     def shape(self):
-        return len(self.model._x), 1
+        return self.result.n_rows, 1
 
     def count(self):
         return 1
 
     def headline(self):
-        return f"The mean is {self.model.mean_:.3f}."
+        return f"The mean is {self.result.summary['mean'][0]:.3f}."
 
     def details(self):
-        return {"draws": self.model.posterior_.log_joint, "gaps": [np.nan, np.inf, pd.NA]}
+        return {"draws": self.result.posterior.log_joint, "gaps": [np.nan, np.inf, pd.NA]}
 
     def terminal(self):
         return pd.DataFrame({"label": LABELS, "value": -1.5})
@@ -46,7 +47,7 @@ class ToyAnswer(Answer):
         return [Figure("labels", "Labels", lambda ax: ax.barh(LABELS, 1))]
 
     def files(self):
-        return {f"chains/{i}.txt": b"" for i in range(self.model.n_chains)}
+        return {f"chains/{i}.txt": b"" for i in range(self.result.options["n_chains"])}
 
 
 def toy(
@@ -57,7 +58,14 @@ def toy(
     flat: Annotated[int | None, typer.Option(metavar="[K]")] = None,
 ):
     if flat is not None:
-        raise InputError(f"flat is {flat}; try `apart=2`, `header=False` or `unknown=1`.")
+        raise InputError(
+            f"flat is {flat}; try ",
+            Option("apart", 2),
+            ", ",
+            Option("header", False),
+            " or ",
+            Option("unknown", 1),
+        )
     data = np.arange(3.0) if job.example else reading.read(job.file)["x"].to_numpy()
     job.run(Toy(apart=apart, **sampling.options()), data)
 
@@ -65,6 +73,7 @@ def toy(
 def install(set_item):
     for name in ("latentia.cli.toy", "latentia.report.answers.toy"):
         set_item(sys.modules, name, sys.modules[__name__])
+    set_item(vars(latentia), "Toy", Toy)
     set_item(entry.VERBS, "toy", "toy")
     set_item(answer._ANSWERS, "Toy", ("toy", "ToyAnswer"))
 

@@ -4,11 +4,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from latentia.compute.compiled import implements, kernel
+from latentia.data.schema import Schema
 from latentia.inference.sampler import Budget, Draw
 from latentia.inference.slice import log_density, slice_step
 from latentia.models.sampled import SampledModel
+from latentia.results.base import Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToyResult(Result):
+    n_rows: int
 
 
 class ToyTarget(NamedTuple):
@@ -68,9 +76,28 @@ class Toy(SampledModel):
 
     def _prepare(self, X):
         self._x = np.array(X, dtype=float)
+        self._set_schema(Schema.of([0]))
 
     def _sampler(self):
         return ToySampler(self._x, self.apart)
 
     def _summarise(self, draws, rng):
         self.mean_ = float(np.mean([draw.hyperparameters["mean"] for draw in draws]))
+
+    def summary(self):
+        return pd.DataFrame({"mean": [self.mean_]})
+
+    def result(self):
+        return ToyResult(**self._shared_results(), n_rows=len(self._x))
+
+    def _sections(self, with_data):
+        return {
+            "encoding": {},
+            "data": {"x": self._x} if with_data else None,
+            "answer": {"mean": self.mean_} if self._is_summarised else None,
+        }
+
+    def _restore_sections(self, encoding, data, answer):
+        self._x = data and data["x"]
+        if answer:
+            self.mean_ = answer["mean"]

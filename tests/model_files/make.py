@@ -1,13 +1,16 @@
-"""Save one small model of each kind, with what it answers, for later releases to open.
+"""Save small models, with what they answer, for later releases to open.
 
-    python tests/model_files/make.py [NAME ...]
+    python tests/model_files/make.py FOLDER [CASE ...]
 
-Files go in a folder named after the present format. Once a format is released, its folder must not
+FOLDER is named after the installed release's format. Once that is released, its files must not
 change: that is the test. Labels are awkward on purpose, for the reports' tests use these models.
 """
 
+import contextlib
 import json
+import shutil
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -15,9 +18,9 @@ import numpy as np
 import pandas as pd
 
 import latentia
-from latentia.store.model_file import FORMAT_VERSION
+from latentia.cli.main import main
 
-FOLDER = Path(__file__).parent / f"format{FORMAT_VERSION}"
+FOLDER = Path(__file__).parent / "format2"
 SCRIPT = "<script>window.ran=1</script>"
 IMAGE = "<img/src=x onerror=ran=1>"
 LABELS = [SCRIPT, IMAGE, "=1+1", "$\\oops$", "[b]ünï", "日本語", "seven", "eight"]
@@ -78,43 +81,104 @@ MODELS = {
 }
 
 
-def new_rows(name):
+def many(rng, n):
+    """Enough rows for a chain to be sharded."""
+    return (8.0 * (np.arange(500 * n) % 2) + rng.normal(size=500 * n)).round(1)[:, None]
+
+
+def _likelihood_case(name):
+    data = {"Bernoulli": signs, "Categorical": signs}.get(name, reals)
+    data = words if name.endswith(("Multinomial", "Poisson", "Binomial")) else data
+    parts = [{SCRIPT: latentia.likelihoods.Gaussian(), IMAGE: latentia.likelihoods.Gaussian()}]
+    likelihood = getattr(latentia.likelihoods, name)(*parts * (name == "Columns"))
+    return data, _SHORT | {"likelihood": likelihood}
+
+
+# A case's name starts with its estimator's.
+CASES = MODELS | {f"CRPMixture-{n}": _likelihood_case(n) for n in latentia.likelihoods.__all__}
+CASES["CRPMixture-sharded"] = (many, {"n_sweeps": 4, "n_chains": 2})
+CASES["CRPMixture-checkpoint"] = MODELS["CRPMixture"]
+VERBS = {
+    "CRPMixture": "cluster",
+    "LDA": "topics --flat",
+    "HierarchicalLDA": "topics",
+    "LatentFeatures": "features",
+    "HiddenCauses": "causes",
+    "AdditiveClustering": "similarity",
+    "StreamingMixture": "stream",
+}
+CASES |= {f"{name}-out": MODELS[name] for name in VERBS}
+
+
+def new_rows(case):
     """Rows that the model has not seen; for similarities, pairs of its items."""
-    if name == "AdditiveClustering":
+    if case.startswith("AdditiveClustering"):
         return pd.DataFrame({"first": LABELS[:4], "second": LABELS[2:6]})
-    return MODELS[name][0](np.random.default_rng(1), 6)
+    return CASES[case][0](np.random.default_rng(1), 6)[:6]
+
+
+def _first(value):
+    return np.asarray(value)[:200] if np.ndim(value) else np.asarray(value)
 
 
 def stored(model):
     """What the file holds, through public names."""
     values = {name: getattr(model, name) for name in BEST_ANSWERS if hasattr(model, name)}
     values |= {"counts": model.posterior_.counts, "draw_weights": model.posterior_.draw_weights}
-    return {name: np.asarray(value).tolist() for name, value in values.items()}
+    return {name: _first(value).tolist() for name, value in values.items()}
 
 
-def predicted(model, name):
-    if name == "AdditiveClustering":
+def predicted(model, case):
+    if case.startswith("AdditiveClustering"):
         return np.asarray(model.fitted_)
-    method = model.predict_proba if "Mixture" in name else model.transform
-    return np.asarray(method(new_rows(name)), dtype=float)
+    method = model.predict_proba if "Mixture" in case else model.transform
+    return np.asarray(method(new_rows(case)), dtype=float)
 
 
-def fitted(name, **more):
-    data, options = MODELS[name]
-    model = getattr(latentia, name)(random_state=0, verbose=False, **options, **more)
-    return model.fit(data(np.random.default_rng(0), 60))
+def fitted_rows(case):
+    return CASES[case][0](np.random.default_rng(0), 60)
 
 
-def make(name):
-    model = fitted(name)
-    model.save(FOLDER / f"{name}.npz")
-    answers = {"stored": stored(model), "predicted": predicted(model, name).round(6).tolist()}
-    (FOLDER / f"{name}.json").write_text(json.dumps(answers) + "\n")
+def fitted(case, **more):
+    estimator = getattr(latentia, case.split("-")[0])
+    return estimator(random_state=0, verbose=False, **CASES[case][1], **more).fit(fitted_rows(case))
+
+
+def _run_verb(case, path):
+    verb, *flags = VERBS[case.split("-")[0]].split()
+    short = ["--particles", "8"] if verb == "stream" else ["--sweeps", "40", "--chains", "2"]
+    with tempfile.TemporaryDirectory() as folder:
+        fitted_rows(case).to_csv(file := f"{folder}/rows.csv")
+        assert main([verb, file, *flags, *short, "--quiet", "--out", f"{folder}/out"]) == 0
+        shutil.copy(f"{folder}/out/model.npz", path)
+
+
+def _save_in_mid_run(case, path):
+    from latentia.inference import runner
+
+    usual, runner.CHECKPOINT_SECONDS = runner.CHECKPOINT_SECONDS, 0
+    with contextlib.chdir(path.parent):
+        fitted(case, checkpoint=path.name)
+    runner.CHECKPOINT_SECONDS = usual
+
+
+def make(case, path):
+    if case.endswith("-checkpoint"):
+        _save_in_mid_run(case, path)
+        return
+    if case.endswith("-out"):
+        _run_verb(case, path)
+        if case.startswith("Streaming"):  # the first release could not open its own file
+            return
+        model = latentia.load(path)
+    else:
+        (model := fitted(case)).save(path)
+    answers = {"stored": stored(model), "predicted": predicted(model, case).round(6).tolist()}
+    path.with_suffix(".json").write_text(json.dumps(answers) + "\n")
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "The .* chains|.* too few")
-    FOLDER.mkdir(exist_ok=True)
-    for name in sys.argv[1:] or MODELS:
-        make(name)
-        print(FOLDER / f"{name}.npz")
+    warnings.simplefilter("ignore")
+    (folder := Path(sys.argv[1]).resolve()).mkdir(exist_ok=True)
+    for case in sys.argv[2:] or CASES:
+        make(case, folder / f"{case}.npz")

@@ -17,7 +17,7 @@ from latentia.report.words import cell_texts, counted, listed
 
 @pytest.mark.parametrize("name", MODELS)
 def test_every_model_gives_strict_json_and_tables_without_formulas(name):
-    answer = answer_for(latentia.load(FOLDER / f"{name}.npz"))
+    answer = answer_for(latentia.load(FOLDER / f"{name}.npz").result())
     result = json.loads(result_json(answer), parse_constant=pytest.fail)
     assert result["n_rows"] == (8 if name == "AdditiveClustering" else 60)
     assert result["n_columns"] in (4, 8) and result["count"] >= 1

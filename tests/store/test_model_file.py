@@ -2,11 +2,10 @@ import datetime as dt
 import errno
 import json
 import os
+import pickle
 from collections import deque
-from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,32 +13,32 @@ import pytest
 from inference.toy import Toy
 from scipy import sparse
 
-from latentia import InputError, load
+import latentia
+from latentia import InputError, likelihoods, load
+from latentia.core.messages import Message, Option
 from latentia.inference import runner
 from latentia.store import model_file
-from latentia.store.model_file import save
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
-@dataclass(frozen=True)
-class Box:
-    item: Any
-
-
-class Pair(NamedTuple):
-    left: Any
-    right: Any
-
-
 @pytest.fixture
-def path(tmp_path):
+def path(tmp_path, monkeypatch):
+    monkeypatch.setitem(vars(latentia), "Toy", Toy)
     return tmp_path / "model.npz"
 
 
+def write(path, value):
+    model_file.write(path, "Box", {"item": value})
+
+
+def read(path):
+    return model_file.read(path)[1]["item"]
+
+
 def through(path, value):
-    save(Box(value), path)
-    return load(path).item
+    write(path, value)
+    return read(path)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +48,8 @@ def through(path, value):
         [np.float32(0.1), np.float64("nan"), np.int8(3), np.True_, np.str_("a"), Decimal("1.10")],
         {1: "a", (1, "b"): {2.5}, None: frozenset("x"), "same": [(), range(3), deque([1], 2)]},
         [pd.NA, pd.NaT, pd.Timestamp("2020-01-02"), dt.date(2020, 1, 2), pd.Interval(0, 1.5)],
-        Pair(1, Box([2])),
+        {"$array": 0, "plain": {"$": 1}},
+        likelihoods.Columns({("a", 1): likelihoods.Gaussian(kappa=2.0)}),
         np.arange(6, dtype=np.int16).reshape(2, 3).T,
         [np.array(1.5), np.empty((0, 3), bool), np.array(["ab", "c"])],
         np.array([["a", 1], [None, np.nan]], dtype=object),
@@ -100,12 +100,30 @@ def test_generators_go_on_where_they_were(path, bits):
     assert new_legacy.normal() == legacy.normal()
 
 
-def test_what_was_shared_stays_shared(path, rng):
-    box = Box([])
-    box.item.append(box)
-    back = through(path, [np.ones(2), rng, box] * 2)
-    assert all(back[i] is back[i + 3] for i in range(3))
-    assert back[2].item[0] is back[2]
+def test_notices_keep_their_codes_fields_and_options(path):
+    notice = Message("Try ", Option("drop", ["a"]), ".", code="advice", column="a")
+    for back in (through(path, notice), pickle.loads(pickle.dumps(notice))):
+        assert (back, back.code, back.fields) == ("Try `drop=['a']`.", "advice", {"column": "a"})
+        assert back.parts == notice.parts
+
+
+def test_a_model_without_its_data_answers_but_does_not_resume(path):
+    model = Toy(random_state=0, n_sweeps=30).fit([1.0, 2.0])
+    model.save(path, data=False)
+    document = model_file.read(path)[1]
+    assert document["data"] is None and all(c["state"] is None for c in document["chains"])
+    assert load(path).mean_ == model.mean_
+    with pytest.raises(InputError, match="saved without its data"):
+        load(path).resume(5)
+
+
+def test_an_absent_field_is_damage(path):
+    Toy(random_state=0, n_sweeps=30).fit([1.0, 2.0]).save(path)
+    name, document = model_file.read(path)
+    document["answer"] = {"average": 1.0}
+    model_file.write(path, name, document)
+    with pytest.raises(InputError, match="damaged or incomplete .'mean'"):
+        load(path)
 
 
 def test_a_model_comes_back_with_its_draws_and_resumes_alike(path):
@@ -127,25 +145,25 @@ def test_a_checkpoint_finishes_as_the_unbroken_run(path, monkeypatch):
 
 
 def test_numpy_opens_the_file_and_equal_models_give_equal_bytes(path):
-    save(Box(np.arange(3)), path)
+    write(path, np.arange(3))
     first = path.read_bytes()
     with np.load(path, allow_pickle=False) as archive:
-        assert json.loads(archive["latentia"].tobytes())["format"] == 1
+        assert json.loads(archive["latentia"].tobytes())["format"] == 2
         assert archive["0"].tolist() == [0, 1, 2]
-    save(Box(np.arange(3)), path)
+    write(path, np.arange(3))
     assert path.read_bytes() == first
 
 
 def test_damage_is_refused_or_harmless(path):
     value = np.arange(20.0)
-    save(Box(value), path)
+    write(path, value)
     whole = path.read_bytes()
     for place in range(0, len(whole), 3):
         flipped = whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :]
         for damaged in (whole[:place], flipped):
             path.write_bytes(damaged)
             try:
-                assert np.array_equal(load(path).item, value)
+                assert np.array_equal(read(path), value)
             except InputError as refusal:
                 assert path.name in str(refusal)
 
@@ -157,9 +175,9 @@ def test_other_and_newer_files(path, monkeypatch):
     with pytest.raises(InputError, match="not a Latentia model file"):
         load(path)
     with monkeypatch.context() as future:
-        future.setattr(model_file, "FORMAT_VERSION", 2)
-        save(Box(1), path)
-    with pytest.raises(InputError, match="in format 2.*upgrade"):
+        future.setattr(model_file, "FORMAT_VERSION", 3)
+        write(path, 1)
+    with pytest.raises(InputError, match="in format 3.*upgrade"):
         load(path)
 
 
@@ -168,17 +186,20 @@ def test_a_file_cannot_name_code_to_run(path):
     np.savez(path, latentia=np.frombuffer(header, "u1"), model=np.frombuffer(model, "u1"))
     with pytest.raises(InputError, match="'os.system', which Latentia .* does not know"):
         load(path)
+    model_file.write(path, "read", {})
+    with pytest.raises(InputError, match="'read', which Latentia .* does not know"):
+        load(path)
 
 
 def test_a_failed_save_leaves_the_last_good_file(path, monkeypatch):
     def no_room(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    save(Box("good"), path)
+    write(path, "good")
     with pytest.raises(TypeError, match="cannot hold"):
-        save(Box(print), path)
+        write(path, print)
     monkeypatch.setattr(os, "fsync", no_room)
     with pytest.raises(OSError, match="No space left.*model.npz"):
-        save(Box("lost"), path)
-    assert load(path).item == "good"
+        write(path, "lost")
+    assert read(path) == "good"
     assert list(path.parent.iterdir()) == [path]

@@ -40,15 +40,17 @@ class Job:
 
     def __post_init__(self) -> None:
         if self.file and self.example:
-            raise InputError("Give a file or --example, not both.")
+            raise InputError("Give a file or --example, not both.", code="usage")
         if not self.file and not self.example:
-            raise InputError("Give a file, - to read a pipe, or --example.")
+            raise InputError("Give a file, - to read a pipe, or --example.", code="usage")
         if self.resume and self.out is None:
-            raise InputError("--resume needs the --out folder of the run to go on with.")
+            raise InputError(
+                "--resume needs the --out folder of the run to go on with.", code="usage"
+            )
         self._folder = None if self.out is None else OutputFolder(self.out)
         self._origin: dict[str, str] = {}
         if self.quiet:
-            warnings.filterwarnings("ignore", module="latentia.data.readers")
+            warnings.filterwarnings("ignore", category=UserWarning, module="latentia.data")
 
     @property
     def name(self) -> str:
@@ -86,8 +88,8 @@ class Job:
 
         options = model.get_params(deep=False)
         circumstances = {name: options.pop(name) for name in _CIRCUMSTANCES if name in options}
-        self._origin = {"the question": type(model).__name__, "the data": digest(_contents(data))}
-        self._origin |= {f"`{name}`": digest(value) for name, value in options.items()}
+        self._origin = {"question": type(model).__name__, "data": digest(_contents(data))}
+        self._origin |= {name: digest(value) for name, value in options.items()}
         # To forget --resume must not cost a long run, and the answer is the same either way.
         repeated = data is not None and self._folder.has_checkpoint_of(self._origin)
         saved = self._folder.saved_run(self._origin) if self.resume or repeated else None

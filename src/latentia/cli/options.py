@@ -107,7 +107,9 @@ def _type_pairs(text: str) -> list[tuple[str, str]]:
     while text:
         names, equals, rest = text.partition("=")
         if not equals:
-            raise InputError(f"--types takes COLUMN=TYPE, as in year=category, not {text!r}.")
+            raise InputError(
+                f"--types takes COLUMN=TYPE, as in year=category, not {text!r}.", code="usage"
+            )
         kind, _, text = rest.partition(",")
         pairs.append((names.strip(), kind.strip()))
     return pairs

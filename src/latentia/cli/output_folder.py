@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from latentia.core.atomic import UNFINISHED, replacing
-from latentia.core.messages import InputError, tell
+from latentia.core.messages import InputError, Option, tell
 
 RESULT, REPORT, MODEL, CHECKPOINT = "result.json", "report.html", "model.npz", "checkpoint.npz"
 LEDGER = ".latentia.json"
 
-Origin = dict[str, str]  # fingerprints of a run's data and options, by what to call them
+Origin = dict[str, str]  # fingerprints of a run's question, its data and each option
 
 
 def _checksum(path: Path) -> str:
@@ -38,10 +38,10 @@ def check_writable(folder: Path) -> None:
     try:
         nearest = next(p for p in (folder, *folder.absolute().parents) if os.path.lexists(p))
         if not nearest.is_dir():
-            raise InputError(f"--out needs a folder, and {nearest} is not one.")
+            raise InputError(f"--out needs a folder, and {nearest} is not one.", code="bad_out")
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
-        raise InputError(f"--out {folder}: {error.strerror}.") from None
+        raise InputError(f"--out {folder}: {error.strerror}.", code="bad_out") from None
 
 
 class OutputFolder:
@@ -57,11 +57,12 @@ class OutputFolder:
             self._read_ledger()
             foreign = [n for n in (RESULT, REPORT, MODEL, CHECKPOINT) if not self._is_free(n)]
         except OSError as error:
-            raise InputError(f"--out {path}: {error.strerror}.") from None
+            raise InputError(f"--out {path}: {error.strerror}.", code="bad_out") from None
         if foreign:
             raise InputError(
                 f"{self.path / foreign[0]} was not written by Latentia, or has been changed since. "
-                "Move it, or choose another --out."
+                "Move it, or choose another --out.",
+                code="foreign_file",
             )
 
     def _read_ledger(self) -> None:
@@ -101,11 +102,16 @@ class OutputFolder:
         """The file to resume from. It is an error if its data or options were different."""
         latest = CHECKPOINT if CHECKPOINT in self._origins else MODEL
         before = self._origins.get(latest, origin)
+        if "data" not in before:  # the first release took other fingerprints
+            tell(f"An earlier release began the run in {self.path}. It keeps its data and options.")
+            origin = before
         if changed := [what for what in origin if before.get(what) != origin[what]]:
-            what = changed[0] if changed[0].startswith("the q") else " and ".join(changed)
+            what = {"question": "the question", "data": "the data"}.get(changed[0])
             raise InputError(
-                f"The run in {self.path} cannot be resumed, for {what} changed. "
-                "Repeat its command, or leave out --resume to start again."
+                f"The run in {self.path} cannot be resumed, for ",
+                what or Option(changed[0]),
+                " changed. Repeat its command, or leave out --resume to start again.",
+                code="changed_run",
             )
         usable = [n for n in (CHECKPOINT, MODEL) if self._origins.get(n) == origin]
         return next((self.path / name for name in usable if self._is_ours(name)), None)

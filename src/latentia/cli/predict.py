@@ -14,7 +14,7 @@ from latentia.core.messages import InputError, list_names, printable, tell
 from latentia.data.readers.settings import Settings
 from latentia.data.readers.sources import source_name
 
-# Each model's verb has a function `predictions(model, X)`, which gives a line for each new row.
+# Each model's verb has its own `predictions`.
 _VERBS = {
     "AdditiveClustering": "similarity",
     "CRPMixture": "cluster",
@@ -50,13 +50,12 @@ def predict(
         check_new_file(out)
     fitted = open_fitted(model)
     result = fitted.result()
-    verb = import_module(f"latentia.cli.{_VERBS[result.model]}")
     try:
         if result.model.endswith("LDA"):
             data = read_documents(file, **reading.options())
         else:
             data = _read_for(result.schema, file, reading)
-        table = verb.predictions(fitted, data)
+        table = predictions(fitted, data)
     except InputError as error:
         raise error.in_file(source_name(file)) from None
     table = table.set_axis(_row_labels(data, len(table)))
@@ -69,6 +68,11 @@ def predict(
         return
     with replacing(out) as output:
         output.write(text.encode() if json else table_csv(table))
+
+
+def predictions(model: Any, X: Any) -> Any:
+    """A data frame with a line for each row of X."""
+    return import_module(f"latentia.cli.{_VERBS[type(model).__name__]}").predictions(model, X)
 
 
 def _read_for(schema: Any, file: str, reading: Reading) -> Any:

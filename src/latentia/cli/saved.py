@@ -17,16 +17,24 @@ def model_path(path: Path) -> Path:
 def open_fitted(path: Path) -> Any:
     model = load(model_path(path))
     if not model.__sklearn_is_fitted__():
-        raise InputError(f"{path} holds a run that has not ended. Finish it with --resume.")
+        raise InputError(
+            f"{path} holds a run that has not ended. Finish it with --resume.",
+            code="unfinished_run",
+        )
     return model
 
 
 def check_new_file(path: Path) -> None:
     if path.is_dir():
-        raise InputError(f"--out needs the name of a file here, and {path} is a folder.")
+        raise InputError(
+            f"--out needs the name of a file here, and {path} is a folder.", code="bad_out"
+        )
     if path.is_file() or (os.path.lexists(path) and not path.exists()):
-        raise InputError(f"{path} exists, and may not be Latentia's to replace. Choose another.")
+        raise InputError(
+            f"{path} exists, and may not be Latentia's to replace. Choose another.",
+            code="foreign_file",
+        )
     if not path.parent.is_dir():
-        raise InputError(f"--out {path}: there is no folder {path.parent}.")
+        raise InputError(f"--out {path}: there is no folder {path.parent}.", code="bad_out")
     if not path.exists():
         check_writable(path.parent)

@@ -14,11 +14,15 @@ def as_feature_matrix(Z: Any) -> NDArray[np.bool_]:
     try:
         matrix = np.asarray(Z)
     except ValueError as error:
-        raise InputError("A feature matrix must have rows of equal length.") from error
+        raise InputError(
+            "A feature matrix must have rows of equal length.", code="bad_structure"
+        ) from error
     if matrix.ndim != 2:
-        raise InputError(f"A feature matrix has 2 dimensions, not {matrix.ndim}.")
+        raise InputError(
+            f"A feature matrix has 2 dimensions, not {matrix.ndim}.", code="bad_structure"
+        )
     if matrix.dtype != bool and not ((matrix == 0) | (matrix == 1)).all():
-        raise InputError("A feature matrix may hold only 0 and 1.")
+        raise InputError("A feature matrix may hold only 0 and 1.", code="bad_structure")
     return matrix.astype(bool, copy=False)
 
 

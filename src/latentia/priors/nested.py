@@ -62,13 +62,21 @@ class NestedCRP:
         """
         names = np.asarray(structure)
         if names.ndim != 2 or names.shape[1] != self.depth:
-            raise InputError(f"Paths must have shape (N, {self.depth}), not {names.shape}.")
+            raise InputError(
+                f"Paths must have shape (N, {self.depth}), not {names.shape}.", code="bad_structure"
+            )
         if names.dtype.kind == "f" and np.isnan(names).any():
-            raise InputError(f"The path of object {np.isnan(names).any(axis=1).argmax()} has gaps.")
+            raise InputError(
+                f"The path of object {np.isnan(names).any(axis=1).argmax()} has gaps.",
+                code="bad_structure",
+            )
         if not len(names):
             return 0.0
         if (names[:, 0] != names[0, 0]).any():
-            raise InputError("Every path must start at the root, but the first column varies.")
+            raise InputError(
+                "Every path must start at the root, but the first column varies.",
+                code="bad_structure",
+            )
         paths = number_nodes(np.unique(names, return_inverse=True)[1].reshape(names.shape))
         return float(
             sum(

@@ -26,9 +26,13 @@ class _PartitionPrior:
         """The log probability of the partition that these labels make, whatever their names."""
         labels = np.asarray(structure)
         if labels.ndim != 1:
-            raise InputError(f"Labels must have shape (N,), not {labels.shape}.")
+            raise InputError(
+                f"Labels must have shape (N,), not {labels.shape}.", code="bad_structure"
+            )
         if labels.dtype.kind == "f" and np.isnan(labels).any():
-            raise InputError(f"The label of object {np.isnan(labels).argmax()} is missing.")
+            raise InputError(
+                f"The label of object {np.isnan(labels).argmax()} is missing.", code="bad_structure"
+            )
         sizes = np.unique(labels, return_counts=True)[1]
         return log_partition(self._seating(), sizes.astype(np.float64))
 
