@@ -182,7 +182,7 @@ def test_other_and_newer_files(path, monkeypatch):
 
 
 def test_a_file_cannot_name_code_to_run(path):
-    header, model = b'{"format": 1}', b'{"record": [0, "os.system", "echo"]}'
+    header, model = b'{"format": 1}', b'{"record": [0, "os.system", null]}'
     np.savez(path, latentia=np.frombuffer(header, "u1"), model=np.frombuffer(model, "u1"))
     with pytest.raises(InputError, match="'os.system', which Latentia .* does not know"):
         load(path)
