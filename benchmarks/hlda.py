@@ -19,7 +19,7 @@ from latentia import HierarchicalLDA
 from latentia.data.readers.documents import read_documents
 from latentia.datasets import make_topic_tree
 from latentia.models.topics.heldout import TopicSet, perplexity
-from latentia.models.topics.tree.predictive import topic_set
+from latentia.models.topics.tree.predict import topic_set
 
 TITLE = "Hierarchical LDA"
 ETA = 0.1

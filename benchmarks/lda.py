@@ -17,9 +17,8 @@ from scipy import sparse
 
 from benchmarks.harness import SEEDS, Result, growth, race, summary_job, sweeps_job, timed
 from latentia import LDA, read_documents
-from latentia.models.topics.flat.chain import FlatChain, Options
-from latentia.models.topics.flat.sampler import FlatSampler
-from latentia.models.topics.flat.settled import settle
+from latentia.models.topics.flat.predict import settle
+from latentia.models.topics.flat.sampler import FlatChain, FlatSampler, Options
 from latentia.models.topics.heldout import TopicSet, perplexity
 
 TITLE = "LDA"

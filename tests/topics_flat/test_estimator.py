@@ -120,6 +120,21 @@ def test_a_saved_model_scores_and_resumes_alike(model, tmp_path):
     assert np.array_equal(loaded.resume(10).components_, twin.resume(10).components_)
 
 
+def test_a_model_without_its_data_predicts_but_does_not_go_on(model, tmp_path):
+    model.save(tmp_path / "model.npz", data=False)
+    loaded = latentia.load(tmp_path / "model.npz")
+    assert loaded.summary().equals(model.summary())
+    assert loaded.score([PETS]) == model.score([PETS])
+    assert not any(loaded.result().excerpts)
+    with pytest.raises(InputError, match="without its data"):
+        loaded.partial_fit([SKY])
+
+
+def test_sample_follows_the_seed():
+    first, second = (LDA(**QUICK).fit(about([PETS], 5)) for _ in range(2))
+    assert first.sample(3) == second.sample(3) != first.sample(3)
+
+
 def test_chains_do_not_go_on_under_another_number_of_topics(model):
     changed = pickle.loads(pickle.dumps(model)).set_params(n_topics=2)
     for go_on in (lambda: changed.resume(5), lambda: changed.partial_fit([SKY])):
@@ -152,10 +167,10 @@ def test_in_a_pipeline():
 
 
 def test_scikit_learn_conventions(monkeypatch):
-    def as_rounded_counts(X, words=None, as_counts=corpus.as_counts):
-        if X.dtype.kind == "f":
+    def as_rounded_counts(X, as_counts=corpus.as_counts):
+        if getattr(X, "dtype", np.dtype(int)).kind == "f":
             X = X.tocoo().ceil() if sparse.issparse(X) else np.ceil(X)
-        return as_counts(X, words)
+        return as_counts(X)
 
     # The checks give reals, which are refused as counts.
     monkeypatch.setattr(corpus, "as_counts", as_rounded_counts)
@@ -197,7 +212,7 @@ def test_calls_before_fit(method):
         ({"alpha": [1, 2]}, "one for each"),
         ({"n_topics": 2, "alpha": [1, None]}, "alpha must be"),
         ({"n_topics": 2, "alpha": [1, [2]]}, "alpha must be"),
-        ({"eta": 1e-30}, "eta must lie between"),
+        ({"eta": 1e-30}, "eta must be between"),
         ({"n_topics": 2, "gamma": 1}, "gamma applies only"),
     ],
 )

@@ -13,10 +13,9 @@ from scipy.special import gammaln, logsumexp
 from topics_flat.prior import draw_prior, draw_words
 
 from latentia import LDA
-from latentia.models.topics.flat import chain as chain_module
-from latentia.models.topics.flat.chain import Options
-from latentia.models.topics.flat.sampler import FlatSampler
-from latentia.models.topics.flat.tables import word_counts
+from latentia.models.topics.flat import sampler as chain_module
+from latentia.models.topics.flat.sampler import FlatSampler, Options
+from latentia.models.topics.flat.state import word_counts
 
 COUNTS = np.array([[2, 1, 0], [0, 0, 0], [1, 0, 1]])
 DOCUMENT, WORD = np.array([0, 0, 0, 2, 2]), np.array([0, 0, 1, 0, 2])

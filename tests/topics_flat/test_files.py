@@ -84,7 +84,7 @@ def test_words_are_numbered_unless_a_vocabulary_is_found_or_named(tmp_path):
         ({"a.txt": " \n"}, "a.txt: there are no documents"),
         ({"d/a.png": b"\0"}, "no text files"),
         ({"a.csv": "question,answer\nwhy is that,because it is\n"}, "may be the text"),
-        ({"a.csv": "cat,dog\n1,0.5\n"}, "a.csv: Row 1, column 'dog'"),
+        ({"a.csv": "cat,dog\n1,0.5\n"}, "a.csv: Row 1.*, column 'dog'"),
         ({"u.txt": UCI.replace("1 2 2", "1 2 x")}, "u.txt, line 5: expected document"),
         ({"u.txt": UCI.replace("2 3 3", "2 4 3")}, "line 7: word 4 is outside"),
         ({"u.txt": UCI.replace("2 3 3\n", "")}, "promises 4 counts; 3 follow"),

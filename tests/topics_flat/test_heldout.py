@@ -7,10 +7,9 @@ import pytest
 from scipy import sparse
 from scipy.special import gammaln, logsumexp
 
-from latentia.models.topics.flat.novelty import novelty
-from latentia.models.topics.flat.settled import SettledTopics
+from latentia.models.topics.flat.predict import SettledTopics, novelty
 from latentia.models.topics.heldout import TopicSet, level_weights, log_likelihoods, path_log_joints
-from latentia.models.topics.words import npmi
+from latentia.results.topics import npmi
 
 TOPICS = np.array([[0.6, 0.3, 0.05, 0.05], [0.1, 0.1, 0.7, 0.1], [0.05, 0.4, 0.05, 0.5]])
 ALPHA = np.array([0.2, 0.5, 0.1])

@@ -103,11 +103,11 @@ def test_partial_fit_grows_the_vocabulary_but_not_by_words_found_too_common():
         ([], {}, "no documents"),
         (["the and", "", None], {}, "no words to model.*stop list"),
         (np.zeros((2, 3)), {}, "no words to model"),
-        (np.array([[1, 0.5]]), {}, "Row 1, column 2 holds 0.5.*tf-idf"),
-        (pd.DataFrame({"a": [1, -2]}), {}, "row 2, column 'a' holds -2"),
-        (np.array([[np.inf]]), {}, "holds inf"),
+        (np.array([[1, 0.5]]), {}, "Row 1 .*, column 1 is 0.5.*tf-idf"),
+        (pd.DataFrame({"a": [1, -2]}), {}, "Row 2 .*, column 'a' is -2"),
+        (np.array([[np.inf]]), {}, "is inf"),
         (np.array([[1e12]]), {}, "the limit is"),
-        (np.arange(3), {}, "2 dimensions"),
+        (np.arange(3), {}, "2D array"),
         (["text", ["tokens"]], {}, "Document 1 is a string"),
         (["text", 3], {}, "Document 2 is of type int"),
         ([["cat", 3]], {}, "Document 1 is neither"),
@@ -122,6 +122,22 @@ def test_partial_fit_grows_the_vocabulary_but_not_by_words_found_too_common():
 def test_bad_input(X, options, message):
     with pytest.raises(InputError, match=message):
         fit(X, **options)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_identifiers_are_not_words_though_words_may_be_named_like_them(library):
+    columns = {"doc_id": range(101, 121), "index": [*range(15), 0, 0, 0, 0, 0], "cat": [1, 2] * 10}
+    columns = {name: list(cells) for name, cells in columns.items()}
+    module = pytest.importorskip(library)
+    model = fit((module.table if library == "pyarrow" else module.DataFrame)(columns))
+    assert model.vocabulary_ == ["index", "cat"]
+    assert (model.notices_[0].code, model.notices_[0].fields["columns"]) == ("left_out", ["doc_id"])
+
+
+def test_a_column_of_sentences_is_no_identifier():
+    frame = pd.DataFrame({"body": [f"the cat sat on mat {i}" for i in range(20)], "year": 1999})
+    with pytest.raises(InputError, match="Column 'body'"):
+        fit(frame)
 
 
 def test_a_model_of_bare_counts_cannot_read_text():

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from latentia.cli.main import main
-from latentia.models.topics.tree.consensus import in_reading_order
-from latentia.models.topics.tree.predictive import levels_of, parents_of
+from latentia.models.topics.tree.predict import levels_of, parents_of
+from latentia.models.topics.tree.summary import in_reading_order
 from latentia.priors import NestedCRP
 from latentia.report.answer import answer_for
 from latentia.report.answers.tree_views import MAX_LINES, folded
@@ -33,7 +33,7 @@ def test_folding_fits_a_screen_and_loses_no_document(gamma, depth):
 
 
 def test_headline_counts_each_level(fitted):
-    assert "3 broad topics and 9 narrow ones" in answer_for(fitted).headline()
+    assert "3 broad topics and 9 narrow ones" in answer_for(fitted.result()).headline()
 
 
 def test_command_line_prints_writes_and_predicts(tmp_path, capsys, rng):

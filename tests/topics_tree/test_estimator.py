@@ -18,8 +18,8 @@ from latentia import HierarchicalLDA, InputError
 from latentia.data import corpus
 from latentia.datasets import make_topic_tree
 from latentia.models.topics.tree import start
-from latentia.models.topics.tree.consensus import in_reading_order, most_central, recurs
-from latentia.models.topics.tree.predictive import parents_of, topic_set
+from latentia.models.topics.tree.predict import parents_of, topic_set
+from latentia.models.topics.tree.summary import in_reading_order, most_central, recurs
 from latentia.priors import NestedCRP
 
 TEXTS = ["cats purr and cats sleep", "dogs bark and dogs run", "", "stars shine, planets orbit"]
@@ -198,7 +198,7 @@ def test_calls_before_fit(method):
         ({"eta": [1, 0, 1]}, "eta must be a finite number above 0"),
         ({"alpha": "auto"}, "alpha must be a finite number"),
         ({"gamma": [1, 1, 1]}, "gamma must be a finite number"),
-        ({"eta": 1e-300}, "eta must lie between"),
+        ({"eta": 1e-300}, "eta must be between"),
     ],
 )
 def test_bad_options(options, message):
@@ -224,10 +224,10 @@ def test_psychological_review_has_a_handful_of_fields(real_data):
 
 
 def test_scikit_learn_conventions(monkeypatch):
-    def as_rounded_counts(X, words=None, as_counts=corpus.as_counts):
-        if X.dtype.kind == "f":
+    def as_rounded_counts(X, as_counts=corpus.as_counts):
+        if getattr(X, "dtype", np.dtype(int)).kind == "f":
             X = X.tocoo().ceil() if sparse.issparse(X) else np.ceil(X)
-        return as_counts(X, words)
+        return as_counts(X)
 
     monkeypatch.setattr(corpus, "as_counts", as_rounded_counts)  # the checks give reals
     reasons = {

@@ -12,7 +12,7 @@ from scipy.special import gammaln, logsumexp
 from latentia.models.topics.tree.joint import log_evidence, log_joint
 from latentia.models.topics.tree.regraft import SCORE, _score_words, regraft, regraft_with_levels
 from latentia.models.topics.tree.sampler import TreeChain
-from latentia.models.topics.tree.siblings import split_or_merge
+from latentia.models.topics.tree.split_merge import split_or_merge
 from latentia.models.topics.tree.start import tokens_of
 from latentia.models.topics.tree.state import build_tree, count_words, link_groups
 from latentia.models.topics.tree.sweep import draw_all_levels, sweep

@@ -54,8 +54,12 @@ def topics(
     from latentia.data.readers.documents import read_documents
 
     if flat is not None and depth is not None:
-        raise InputError("--depth is for the tree, and does not go with --flat.")
-    check_whole("--flat", None if flat == BARE else flat, optional=True)
+        raise InputError(
+            "--depth is for the tree, and does not go with --flat.",
+            code="bad_option",
+            option="depth",
+        )
+    check_whole("flat", None if flat == BARE else flat, optional=True)
     given: dict[str, Any] = {
         "depth": depth,
         "eta": eta,
@@ -74,6 +78,20 @@ def topics(
         job.run(latentia.HierarchicalLDA(**options), documents)
     else:
         job.run(latentia.LDA(n_topics=None if flat == BARE else flat, **options), documents)
+
+
+def predictions(model: Any, X: Any) -> Any:
+    """A line for each new document."""
+    from latentia.models.topics.base import known_words
+    from latentia.results.topics import paths_table, weights_table
+
+    if hasattr(model, "tree_"):
+        paths, novelty = model.predict(X, return_novelty=True)
+        return paths_table(paths, model.tree_).assign(novelty=novelty)
+    table = weights_table(model.transform(X), known_words(model, X))
+    if model.n_topics is None:
+        table.insert(2, "novelty", model.novelty(X))
+    return table
 
 
 def _number_or_share(limit: float | None) -> float | None:

@@ -1,7 +1,7 @@
 """Strings, token lists and count matrices, brought to one form."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
@@ -11,10 +11,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from latentia.core.messages import InputError
+from latentia.data import tables
+from latentia.data.column_kinds import uninformative
+from latentia.data.schema import LABELS
 from latentia.data.tokens import tokenise
 
 EXCERPT_LENGTH = 240
 MAX_TOKENS = 2**31 - 1
+MANY_WORDS = 20  # beside fewer columns, a column of sentences is the text and not its title
 _KINDS = "Give a list of strings, a list of token lists or a matrix of counts."
 
 
@@ -27,6 +31,7 @@ class Corpus:
     names: list[str] | None = None
     excerpts: list[str] | None = None  # how each document begins
     kind: str = "counts"  # or "text" or "tokens"
+    left_out: dict[str, str] = field(default_factory=dict)  # a table's other columns, and why
 
     def __len__(self) -> int:
         return int(self.counts.shape[0])
@@ -46,17 +51,23 @@ def token_arrays(counts: sparse.csr_array) -> tuple[NDArray[np.int32], NDArray[n
     return np.repeat(counts.indices, counts.data).astype(np.int32), ends[counts.indptr]
 
 
+def _not_documents(cause: str, **place: Any) -> InputError:
+    return InputError(f"{cause} {_KINDS}", code="not_documents", **place)
+
+
 def as_corpus(X: Any) -> Corpus:
     if isinstance(X, Corpus):
         return X
     if isinstance(X, str | bytes | PathLike):
-        raise InputError(f"The documents are one {type(X).__name__}. {_KINDS}")
+        raise _not_documents(f"The documents are one {type(X).__name__}.")
     if isinstance(X, Mapping) and not sparse.issparse(X):
         X = pd.Series(X)
-    if isinstance(X, pd.DataFrame | pd.Series):
-        names = None if X.index.equals(pd.RangeIndex(len(X))) else [str(name) for name in X.index]
-        found = _from_frame(X) if isinstance(X, pd.DataFrame) else _from_documents(X.tolist())
-        return replace(found, names=names)
+    if hasattr(X, "to_pandas"):  # polars and Arrow
+        X = X.to_pandas()
+    if isinstance(X, pd.DataFrame):
+        return _from_frame(X)
+    if isinstance(X, pd.Series):
+        return replace(_from_documents(X.tolist()), names=_row_names(X.index))
     if sparse.issparse(X):
         return Corpus(as_counts(X))
     if hasattr(X, "__array__"):
@@ -67,56 +78,80 @@ def as_corpus(X: Any) -> Corpus:
             X[:, 0] if X.shape[1:] == (1,) and any(isinstance(x, str) for x in X.flat) else X
         ).tolist()
     if not isinstance(X, Iterable):
-        raise InputError(f"The documents cannot be {type(X).__name__}. {_KINDS}")
+        raise _not_documents(f"The documents cannot be {type(X).__name__}.")
     return _from_documents(list(X))
 
 
-def as_counts(X: Any, words: Sequence[str] | None = None) -> sparse.csr_array:
-    """A checked copy of a count matrix. A missing count is no sighting of the word."""
-    if X.ndim != 2:
-        raise InputError(
-            f"Counts need 2 dimensions, documents by words, not {X.ndim}. Reshape your data."
-        )
-    if X.dtype.kind == "c":
-        raise InputError("Complex data not supported: counts are whole numbers.")
-    cells = sparse.coo_array(X if sparse.issparse(X) else X.astype(np.float64, copy=False))
-    values = np.nan_to_num(cells.data.astype(np.float64), posinf=np.inf, neginf=-np.inf)
-    bad = (values < 0) | np.isinf(values) | (values != np.floor(values))
-    if bad.any():
-        i = int(bad.argmax())
-        column = repr(words[cells.col[i]]) if words else cells.col[i] + 1
-        place = f"ow {cells.row[i] + 1}, column {column} holds {values[i]:g}"
-        lead = "Negative values in data: r" if values.min() < 0 else "R"
-        raise InputError(
-            f"{lead}{place}. Topic models need whole counts of words, not weights such as tf-idf."
-        )
-    if values.sum() > MAX_TOKENS:
-        raise InputError(f"The counts add up to {values.sum():.3g}; the limit is {MAX_TOKENS:,}.")
-    return _tidy(sparse.coo_array((values, (cells.row, cells.col)), cells.shape))
+def as_counts(X: Any) -> sparse.csr_array:
+    """A checked copy of a table of counts. A missing count is no sighting of the word."""
+    table = tables.as_table(X)
+    try:
+        counts = tables.counts(table, range(table.shape[1]))
+    except InputError as error:
+        if error.code != "bad_value":
+            raise
+        lead = "Negative values in data. " * bool(np.any(table.min() < 0))  # as scikit-learn says
+        advice = " Topic models need counts of words, not weights such as tf-idf."
+        raise InputError(lead, error.message, advice, code=error.code, **error.fields) from None
+    check_size(np.nan_to_num(counts.data, copy=False).sum())
+    return _tidy(counts)
 
 
-def _tidy(cells: sparse.coo_array) -> sparse.csr_array:
+def check_size(n_tokens: float) -> None:
+    if n_tokens > MAX_TOKENS:
+        cause = f"There are {n_tokens:,.0f} words in all; the limit is {MAX_TOKENS:,}."
+        raise InputError(cause, code="too_large")
+
+
+def _tidy(cells: Any) -> sparse.csr_array:
     counts = cells.tocsr().astype(np.int32)
     counts.sum_duplicates()
     counts.eliminate_zeros()
     return counts
 
 
+def _row_names(index: pd.Index) -> list[str] | None:
+    return None if index.equals(pd.RangeIndex(len(index))) else [str(name) for name in index]
+
+
+def _label_columns(frame: pd.DataFrame) -> dict[str, str]:
+    """The identifiers and dates among the columns. "id" and "index" can also be words."""
+    if frame.shape[1] < 2 or not tables.has_names(frame) or frame.columns.has_duplicates:
+        return {}
+    suspects = [
+        name
+        for name, dtype in frame.dtypes.items()
+        if not pd.api.types.is_numeric_dtype(dtype)
+        or (not isinstance(dtype, pd.SparseDtype) and frame[name].is_unique)
+    ]
+    if frame.shape[1] < MANY_WORDS:
+        sentences = frame[suspects].head(100).astype(str).map(lambda cell: str(cell).count(" "))
+        suspects = [name for name in suspects if not sentences[name].mean() > 1]
+    found = uninformative(frame[suspects].assign(**{"": 0}), LABELS)
+    labels = {suspects[j]: reason for reason, columns in found.items() for j in columns}
+    return labels if len(labels) < frame.shape[1] else {}
+
+
 def _from_frame(frame: pd.DataFrame) -> Corpus:
+    left_out, names = _label_columns(frame), _row_names(frame.index)
+    frame = frame.drop(columns=list(left_out))
     text = [i for i, t in enumerate(frame.dtypes) if not pd.api.types.is_numeric_dtype(t)]
     if text and frame.shape[1] == 1:
-        return _from_documents(frame.iloc[:, 0].tolist())
+        return replace(_from_documents(frame.iloc[:, 0].tolist()), names=names, left_out=left_out)
     if text:
         name = frame.columns[text[0]]
         raise InputError(
             f"Column {name!r} does not hold counts. If it holds the documents, give it alone, "
-            f"as table[{name!r}]; if it names them, make it the index."
+            f"as table[{name!r}]; if it names them, make it the index.",
+            code="not_counts",
+            column=name,
         )
     named = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     words = [str(word) for word in frame.columns] if named else None
+    cells: Any = frame.to_numpy() if frame.columns.has_duplicates else frame  # repeats add up
     if frame.shape[1] and all(_is_sparse_about_nothing(dtype) for dtype in frame.dtypes):
-        return Corpus(as_counts(frame.sparse.to_coo(), words), words)
-    return Corpus(as_counts(frame.to_numpy(np.float64, na_value=np.nan), words), words)
+        cells = frame.sparse.to_coo()
+    return Corpus(as_counts(cells), words, names, left_out=left_out)
 
 
 def _is_sparse_about_nothing(dtype: Any) -> bool:
@@ -140,19 +175,19 @@ def _from_documents(documents: list[Any]) -> Corpus:
         elif isinstance(document, Iterable) and not isinstance(document, bytes | Mapping):
             rows.append(list(document))
         else:
-            raise InputError(f"Document {i + 1} is of type {type(document).__name__}. {_KINDS}")
+            raise _not_documents(f"Document {i + 1} is of type {type(document).__name__}.", row=i)
     lists = [row for row in rows if row is not None]
     if len(lists) < len(rows):
-        raise InputError(f"Document {rows.index(None) + 1} is a string, unlike others. {_KINDS}")
+        i = rows.index(None)
+        raise _not_documents(f"Document {i + 1} is a string, unlike others.", row=i)
     if all(isinstance(token, str) for row in lists for token in row):
         return _from_tokens(lists, [" ".join(row[:EXCERPT_LENGTH]) for row in lists], "tokens")
     try:
         matrix = np.array(lists, dtype=np.float64)
     except (TypeError, ValueError):
         i = next(i for i, row in enumerate(lists) if not all(isinstance(t, str) for t in row))
-        raise InputError(
-            f"Document {i + 1} is neither all strings nor a row of a matrix of counts. {_KINDS}"
-        ) from None
+        cause = f"Document {i + 1} is neither all strings nor a row of a matrix of counts."
+        raise _not_documents(cause, row=i) from None
     return Corpus(as_counts(matrix))
 
 

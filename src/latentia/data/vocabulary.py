@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from latentia.core.messages import InputError
-from latentia.core.options import check_whole
+from latentia.core.messages import Message, Option
+from latentia.core.options import bad_option, check_whole
 from latentia.data.corpus import Corpus
 from latentia.data.tokens import ENGLISH, normalise
 
@@ -15,13 +15,13 @@ from latentia.data.tokens import ENGLISH, normalise
 class Selection(NamedTuple):
     kept: list[str]
     too_common: list[str]
-    notice: str | None  # what was left out, if anything was
+    notice: Message | None  # what was left out, if anything was
 
 
 def word_list(name: str, words: Any) -> list[str]:
     """An option that lists words. A mapping from word to column, as scikit-learn's, is in order."""
     if isinstance(words, str | bytes) or not isinstance(words, Collection):
-        raise InputError(f"{name} must be a list of words, not {words!r}.")
+        raise bad_option(name, "a list of words", words)
     if isinstance(words, dict | set | frozenset):
         words = (
             sorted(words, key=words.__getitem__)
@@ -34,9 +34,7 @@ def word_list(name: str, words: Any) -> list[str]:
 def _stop_list(stop_words: Any, kind: str) -> frozenset[str]:
     if isinstance(stop_words, str):
         if stop_words not in ("auto", "english"):
-            raise InputError(
-                f"stop_words must be 'auto', 'english', None or a list, not {stop_words!r}."
-            )
+            raise bad_option("stop_words", "'auto', 'english', None or a list", stop_words)
         return ENGLISH if stop_words == "english" or kind == "text" else frozenset()
     words = [] if stop_words is None else word_list("stop_words", stop_words)
     return frozenset(map(normalise, words))
@@ -49,7 +47,7 @@ def _documents(name: str, limit: Any, n_documents: int) -> float:
         return int(limit)
     if isinstance(limit, Real) and 0 <= float(limit) <= 1:
         return round(float(limit) * n_documents, 9)
-    raise InputError(f"{name} must be a number of documents or a share from 0 to 1, not {limit!r}.")
+    raise bad_option(name, "a number of documents or a share from 0 to 1", limit)
 
 
 def _usual_min_df(corpus: Corpus) -> int:
@@ -92,15 +90,18 @@ def select_words(
     chosen = [words[i] for i in np.sort(by_use[:max_words])]
 
     reasons = {
-        "on the stop list (stop_words)": stopped.sum(),
-        f"in fewer than {np.ceil(fewest):.0f} documents (min_df)": rare.sum(),
-        f"in more than {np.floor(most):.0f} documents (max_df)": common.sum(),
-        "past the limit (max_words)": len(kept) - len(chosen),
+        "stop_words": (stopped.sum(), "on the stop list"),
+        "min_df": (rare.sum(), f"in fewer than {np.ceil(fewest):.0f} documents"),
+        "max_df": (common.sum(), f"in more than {np.floor(most):.0f} documents"),
+        "max_words": (len(kept) - len(chosen), "past the limit"),
     }
-    left_out = ", ".join(f"{number:,} {why}" for why, number in reasons.items() if number)
-    notice = f"Kept {len(chosen):,} of {undecided.sum():,} words. Left out: {left_out}."
+    parts: list[Any] = []
+    for option, (number, why) in reasons.items():
+        if number:
+            parts += [", " * bool(parts), f"{number:,} {why} (", Option(option), ")"]
+    lead = f"Kept {len(chosen):,} of {undecided.sum():,} words. Left out: "
     return Selection(
         chosen if corpus.kind == "counts" else sorted(chosen),
         [words[i] for i in np.flatnonzero(common)],
-        notice if left_out else None,
+        Message(lead, *parts, ".", code="words_left_out") if parts else None,
     )

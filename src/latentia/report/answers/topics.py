@@ -1,16 +1,15 @@
 """A list of topics, for people."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from latentia.models.topics.words import top_word_ids
 from latentia.report.answer import Answer, Figure, Section, Table
 from latentia.report.charts import ACCENT, FAINT, heatmap, panels, shorten
 from latentia.report.page import render
 from latentia.report.words import counted
+from latentia.results.topics import TopicResult, top_word_ids, weights_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,51 +36,41 @@ document.getElementById("topic-search").addEventListener("input", event => {
 """
 
 
-class TopicAnswer(Answer):
+class TopicAnswer(Answer[TopicResult]):
     title, unit = "Topics", "topics"
     shape_units = ("documents", "words")
 
-    @cached_property
-    def _summary(self) -> pd.DataFrame:
-        return self.model.summary()
-
-    @cached_property
-    def _lengths(self) -> np.ndarray:
-        return self.model._counts.sum(axis=1)
-
-    @property
-    def _n_chains(self) -> int:
-        return len(self.model._chain_topics)
-
     @property
     def _n_large(self) -> int:
-        return max(1, int((self._summary["share"] >= SMALL).sum()))
+        return max(1, int((self.result.summary["share"] >= SMALL).sum()))
 
     def _found_by(self, topics: pd.DataFrame) -> list[str]:
-        return [f"{s * self._n_chains:.0f} of {self._n_chains}" for s in topics["support"]]
+        return [
+            f"{s * self.result.n_chains:.0f} of {self.result.n_chains}" for s in topics["support"]
+        ]
 
     def shape(self) -> tuple[int, int]:
-        return self.model._counts.shape
+        return len(self.result.lengths), len(self.result.vocabulary)
 
     def count(self) -> int:
-        return len(self.model.components_)
+        return len(self.result.components)
 
     def headline(self) -> str:
         documents, topics = counted(self.shape()[0], "document"), counted(self.count(), "topic")
-        if self.model.n_topics is not None:
+        if self.result.options["n_topics"] is not None:
             return f"{topics} in {documents}, as asked."
         if self._n_large == self.count():
             return f"Found {topics} in {documents}."
-        share = self._summary["share"][: self._n_large].sum()
+        share = self.result.summary["share"][: self._n_large].sum()
         hold = f"{self._n_large} hold" if self._n_large > 1 else "one holds"
         return (
             f"Found {topics} in {documents}; {hold} {share:.1%} of the text, and the rest are tiny."
         )
 
     def remarks(self) -> list[str]:
-        if self._n_chains == 1:
+        if self.result.n_chains == 1:
             return []
-        recurring = self._summary[self._summary["support"] > 0.5]
+        recurring = self.result.summary[self.result.summary["support"] > 0.5]
         return [
             f"Most chains found {len(recurring):,} of these topics, with "
             f"{recurring['share'].sum():.0%} of the text. Trust those; another run may divide "
@@ -91,19 +80,21 @@ class TopicAnswer(Answer):
         ]
 
     def details(self) -> dict[str, Any]:
-        topics = self._summary.assign(words=self.model.top_words()).reset_index()
-        return {"n_tokens": int(self._lengths.sum()), "topics": topics}
+        topics = self.result.summary.assign(words=self.result.top_words()).reset_index()
+        return {"n_tokens": int(self.result.lengths.sum()), "topics": topics}
 
     def terminal(self) -> Any:
         from rich import box
         from rich.table import Table as Grid
 
-        shown = self._summary.head(max(PRINTED, min(self.model.n_topics or 0, 2 * PRINTED)))
+        shown = self.result.summary.head(
+            max(PRINTED, min(self.result.options["n_topics"] or 0, 2 * PRINTED))
+        )
         grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for name in ("topic", "share", "chains"):
             grid.add_column(name, justify="right", min_width=len(name), no_wrap=True)
         grid.add_column("words")
-        rows = zip(shown["share"], self._found_by(shown), self.model.top_words(7), strict=False)
+        rows = zip(shown["share"], self._found_by(shown), self.result.top_words(7), strict=False)
         for k, (share, chains, words) in enumerate(rows):
             dim = "dim" if shown["support"][k] <= 0.5 else None
             grid.add_row(str(k), f"{share:.1%}", chains, " ".join(words), style=dim)
@@ -113,48 +104,34 @@ class TopicAnswer(Answer):
         return grid
 
     def tables(self) -> list[Table]:
-        model, top = self.model, top_word_ids(self.model.components_, 30)
+        result, top = self.result, top_word_ids(self.result.components, 30)
         words = {
             "topic": np.repeat(np.arange(len(top)), top.shape[1]),
-            "word": [model.vocabulary_[w] for w in top.flat],
-            "probability": np.take_along_axis(model.components_, top, axis=1).ravel(),
+            "word": [result.vocabulary[w] for w in top.flat],
+            "probability": np.take_along_axis(result.components, top, axis=1).ravel(),
         }
-        documents = self._weights_frame(model.document_topics_, self._lengths)
-        documents.index = pd.Index(model.document_names_, name="document")
+        documents = weights_table(result.document_topics, self.result.lengths)
+        documents.index = pd.Index(result.document_names, name="document")
         caption = (
             "Share: of all the text. Documents: how many the topic leads. Support: the share of "
             "chains that found it. Coherence: how often its top words meet, from -1 to 1 (NPMI)."
         )
         return [
-            Table("topics", "All topics", self._summary, caption),
+            Table("topics", "All topics", self.result.summary, caption),
             Table("words", "Each topic's words", pd.DataFrame(words), on_page=False),
             Table("documents", "Each document's topics", documents, on_page=False),
         ]
 
-    def predictions(self, X: Any) -> pd.DataFrame:
-        frame = self._weights_frame(self.model.transform(X), self.model._encode(X).sum(axis=1))
-        if self.model.n_topics is None:
-            frame.insert(2, "novelty", self.model.novelty(X))
-        return frame
-
-    def _weights_frame(self, weights: np.ndarray, lengths: np.ndarray) -> pd.DataFrame:
-        frame = pd.DataFrame(weights.round(5)).add_prefix("topic_")
-        frame.insert(
-            0, "topic", pd.Series(weights.argmax(axis=1), dtype="Int64").where(lengths > 0)
-        )
-        frame.insert(1, "known_words", lengths)
-        return frame
-
     def sections(self) -> list[Section]:
-        shown = self._summary.head(CARDS)
+        shown = self.result.summary.head(CARDS)
         # A very short document can be all of one topic and say little about it.
-        trust = self._lengths / (self._lengths + np.median(self._lengths) + 1)
-        scores = self.model.document_topics_[:, :CARDS].T * trust
+        trust = self.result.lengths / (self.result.lengths + np.median(self.result.lengths) + 1)
+        scores = self.result.document_topics[:, :CARDS].T * trust
         typical = [
-            [self.model._document_label(d) for d in row] for row in top_word_ids(scores, TYPICAL)
+            [self.result.document_label(d) for d in row] for row in top_word_ids(scores, TYPICAL)
         ]
         cards = zip(
-            shown["share"], self._found_by(shown), self.model.top_words(12), typical, strict=False
+            shown["share"], self._found_by(shown), self.result.top_words(12), typical, strict=False
         )
         caption = "Largest first. Open a topic to see its most typical documents."
         return [Section("The topics", render("topics.html", cards=cards), caption, _CSS, _SCRIPT)]
@@ -186,7 +163,7 @@ class TopicAnswer(Answer):
         ]
 
     def _draw_words(self, ax: "Axes") -> None:
-        topics = self.model.components_[:CHARTED]
+        topics = self.result.components[:CHARTED]
         top = top_word_ids(topics, 8)
         for k, panel in enumerate(panels(ax, len(topics), 4)):
             places = np.arange(top.shape[1])
@@ -195,26 +172,26 @@ class TopicAnswer(Answer):
                 panel.text(
                     0,
                     place,
-                    " " + shorten(self.model.vocabulary_[w], 22),
+                    " " + shorten(self.result.vocabulary[w], 22),
                     va="center",
                     size=9,
                     clip_on=True,
                 )
             panel.set_title(
-                f"Topic {k}: {self._summary['share'][k]:.1%}", loc="left", size=9.5, pad=2
+                f"Topic {k}: {self.result.summary['share'][k]:.1%}", loc="left", size=9.5, pad=2
             )
             panel.invert_yaxis()
             panel.set_axis_off()
 
     def _draw_sizes(self, ax: "Axes") -> None:
-        shown = self._summary.head(CARDS)
+        shown = self.result.summary.head(CARDS)
         colours = np.where(shown["support"] > 0.5, ACCENT, FAINT)
         ax.bar(shown.index, 100 * shown["share"], color=colours, width=0.9)
         ax.set(xlabel="topic", ylabel="share of the text (%)")
         ax.locator_params(axis="x", integer=True)
 
     def _draw_documents(self, ax: "Axes") -> None:
-        weights = self.model.document_topics_[self._lengths > 0]
+        weights = self.result.document_topics[self.result.lengths > 0]
         order = np.lexsort((-weights.max(axis=1), weights.argmax(axis=1)))
         heatmap(ax, weights[order[:: -(-len(order) // 400)], :MAPPED], label="weight", vmin=0)
         ax.set_xticks(range(0, min(self.count(), MAPPED), 5 if self.count() > 12 else 1))

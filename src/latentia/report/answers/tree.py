@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from rich.console import RenderableType
 
+from latentia.core.messages import Message, Option
 from latentia.report.answer import Answer, Figure, Section, Table
 from latentia.report.answers.tree_views import (
     WORDLESS,
@@ -18,27 +19,28 @@ from latentia.report.answers.tree_views import (
 )
 from latentia.report.page import render
 from latentia.report.words import counted, listed
+from latentia.results.topics import TreeResult, paths_table
 
 IDLE_LEVEL = 0.03  # a level with a smaller share of the words does no work
 MAX_OPEN = 30  # nodes that show when the page opens
 MAX_CHILDREN_SHOWN = 12
 
 
-class TreeAnswer(Answer):
+class TreeAnswer(Answer[TreeResult]):
     title = "A tree of topics"
     unit = "topics"
     shape_units = ("documents", "words")
 
     @property
     def _tree(self) -> pd.DataFrame:
-        return self.model.tree_
+        return self.result.tree
 
     @property
     def _n_chains(self) -> int:
-        return len(np.unique(self.model.posterior_.chain))
+        return len(np.unique(self.result.posterior.chain))
 
     def shape(self) -> tuple[int, int]:
-        return len(self.model.paths_), len(self.model.vocabulary_)
+        return len(self.result.paths), len(self.result.vocabulary)
 
     def count(self) -> int:
         return len(self._tree)
@@ -48,7 +50,7 @@ class TreeAnswer(Answer):
         return self._tree[self._tree["size"] > largest_tiny(self._tree)].iloc[1:]
 
     def headline(self) -> str:
-        documents, depth = counted(self.shape()[0], "document"), self.model.paths_.shape[1]
+        documents, depth = counted(self.shape()[0], "document"), self.result.paths.shape[1]
         if len(self._tree) == depth:
             return f"No branches were found in {documents}: there is one path from the root."
         widths = np.bincount(self._large()["level"], minlength=depth).tolist()[1:]
@@ -64,7 +66,7 @@ class TreeAnswer(Answer):
         if (large["chains"] < n_chains).any() and n_chains > 1:
             recurring = (2 * large["chains"] > n_chains).groupby(large["level"])
             found = [f"{kept.sum():,} of {len(kept):,} at level {i}" for i, kept in recurring]
-            is_cut = self.model.diagnostics_["stopped_by"] in ("max_time", "interrupt")
+            is_cut = (self.result.diagnostics or {})["stopped_by"] in ("max_time", "interrupt")
             why = "and were stopped early" if is_cut else "which is usual on real text"
             remarks.append(
                 f"The chains agree only in part, {why}. This is the most typical of their trees, "
@@ -72,32 +74,28 @@ class TreeAnswer(Answer):
                 f"Topics found by most chains: {listed(found)}."
             )
         for level, share in tree.groupby("level")["share"].sum().iloc[1:].items():
-            if share < IDLE_LEVEL and len(self.model.paths_[0]) > 2:
+            if share < IDLE_LEVEL and len(self.result.paths[0]) > 2:
+                text = f"Level {level} holds only {share:.1%} of the words. A shallower tree, "
+                shallower = Option("depth", self.result.paths.shape[1] - 1)
                 remarks.append(
-                    f"Level {level} holds only {share:.1%} of the words. A shallower tree, "
-                    f"`depth={len(self.model.paths_[0]) - 1}`, may suit these documents."
+                    Message(text, shallower, ", may suit these documents.", code="idle_level")
                 )
         return remarks
 
     def details(self) -> dict[str, Any]:
-        return {"depth": self.model.paths_.shape[1], "tree": self._nodes().reset_index()}
+        return {"depth": self.result.paths.shape[1], "tree": self._nodes().reset_index()}
 
     def terminal(self) -> RenderableType:
         return terminal_tree(self._tree, self._n_chains)
 
     def _nodes(self) -> pd.DataFrame:
-        names = self.model.document_names_
+        names = self.result.document_names
         typical = self._tree["typical_documents"].map(lambda rows: [names[d] for d in rows])
         return self._tree.assign(typical_documents=typical)
 
-    def _paths(self, paths: Any) -> pd.DataFrame:
-        table = pd.DataFrame(paths[:, 1:]).rename(columns=lambda i: f"level_{i + 1}")
-        words = self._tree["top_words"].map(lambda words: " ".join(words[:5])).to_numpy()
-        return table.assign(leaf_words=words[paths[:, -1]])
-
     def tables(self) -> list[Table]:
-        names = pd.Index(self.model.document_names_, name="document")
-        documents = self._paths(self.model.paths_).set_axis(names)
+        names = pd.Index(self.result.document_names, name="document")
+        documents = paths_table(self.result.paths, self._tree).set_axis(names)
         return [
             Table("tree", "Topics", self._nodes(), on_page=False),
             Table("documents", "Each document's path", documents, on_page=False),
@@ -116,7 +114,7 @@ class TreeAnswer(Answer):
             n_shown = len(below) if len(below) - n_large < 2 else n_large
             node["shown"] = [nodes[child] for child in below[:n_shown]]
             node["folded"] = [nodes[child] for child in below[n_shown:]]
-            node["documents"] = [*map(self.model._document_label, node["typical_documents"])]
+            node["documents"] = [*map(self.result.document_label, node["typical_documents"])]
             node["open"] = node["node"] == 0 or (len(nodes) <= MAX_OPEN and bool(below))
         html = render("tree.html", root=nodes[0], n_chains=self._n_chains, wordless=WORDLESS)
         caption = (
@@ -124,7 +122,3 @@ class TreeAnswer(Answer):
             "the chains that found it on much the same documents."
         )
         return [Section("The tree", html, caption, render("tree.css"), render("tree.js"))]
-
-    def predictions(self, X: Any) -> pd.DataFrame:
-        paths, novelty = self.model.predict(X, return_novelty=True)
-        return self._paths(paths).assign(novelty=novelty)

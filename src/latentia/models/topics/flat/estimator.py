@@ -10,19 +10,18 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from latentia.core.messages import InputError
-from latentia.core.options import check_positive, check_whole
+from latentia.core.messages import InputError, Option
+from latentia.core.options import bad_option, check_whole
 from latentia.data.corpus import as_corpus
 from latentia.inference.sampler import Draw, State
-from latentia.models.topics.base import TopicModel
-from latentia.models.topics.flat.chain import Options, require_room
-from latentia.models.topics.flat.novelty import novelty
-from latentia.models.topics.flat.sampler import FlatSampler
-from latentia.models.topics.flat.settled import SettledTopics, settle, support
+from latentia.models.topics.base import TopicModel, check_hyperparameter
+from latentia.models.topics.flat.predict import SettledTopics, novelty, settle, support
+from latentia.models.topics.flat.sampler import FlatSampler, Options, require_room
 from latentia.models.topics.heldout import TopicSet, level_weights
+from latentia.results.topics import TopicResult, npmi, top_word_ids
+from latentia.store.model_file import Document
 
 SETTLING_SWEEPS = 20
-SMALLEST, LARGEST = 1e-8, 1e8  # beyond these, sums of weights lose their smaller terms
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -93,33 +92,40 @@ class LDA(TopicModel):
         that found it, its coherence and its top words."""
         check_is_fitted(self)
         sizes = self._chain_topics[0].counts.sum(axis=1).astype(np.float64)
-        leading = self.document_topics_[np.diff(self._counts.indptr) > 0].argmax(axis=1)
+        leading = self.document_topics_[self._lengths > 0].argmax(axis=1)
         columns = {
             "share": sizes / sizes.sum(),
             "documents": np.bincount(leading, minlength=len(sizes)),
             "support": support(self._chain_topics),
-            "coherence": self.coherence(),
+            "coherence": self._coherence,
             "words": [", ".join(words) for words in self.top_words()],
         }
         return pd.DataFrame(columns).rename_axis("topic")
 
+    def result(self) -> TopicResult:
+        """All that reports, tables and JSON are made from."""
+        return TopicResult(
+            **self._shared_results(),
+            document_topics=self.document_topics_,
+            n_chains=len(self._chain_topics),
+        )
+
     def _check_options(self) -> None:
         check_whole("n_topics", self.n_topics, optional=True)
         if self.n_topics is not None and self.gamma is not None:
-            raise InputError("gamma applies only when the number of topics is learned.")
+            raise InputError(
+                Option("gamma"),
+                " applies only when the number of topics is learned.",
+                code="bad_option",
+                option="gamma",
+            )
         alphas = np.array(self.alpha, dtype=object)
         if alphas.shape not in ((), (self.n_topics,)):
-            raise InputError(
-                f"alpha must be one number, or one for each of n_topics, not {self.alpha!r}."
-            )
-        given = [("eta", self.eta), ("gamma", self.gamma)]
-        given += [] if self.alpha is None else [("alpha", value) for value in alphas.flat]
-        for name, value in given:
-            check_positive(name, value, optional=name != "alpha")
-            if value is not None and not SMALLEST <= value <= LARGEST:
-                raise InputError(
-                    f"{name} must lie between {SMALLEST} and {LARGEST:g}, not {value!r}."
-                )
+            raise bad_option("alpha", "one number, or one for each of n_topics", self.alpha)
+        for name in ("eta", "gamma", "alpha"):
+            if (given := getattr(self, name)) is not None:
+                for value in alphas.flat if name == "alpha" else [given]:
+                    check_hyperparameter(name, value)
         n_documents, n_words = self._counts.shape
         require_room(n_documents, n_words, self.n_topics or 100)
 
@@ -146,6 +152,20 @@ class LDA(TopicModel):
                 self.document_topics_ = weights / weights.sum(axis=1, keepdims=True)
                 self.components_, self.alpha_ = topics.probabilities(), topics.alpha
             self._chain_topics.append(topics)
+        self._coherence = npmi(self._counts, top_word_ids(self.components_, 10))
+
+    def _answer(self) -> Document:
+        return {
+            "chain_topics": [topics._asdict() for topics in self._chain_topics],
+            "document_topics": self.document_topics_,
+            "coherence": self._coherence,
+        }
+
+    def _restore_answer(self, answer: Document) -> None:
+        self._chain_topics = [SettledTopics(**topics) for topics in answer["chain_topics"]]
+        self.document_topics_, self._coherence = answer["document_topics"], answer["coherence"]
+        best = self._chain_topics[0]
+        self.components_, self.alpha_ = best.probabilities(), best.alpha
 
     def _topic_sets(self) -> list[TopicSet]:
         return [chain.with_unseen() for chain in self._chain_topics]

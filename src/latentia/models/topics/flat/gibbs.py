@@ -17,7 +17,7 @@ from numpy.random import Generator
 from latentia.compute.compiled import kernel
 from latentia.compute.integers import int64, uint64
 from latentia.compute.prefetch import prefetch
-from latentia.models.topics.flat.tables import (
+from latentia.models.topics.flat.state import (
     BATCH,
     BLOCK,
     COUNT,

@@ -17,7 +17,7 @@ from latentia.compute.compiled import kernel
 from latentia.compute.integers import int64
 from latentia.compute.variates import accept, draw_index, shuffle
 from latentia.models.topics.flat.gibbs import free_slot
-from latentia.models.topics.flat.tables import ETA, GAMMA, Tokens, TopicTables
+from latentia.models.topics.flat.state import ETA, GAMMA, Tokens, TopicTables
 
 
 class TopicHalves(NamedTuple):

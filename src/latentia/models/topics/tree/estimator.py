@@ -13,26 +13,32 @@ from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
 from latentia.core.memory import require_memory
-from latentia.core.messages import InputError
-from latentia.core.options import check_positive, check_whole
+from latentia.core.options import bad_option, check_whole
 from latentia.inference.sampler import Draw, State
-from latentia.models.topics.base import TopicModel
+from latentia.inference.summaries import spaced_indices
+from latentia.models.topics.base import TopicModel, check_hyperparameter
 from latentia.models.topics.heldout import TopicSet, level_weights, path_log_joints
-from latentia.models.topics.tree.consensus import (
-    evenly_spaced,
+from latentia.models.topics.tree.predict import (
+    CountedTree,
+    levels_of,
+    mean_topics,
+    parents_of,
+    topic_set,
+)
+from latentia.models.topics.tree.sampler import TreeSampler
+from latentia.models.topics.tree.start import extended_state
+from latentia.models.topics.tree.state import build_tree
+from latentia.models.topics.tree.summary import (
     in_reading_order,
+    mean_counts,
     most_central,
     recurs,
+    typical_documents,
 )
-from latentia.models.topics.tree.nodes import mean_counts, typical_documents
-from latentia.models.topics.tree.predictive import levels_of, mean_topics, parents_of, topic_set
-from latentia.models.topics.tree.sampler import TreeSampler
-from latentia.models.topics.tree.start import extended_position, tokens_of
-from latentia.models.topics.tree.state import build_tree
-from latentia.models.topics.words import npmi, top_word_ids
+from latentia.results.topics import TreeResult, npmi, top_word_ids
+from latentia.store.model_file import Document
 
 MAX_DEPTH = 20
-SMALLEST, LARGEST = 1e-8, 1e8  # beyond these, sums of counts and hyperparameters lose precision
 N_TOP_WORDS = 10
 MIN_USES = 0.5  # a node's top words are those it gave rise to, on average, at least this often
 MAX_SUPPORT_DRAWS = 400
@@ -112,10 +118,14 @@ class HierarchicalLDA(TopicModel):
         table = self.tree_[["parent", "level", "size", "support", "chains", "coherence"]]
         return table.round(2).assign(top_words=self.tree_["top_words"].map(" ".join))
 
+    def result(self) -> TreeResult:
+        """All that reports, tables and JSON are made from."""
+        return TreeResult(**self._shared_results(), tree=self.tree_, paths=self.paths_)
+
     def _check_options(self) -> None:
         check_whole("depth", self.depth, least=2)
         if self.depth > MAX_DEPTH:
-            raise InputError(f"depth must be at most {MAX_DEPTH}, not {self.depth}.")
+            raise bad_option("depth", f"at most {MAX_DEPTH}", self.depth)
         self._fixed_values()
         n_documents, n_words = self._counts.shape
         slots = min(n_documents, 100) + 10 * self.depth  # a first tree's; more are checked later
@@ -128,27 +138,19 @@ class HierarchicalLDA(TopicModel):
                 continue
             by_level = name != "gamma" and isinstance(value, list | tuple | np.ndarray | pd.Series)
             if by_level and np.array(value, dtype=object).shape != (self.depth,):
-                raise InputError(
-                    f"{name} must be one number, or one for each of the {self.depth} levels, "
-                    f"not {value!r}."
+                raise bad_option(
+                    name, f"one number, or one for each of the {self.depth} levels", value
                 )
             for number in value if by_level else [value]:
-                check_positive(name, number)
-                if not SMALLEST <= number <= LARGEST:
-                    raise InputError(
-                        f"{name} must lie between {SMALLEST:g} and {LARGEST:g}, not {value!r}."
-                    )
+                check_hyperparameter(name, number)
             fixed[name] = np.array(value, dtype=np.float64)
         return fixed
 
     def _sampler(self) -> TreeSampler:
         return TreeSampler(self._counts, int(self.depth), self._fixed_values())
 
-    def _chain_states(self) -> list[State]:
-        return [chain.state for chain in self._run.chains if chain.state is not None]
-
     def _extend_state(self, sampler: TreeSampler, state: State, rng: Generator) -> State:
-        return extended_position(rng, sampler.counts, state, learn_gamma=self.gamma is None)
+        return extended_state(rng, sampler.counts, state, learn_gamma=self.gamma is None)
 
     def _summarise(self, draws: list[Draw], rng: Generator) -> None:
         all_paths = [draw.structure["paths"] for draw in draws]
@@ -179,9 +181,28 @@ class HierarchicalLDA(TopicModel):
             "coherence": npmi(self._counts, top),
         }
         self.tree_ = pd.DataFrame(nodes | self._support(all_paths)).rename_axis("node")
+        states = [chain.state for chain in self._run.chains if chain.state is not None]
+        self._chain_trees = [CountedTree.of(self._counts, state) for state in states]
+
+    def _answer(self) -> Document:
+        return {
+            "tree": self.tree_,
+            "paths": self.paths_,
+            "components": self.components_,
+            "level_weights": self._level_weights,
+            "alpha": self._best_alpha,
+            "gamma": self._best_gamma,
+            "chain_trees": [tree._asdict() for tree in self._chain_trees],
+        }
+
+    def _restore_answer(self, answer: Document) -> None:
+        self.tree_, self.paths_ = answer["tree"], answer["paths"]
+        self.components_, self._level_weights = answer["components"], answer["level_weights"]
+        self._best_alpha, self._best_gamma = answer["alpha"], answer["gamma"]
+        self._chain_trees = [CountedTree(**tree) for tree in answer["chain_trees"]]
 
     def _support(self, all_paths: list[NDArray[np.int32]]) -> dict[str, NDArray[Any]]:
-        chosen = evenly_spaced(len(all_paths), MAX_SUPPORT_DRAWS)
+        chosen = spaced_indices(len(all_paths), MAX_SUPPORT_DRAWS)
         found = np.array([recurs(self.paths_, all_paths[i]) for i in chosen])
         chain = self.posterior_.chain[chosen]
         held = [found[chain == c].mean(axis=0) >= 0.5 for c in np.unique(chain)]
@@ -192,14 +213,7 @@ class HierarchicalLDA(TopicModel):
         return topic_set(self.components_, parents, sizes, self._best_alpha, self._best_gamma)
 
     def _topic_sets(self) -> list[TopicSet]:
-        """Each chain's last tree."""
-        tokens, sets = tokens_of(self._counts), []
-        for state in self._chain_states():
-            tree, paths = build_tree(tokens, state), state["paths"]
-            topics = mean_topics(tree.counts.T[tree.sizes > 0], paths, tree.eta)
-            sizes = np.bincount(paths.ravel())
-            sets.append(topic_set(topics, parents_of(paths), sizes, tree.alpha, state["gamma"]))
-        return sets
+        return [tree.next_document() for tree in self._chain_trees]
 
     def _place(self, counts: sparse.csr_array) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """Each document's likeliest existing path, and its probability of a new one."""

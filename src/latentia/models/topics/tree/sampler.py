@@ -13,8 +13,8 @@ from scipy import sparse
 from latentia.inference.sampler import Budget, Draw, State
 from latentia.models.topics.tree.hyperparameters import draw_alpha, draw_eta, draw_gamma
 from latentia.models.topics.tree.joint import log_joint
-from latentia.models.topics.tree.start import first_position, tokens_of
-from latentia.models.topics.tree.state import Tokens, TreeState, build_tree, position_of
+from latentia.models.topics.tree.start import first_state, tokens_of
+from latentia.models.topics.tree.state import Tokens, TreeState, build_tree, state_of
 from latentia.models.topics.tree.sweep import draw_all_levels, sweep
 
 TOKEN_VISITS = 32_000_000  # the budget of one chain
@@ -47,7 +47,7 @@ class TreeChain:
         return Draw(log_joint(self.tree), int(paths.max()) + 1, values, {"paths": paths})
 
     def state(self) -> State:
-        return position_of(self.tree)
+        return state_of(self.tree)
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class TreeSampler:
 
     def start(self, rng: Generator, index: int) -> State:
         values = self._by_level(STARTING_VALUES | self.fixed)
-        return first_position(rng, self.counts, values, learn_gamma="gamma" not in self.fixed)
+        return first_state(rng, self.counts, values, learn_gamma="gamma" not in self.fixed)
 
     def open(self, state: State, rng: Generator) -> TreeChain:
         tree = build_tree(self.tokens, self._by_level(state | self.fixed))

@@ -1,30 +1,35 @@
-"""Where a chain begins. Random trees get stuck, so rough trees of several widths compete."""
+"""Where a chain begins. Random trees get stuck, so rough trees, made by clustering, compete."""
+
+from itertools import combinations
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import pdist
+from sklearn.cluster import kmeans_plusplus
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
 
 from latentia.data.corpus import token_arrays
-from latentia.models.topics.tree.clustering import (
-    SMALLEST_BRANCH,
-    bottom_up_paths,
-    embed,
-    top_down_paths,
-)
+from latentia.inference.sampler import State
 from latentia.models.topics.tree.hyperparameters import draw_gamma
 from latentia.models.topics.tree.joint import log_evidence
 from latentia.models.topics.tree.regraft import admit_documents
 from latentia.models.topics.tree.state import (
-    Position,
     Tokens,
     TreeState,
     build_tree,
-    position_of,
+    state_of,
     with_more_room,
 )
 from latentia.models.topics.tree.sweep import draw_all_levels, sweep
 
+DIMENSIONS = 40
+RESTARTS, ROUNDS = 3, 12  # of k-means
+MOST_LEAVES = 3000  # of a dendrogram, whose cost is quadratic
+SMALLEST_BRANCH = 6  # documents, on average
 WIDTHS = (2, 3, 4, 5, 6, 8, 10)
 LEAF_WIDTH = 8  # more than most nodes need: merging leaves is easy
 SEARCHED_LEVELS = 3
@@ -33,13 +38,72 @@ TRIAL_SWEEPS = 10
 TRIAL_TOKENS, TRIAL_DOCUMENTS = 200_000, 400
 
 
+def embed(counts: sparse.csr_array, rng: Generator) -> NDArray[np.float64]:
+    """Documents as unit vectors, by latent semantic analysis of tf-idf weights."""
+    spread = np.bincount(counts.indices, minlength=counts.shape[1])
+    rarity = np.log((counts.shape[0] + 1) / (spread + 0.5)) * (spread > 1)
+    weights = np.sqrt(counts.data) * rarity[counts.indices]
+    rows = normalize(sparse.csr_array((weights, counts.indices, counts.indptr), counts.shape))
+    rank = min(DIMENSIONS, *counts.shape)
+    left, values, _ = randomized_svd(rows, rank, n_iter=3, random_state=rng.integers(2**31))
+    return normalize(left * values)
+
+
+def _k_means(points: NDArray[np.float64], k: int, rng: Generator) -> NDArray[np.int64]:
+    """scikit-learn's own would start threads inside a chain's thread."""
+    tries = []
+    for _ in range(RESTARTS):
+        centres = kmeans_plusplus(points, k, random_state=rng.integers(2**31))[0]
+        for _ in range(ROUNDS):
+            closeness = points @ centres.T - (centres**2).sum(axis=1) / 2
+            members = np.eye(k)[closeness.argmax(axis=1)]
+            centres = members.T @ points / np.maximum(members.sum(axis=0), 1)[:, None]
+        tries.append(closeness)
+    return max(tries, key=lambda closeness: closeness.max(axis=1).sum()).argmax(axis=1)
+
+
+def top_down_paths(
+    points: NDArray[np.float64], widths: list[int], rng: Generator
+) -> NDArray[np.int64]:
+    """Each node at level l gets up to widths[l] children."""
+    paths = np.zeros((len(points), len(widths) + 1), dtype=np.int64)
+    groups = [np.arange(len(points))]
+    for level, width in enumerate(widths, start=1):
+        below = []
+        for members in groups:
+            if (k := min(width, len(members) // SMALLEST_BRANCH)) > 1:
+                paths[members, level] = _k_means(points[members], k, rng)
+            labels = paths[members, level]
+            below += [members[labels == label] for label in np.unique(labels)]
+        groups = below
+    return paths
+
+
+def bottom_up_paths(
+    points: NDArray[np.float64], paths: NDArray[np.integer]
+) -> list[NDArray[np.int64]]:
+    """The same leaves under other ancestors: their dendrogram, cut at its widest gaps."""
+    depth, leaves = paths.shape[1], np.unique(paths[:, -1], return_inverse=True)[1]
+    centres = np.zeros((leaves.max() + 1, points.shape[1]))
+    if depth < 3 or not 3 <= len(centres) <= MOST_LEAVES:
+        return []
+    np.add.at(centres, leaves, points)
+    merges = linkage(pdist(normalize(centres), "sqeuclidean"), "average")
+    gaps = np.diff(merges[:, 2])
+    heights = np.sort(merges[np.argsort(-gaps)[: depth - 1], 2])[::-1]  # one more than is needed
+    cuts = [fcluster(merges, height, "distance")[leaves] for height in heights]
+    return [
+        np.column_stack([0 * leaves, *above, leaves]) for above in combinations(cuts, depth - 2)
+    ]
+
+
 def tokens_of(counts: sparse.csr_array) -> Tokens:
     words, starts = token_arrays(counts)
     return Tokens(starts, words.astype(np.uint32), counts.shape[1])
 
 
 def _with_new_levels(
-    rng: Generator, tokens: Tokens, paths: NDArray[np.integer], values: Position
+    rng: Generator, tokens: Tokens, paths: NDArray[np.integer], values: State
 ) -> TreeState:
     levels = rng.integers(paths.shape[1], size=len(tokens.words), dtype=np.uint8)
     tree = build_tree(tokens, values | {"paths": paths, "levels": levels})
@@ -48,7 +112,7 @@ def _with_new_levels(
     return tree
 
 
-def _with_later_documents(rng: Generator, tokens: Tokens, position: Position) -> TreeState:
+def _with_later_documents(rng: Generator, tokens: Tokens, position: State) -> TreeState:
     """From a position that places only the first documents. The others are added one by one."""
     placed, n_documents = len(position["paths"]), len(tokens.starts) - 1
     padded = {
@@ -66,7 +130,7 @@ class _Contest:
     """Keeps the best of the trees entered. Alpha is held, so that none wins by emptying a level."""
 
     def __init__(
-        self, rng: Generator, counts: sparse.csr_array, values: Position, learn_gamma: bool
+        self, rng: Generator, counts: sparse.csr_array, values: State, learn_gamma: bool
     ) -> None:
         self.rng, self.values, self.learn_gamma = rng, values, learn_gamma
         self.tokens, self.points = tokens_of(counts), embed(counts, rng)
@@ -80,7 +144,7 @@ class _Contest:
                 draw_gamma(self.rng, tree)
         score = log_evidence(self.rng, tree)
         if leads := score > self.best_score:
-            self.best, self.best_score = position_of(tree), score
+            self.best, self.best_score = state_of(tree), score
         return leads
 
     def enter_paths(self, paths: NDArray[np.integer]) -> bool:
@@ -102,9 +166,9 @@ class _Contest:
             self.enter_paths(paths)
 
 
-def first_position(
-    rng: Generator, counts: sparse.csr_array, values: Position, learn_gamma: bool
-) -> Position:
+def first_state(
+    rng: Generator, counts: sparse.csr_array, values: State, learn_gamma: bool
+) -> State:
     """`values` has the alpha, eta and gamma to begin with."""
     n_documents = counts.shape[0]
     n_tried = max(TRIAL_DOCUMENTS, n_documents * TRIAL_TOKENS // int(counts.sum()))
@@ -114,14 +178,14 @@ def first_position(
     contest.enter_bottom_up()
     if n_tried >= n_documents:
         return contest.best
-    whole = position_of(_with_later_documents(rng, tokens_of(counts[order]), contest.best))
+    whole = state_of(_with_later_documents(rng, tokens_of(counts[order]), contest.best))
     paths = whole["paths"][np.argsort(order)]
-    return position_of(_with_new_levels(rng, tokens_of(counts), paths, whole))
+    return state_of(_with_new_levels(rng, tokens_of(counts), paths, whole))
 
 
-def extended_position(
-    rng: Generator, counts: sparse.csr_array, position: Position, learn_gamma: bool
-) -> Position:
+def extended_state(
+    rng: Generator, counts: sparse.csr_array, position: State, learn_gamma: bool
+) -> State:
     """Where a chain goes on from, when `counts` has gained documents and words at its ends."""
     contest = _Contest(rng, counts, position, learn_gamma)
     contest.enter(_with_later_documents(rng, contest.tokens, position))

@@ -5,7 +5,7 @@ one level below the leaves. A group is a linked list, named by its first documen
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,9 @@ from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.integers import int64, uint64
 from latentia.compute.simd import WIDTH
 from latentia.core.memory import require_memory
+from latentia.inference.sampler import State
 from latentia.priors.nested import number_nodes
 
-Position = dict[str, Any]  # a chain's state
 END = -1  # of a linked list
 LOG_RANGE = 650.0  # products stay within exp(+-LOG_RANGE), well inside a double
 SMALL_LOGS = np.log(np.arange(1.0, 257.0))
@@ -53,7 +53,7 @@ class TreeState(NamedTuple):
     routes: NDArray[np.int64]  # (2, depth): the paths that a move leaves and joins
 
 
-def build_tree(tokens: Tokens, position: Position) -> TreeState:
+def build_tree(tokens: Tokens, position: State) -> TreeState:
     """A tree with room to grow, at a copy of the position's paths, levels, alpha, eta and gamma."""
     starts, words, n_words = tokens
     paths = position["paths"]
@@ -96,7 +96,7 @@ def build_tree(tokens: Tokens, position: Position) -> TreeState:
     return tree
 
 
-def position_of(t: TreeState) -> Position:
+def state_of(t: TreeState) -> State:
     """A copy of what fixes the tree, with its nodes numbered from 0 without gaps."""
     return {
         "paths": (np.cumsum(t.sizes > 0, dtype=np.int32) - 1)[t.paths],
@@ -108,7 +108,7 @@ def position_of(t: TreeState) -> Position:
 
 
 def with_more_room(t: TreeState) -> TreeState:
-    return build_tree(Tokens(t.starts, t.words, len(t.counts)), position_of(t))
+    return build_tree(Tokens(t.starts, t.words, len(t.counts)), state_of(t))
 
 
 @kernel(allocates=False)

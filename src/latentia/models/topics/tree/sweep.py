@@ -6,7 +6,7 @@ from latentia.compute.compiled import kernel
 from latentia.compute.integers import int64
 from latentia.models.topics.tree.levels import redraw_levels
 from latentia.models.topics.tree.regraft import regraft, regraft_with_levels
-from latentia.models.topics.tree.siblings import split_or_merge
+from latentia.models.topics.tree.split_merge import split_or_merge
 from latentia.models.topics.tree.state import TreeState, is_full, link_groups, with_more_room
 
 DONE = -1

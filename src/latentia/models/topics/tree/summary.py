@@ -1,17 +1,20 @@
-"""One tree from many draws, and how often each of its nodes recurs in them."""
+"""One tree from many draws: its nodes' words and documents, and how often the nodes recur."""
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy import sparse
+
+from latentia.inference.summaries import spaced_indices
+from latentia.models.topics.tree.state import TreeState
+from latentia.models.topics.tree.sweep import draw_all_levels
 
 MAX_COMPARED = 48  # draws
 MIN_OVERLAP = 0.5
 
 Paths = NDArray[np.integer]
-
-
-def evenly_spaced(n: int, most: int) -> NDArray[np.int64]:
-    """Indices below n, the last included."""
-    return np.unique(np.linspace(n - 1, 0, min(n, most)).round().astype(np.int64))
+SETTLING_SWEEPS, AVERAGED_SWEEPS = 30, 20
+N_TYPICAL = 3
 
 
 def _shared(a: Paths, b: Paths) -> tuple[Paths, Paths, Paths]:
@@ -35,7 +38,7 @@ def _adjusted_rand(a: Paths, b: Paths) -> float:
 
 def most_central(draws: list[Paths]) -> int:
     """The draw whose adjusted Rand index with the others, summed over levels, is highest."""
-    compared = evenly_spaced(len(draws), MAX_COMPARED)
+    compared = spaced_indices(len(draws), MAX_COMPARED)
     agreement = np.zeros(len(compared))
     for i, j in zip(*np.triu_indices(len(compared), 1), strict=True):
         levels = zip(draws[compared[i]].T[1:], draws[compared[j]].T[1:], strict=True)
@@ -60,3 +63,37 @@ def recurs(paths: Paths, other: Paths) -> NDArray[np.bool_]:
     found = np.zeros(len(mine), dtype=bool)
     found[a[together >= MIN_OVERLAP * (mine[a] + theirs[b] - together)]] = True
     return found
+
+
+def mean_counts(
+    rng: Generator, tree: TreeState, paths: NDArray[np.int64]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Tokens by (node, word) and by (document, level), averaged over levels given the paths.
+
+    `paths` are the tree's own, with the nodes numbered as they are to be in the result.
+    """
+    by_word, by_level = np.zeros(tree.counts.shape), np.zeros(tree.usage.shape)
+    for i in range(SETTLING_SWEEPS + AVERAGED_SWEEPS):
+        draw_all_levels(rng, tree)
+        if i >= SETTLING_SWEEPS:
+            by_word += tree.counts
+            by_level += tree.usage
+    slots = np.zeros(paths.max() + 1, dtype=np.int64)
+    slots[paths] = tree.paths
+    return by_word.T[slots] / AVERAGED_SWEEPS, by_level / AVERAGED_SWEEPS
+
+
+def typical_documents(
+    counts: sparse.csr_array, paths: NDArray[np.int64], topics: NDArray[np.float64]
+) -> list[list[int]]:
+    """Each node's documents that lie nearest its topic, by the cosine of square roots."""
+    owner = np.repeat(np.arange(len(paths)), np.diff(counts.indptr))
+    norms = np.sqrt(np.maximum(counts.sum(axis=1), 1))
+    typical: list[list[int]] = [[] for _ in topics]
+    for nodes in paths.T:
+        products = np.sqrt(counts.data * topics[nodes[owner], counts.indices])
+        cosines = np.bincount(owner, products, minlength=len(paths)) / norms
+        for d in np.argsort(-cosines, kind="stable").tolist():
+            if len(found := typical[nodes[d]]) < N_TYPICAL:
+                found.append(d)
+    return typical

@@ -1,9 +1,37 @@
 """A sampled tree as the distribution of the next document."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
+from latentia.data.corpus import token_arrays
+from latentia.inference.sampler import State
 from latentia.models.topics.heldout import TopicSet
+
+
+class CountedTree(NamedTuple):
+    """A chain's tree, without its documents' words."""
+
+    counts: sparse.csr_array  # (nodes, words)
+    paths: NDArray[np.integer]
+    alpha: NDArray[np.float64]
+    eta: NDArray[np.float64]
+    gamma: float
+
+    @classmethod
+    def of(cls, counts: sparse.csr_array, state: State) -> Self:
+        (words, starts), paths = token_arrays(counts), state["paths"]
+        nodes = paths[np.repeat(np.arange(len(paths)), np.diff(starts)), state["levels"]]
+        shape = (paths.max() + 1, counts.shape[1])
+        by_node = sparse.csr_array((np.ones_like(words), (nodes, words)), shape)
+        return cls(by_node, paths, state["alpha"], state["eta"], state["gamma"])
+
+    def next_document(self) -> TopicSet:
+        topics = mean_topics(self.counts.toarray(), self.paths, self.eta)
+        sizes = np.bincount(self.paths.ravel())
+        return topic_set(topics, parents_of(self.paths), sizes, self.alpha, self.gamma)
 
 
 def parents_of(paths: NDArray[np.integer]) -> NDArray[np.int64]:

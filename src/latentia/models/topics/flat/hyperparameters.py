@@ -1,0 +1,175 @@
+"""The steps for alpha, gamma and eta, and the likelihoods that they target.
+
+The weights go by the table counts of Teh et al. (2006). Given the number m_k of tables that serve
+topic k, and q_d ~ Beta(sum of alpha, n_d), the tokens' topics have the likelihood
+prod_k alpha_k^m_k prod_d q_d^(sum of alpha).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from latentia.compute.compiled import implements, kernel
+from latentia.compute.variates import draw_log_gamma
+from latentia.inference.slice import log_density, slice_step
+from latentia.models.topics.flat.state import COUNT, GAMMA, UNSEEN, TopicTables
+
+USUAL_TOTAL = 5.0  # the prior mean of the sum of alpha
+TINY = 1e-300
+USUAL_ETA, ETA_SPREAD = 0.05, 1.5  # log eta ~ N(log 0.05, 1.5^2)
+
+
+@kernel(allocates=False)
+def alpha_rate(n_topics: int) -> float:
+    """With a fixed number of topics, each alpha_k is exponential with this rate."""
+    return max(1.0, n_topics / USUAL_TOTAL)
+
+
+@kernel(allocates=False)
+def _draw_tables(rng: Generator, s: TopicTables, tables: NDArray[np.float64]) -> None:
+    """The token that finds n others of its topic in its document opens a table with
+    probability alpha_k / (alpha_k + n)."""
+    for k in range(len(s.sizes)):
+        tables[k] = 0.0
+    for d in range(len(s.starts) - 1):
+        topics = s.z[s.starts[d] : s.starts[d + 1]]
+        for i in range(len(topics)):
+            k = topics[i]
+            tables[k] += rng.random() * (s.alpha[k] + s.in_document[k]) <= s.alpha[k]
+            s.in_document[k] += 1.0
+        for i in range(len(topics)):
+            s.in_document[topics[i]] = 0.0
+
+
+@kernel(allocates=False)
+def _draw_exposure(rng: Generator, concentration: float, n: float) -> float:
+    """-log q, for q ~ Beta(concentration, n)."""
+    gap = draw_log_gamma(rng, n) - draw_log_gamma(rng, concentration)
+    return max(gap, 0.0) + math.log1p(math.exp(-abs(gap)))
+
+
+@kernel(allocates=False)
+def _draw_exposures(rng: Generator, s: TopicTables) -> float:
+    total, exposure = s.priors[UNSEEN], 0.0
+    for k in range(len(s.alpha)):
+        total += s.alpha[k]
+    for d in range(len(s.starts) - 1):
+        if s.starts[d + 1] > s.starts[d]:
+            exposure += _draw_exposure(rng, total, float(s.starts[d + 1] - s.starts[d]))
+    return exposure
+
+
+@kernel(allocates=False)
+def draw_finite_weights(rng: Generator, s: TopicTables) -> None:
+    tables = s.weights
+    _draw_tables(rng, s, tables)
+    rate = alpha_rate(len(s.alpha)) + _draw_exposures(rng, s)
+    for k in range(len(s.alpha)):
+        s.alpha[k] = rng.standard_gamma(1.0 + tables[k]) / rate
+
+
+@kernel(allocates=False)
+def draw_process_weights(
+    rng: Generator, s: TopicTables, learn_alpha: bool, learn_gamma: bool
+) -> None:
+    """alpha_k = alpha beta_k, with (beta_1 .. beta_K, unseen) ~ Dirichlet(m_1 .. m_K, gamma).
+
+    alpha and gamma are drawn first, with beta summed out. Empty topics lose their slots.
+    """
+    tables = s.weights
+    _draw_tables(rng, s, tables)
+    alpha, n_tables, n_topics = s.priors[UNSEEN], 0.0, 0.0
+    for k in range(len(s.alpha)):
+        alpha += s.alpha[k]
+        n_tables += tables[k]
+        n_topics += tables[k] > 0
+    if learn_alpha:
+        alpha = rng.standard_gamma(1.0 + n_tables) / (1 / USUAL_TOTAL + _draw_exposures(rng, s))
+    if learn_gamma:
+        rate = 1.0 + _draw_exposure(rng, s.priors[GAMMA], n_tables)
+        s.priors[GAMMA] = rng.standard_gamma(1.0 + n_topics) / rate
+    unseen = total = max(TINY, rng.standard_gamma(s.priors[GAMMA]))
+    for k in range(len(s.alpha)):
+        s.alpha[k] = rng.standard_gamma(tables[k]) if tables[k] else 0.0
+        total += s.alpha[k]
+    for k in range(len(s.alpha)):
+        s.alpha[k] *= alpha / total
+    s.priors[UNSEEN] = unseen * alpha / total
+
+
+class TopicWordCounts(NamedTuple):
+    """All that the words say about eta."""
+
+    values: NDArray[np.int64]  # the distinct n_wk above zero
+    repeats: NDArray[np.int64]  # how often each occurs
+    sizes: NDArray[np.float64]
+    n_words: int
+    least_eta: float
+
+
+@kernel(allocates=False)
+def _tally(s: TopicTables, histogram: NDArray[np.int64]) -> None:
+    for w in range(len(s.row_length)):
+        for j in range(s.row_start[w], s.row_start[w] + s.row_length[w]):
+            histogram[s.entries[j, COUNT]] += 1
+
+
+def tally(s: TopicTables, highest_frequency: int, least_eta: float = 0.0) -> TopicWordCounts:
+    histogram = np.zeros(highest_frequency + 1, np.int64)
+    _tally(s, histogram)
+    values = np.flatnonzero(histogram)
+    return TopicWordCounts(values, histogram[values], s.sizes, len(s.row_length), least_eta)
+
+
+@kernel(allocates=False)
+def log_words(counts: TopicWordCounts, eta: float) -> float:
+    total, v_eta = 0.0, counts.n_words * eta
+    for i in range(len(counts.values)):
+        total += counts.repeats[i] * (math.lgamma(counts.values[i] + eta) - math.lgamma(eta))
+    for size in counts.sizes:
+        total -= math.lgamma(size + v_eta) - math.lgamma(v_eta)
+    return total
+
+
+@kernel(allocates=False)
+def log_eta_prior(log_eta: float) -> float:
+    return -0.5 * ((log_eta - math.log(USUAL_ETA)) / ETA_SPREAD) ** 2
+
+
+@implements(log_density, TopicWordCounts)
+@kernel(allocates=False)
+def _log_eta_posterior(counts: TopicWordCounts, log_eta: float) -> float:
+    if math.exp(log_eta) < counts.least_eta:
+        return -math.inf
+    return log_words(counts, math.exp(log_eta)) + log_eta_prior(log_eta)
+
+
+@kernel(allocates=False)
+def draw_eta(rng: Generator, counts: TopicWordCounts, eta: float) -> float:
+    cells = 0
+    for repeats in counts.repeats:
+        cells += repeats
+    width = 5 / math.sqrt(cells)  # a few posterior deviations
+    return math.exp(slice_step(rng, counts, math.log(eta), width))
+
+
+@kernel(allocates=False)
+def log_assignments(s: TopicTables) -> float:
+    """The product of each token's probability in its document's urn."""
+    alpha = s.priors[UNSEEN]
+    for k in range(len(s.alpha)):
+        alpha += s.alpha[k]
+    total, product = 0.0, 1.0
+    for d in range(len(s.starts) - 1):
+        topics = s.z[s.starts[d] : s.starts[d + 1]]
+        for i in range(len(topics)):
+            product *= (s.in_document[topics[i]] + s.alpha[topics[i]]) / (alpha + i)
+            s.in_document[topics[i]] += 1.0
+            if product < 1e-100:  # one logarithm serves many tokens
+                total, product = total + math.log(product), 1.0
+        for i in range(len(topics)):
+            s.in_document[topics[i]] = 0.0
+    return total + math.log(product)
