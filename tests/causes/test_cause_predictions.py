@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from latentia.models.features.causes.moves import MISSING
-from latentia.models.features.causes.prediction import draw_cases, explain, graph_of
+from latentia.models.features.causes.predict import draw_cases, explain, graph_of
 
 RATES = {"strength": 0.7, "leak": 0.05, "prevalence": 0.25}
 

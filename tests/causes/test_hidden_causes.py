@@ -92,7 +92,7 @@ def test_samples_follow_what_is_given(named):
     known = pd.DataFrame(np.nan, [0], X.columns).assign(**{"itchy eyes": 1})
     assert cases.mean().tolist() == pytest.approx(model.impute(known).iloc[0].tolist(), abs=0.04)
     assert cases["sneezing"].mean() > X["sneezing"].mean() + 0.3
-    with pytest.raises(InputError, match="'gout', which is not a sign"):
+    with pytest.raises(InputError, match="'gout', not one of"):
         model.sample(given={"gout": 1})
 
 
@@ -100,9 +100,9 @@ def test_columns_are_matched_by_name(named):
     model, X = named
     assert np.array_equal(model.transform(X.iloc[:5, ::-1].assign(x=7)), model.activations_[:5])
     assert {"sneezing", "runny nose", "itchy eyes"} in [*map(set, model.summary()["signs"])]
-    with pytest.raises(InputError, match="no column 'cough'"):
+    with pytest.raises(InputError, match="not here: cough"):
         model.transform(X.drop(columns="cough"))
-    with pytest.raises(InputError, match="has 3 columns"):
+    with pytest.raises(InputError, match="has 3 features"):
         model.transform(np.zeros((2, 3)))
 
 
@@ -110,6 +110,7 @@ def test_every_form_of_table_gives_the_same_draws():
     X = make_causes(40, 6, 2, random_state=0)[0]
     frame = pd.DataFrame(X, columns=[*"abcdef"]).astype("boolean")
     forms = [X, X.astype(bool), X.tolist(), sparse.csr_array(X), frame, frame.assign(id=range(40))]
+    forms.insert(0, frame.map({True: "Yes", False: "no"}.get))
     fits = [quick(20).fit(form) for form in forms]
     assert all(np.array_equal(m.posterior_.log_joint, fits[0].posterior_.log_joint) for m in fits)
     assert fits[-1].notices_ == ["Left out as identifiers: id."]
@@ -118,7 +119,7 @@ def test_every_form_of_table_gives_the_same_draws():
 @pytest.mark.parametrize(
     ("X", "options", "message"),
     [
-        ([[0, 1], [2, 0]], {}, "column 0 is 2, but a sign must be 0, 1 or missing"),
+        ([[0, 1], [2, 0]], {}, "column 0 is 2, but a yes/no column takes only"),
         ([[0, 0.5]], {}, "is 0.5"),
         ([[0, np.inf]], {}, "column 1 is inf"),
         (pd.DataFrame({"rash": [0, "mild"], "x": [0, 1]}), {}, "column 'rash' is 'mild'"),

@@ -1,4 +1,4 @@
-"""Each move of additive clustering leaves the posterior alone, and so does the whole ladder."""
+"""Each move of additive clustering leaves the posterior alone, and so does parallel tempering."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ from latentia.models.features.similarity.sampler import AdditiveSampler
 from latentia.priors import IBP
 
 ITEMS = 5
-on_rung = getattr(tempering.on_rung, "py_func", tempering.on_rung)
+at_level = getattr(tempering.at_level, "py_func", tempering.at_level)
 
 
 def draw_hyperparameters(rng, size=None):
@@ -54,20 +54,20 @@ def describe(chain):
         "squared sizes": (sizes**2).sum(),
         "weights": state["weights"].sum() / hyper[2],
         "log weights": np.log(state["weights"] / hyper[2]).sum(),
-        "fit": tempering.log_likelihood(chain.ladder, 0, 1.0, hyper[3]),
+        "fit": tempering.log_likelihood(chain.replicas, 0, 1.0, hyper[3]),
     }
 
 
 def exchanging(*kind):
     def move(rng, chain):
-        exchange(rng, on_rung(chain.ladder, 0), *(kind if rng.random() < 0.5 else kind[::-1]))
+        exchange(rng, at_level(chain.replicas, 0), *(kind if rng.random() < 0.5 else kind[::-1]))
 
     return move
 
 
 def for_each_feature(kernel):
     def move(rng, chain):
-        state = on_rung(chain.ladder, 0)
+        state = at_level(chain.replicas, 0)
         for k in rng.permutation(state.count[0]):
             kernel(rng, state, k)
 
@@ -94,7 +94,7 @@ def test_a_move_alone_keeps_the_joint(rng, move, centre):
 
 def test_the_hyperparameters_move_keeps_the_joint(rng):
     def move(rng, chain):
-        tempering.redraw_hyperparameters(rng, chain.ladder, 0)
+        tempering.redraw_hyperparameters(rng, chain.replicas, 0)
 
     assert_keeps_the_joint(
         rng, lambda rng: draw_chain(rng, draw_hyperparameters(rng), 0.3), move, describe, n=3000
@@ -105,9 +105,9 @@ def test_running_sums_stay_true(rng):
     chain = draw_chain(rng, (2.0, 2.0, 0.5, 0.2), 0.0)
     for _ in range(200):
         chain.sweep(1.0)
-    fresh = chain.sampler.open(chain.state(), rng).ladder
-    assert np.allclose(chain.ladder.residuals, fresh.residuals)
-    assert np.allclose(chain.ladder.sums, fresh.sums)
+    fresh = chain.sampler.open(chain.state(), rng).replicas
+    assert np.allclose(chain.replicas.residuals, fresh.residuals)
+    assert np.allclose(chain.replicas.sums, fresh.sums)
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def test_the_cold_replica_has_the_exact_posterior_with_everything_learned(rng):
         *learned, c = hyper.values()
         fit = c + found["weights"] @ found["features"][:2].all(axis=0)
         seen.append([count, fit, *np.log(learned), c])
-        cold.add(chain.ladder.replicas[0])
+        cold.add(chain.replicas.by_level[0])
     assert cold == {0, 1, 2}
     for trace, mean, noise in zip(
         np.transpose(seen), means, p**2 @ (exact - means) ** 2, strict=True

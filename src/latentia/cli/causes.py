@@ -35,3 +35,13 @@ def causes(
     model = HiddenCauses(prior=prior, alpha=alpha, **rates, **sampling.options())
     data = make_symptoms(random_state=0)[0] if job.example else reading.read(job.file)
     job.run(model, data)
+
+
+def predictions(model: Any, X: Any) -> Any:
+    """Each cause's probability, and for signs with gaps, the sign's."""
+    import pandas as pd
+
+    causes = pd.DataFrame(model.transform(X)).add_prefix("cause_")
+    signs = pd.DataFrame(model.impute(X)).set_axis(causes.index)
+    signs = signs.set_axis([f"p_{name}" for name in model.result().schema.used_names], axis=1)
+    return causes.join(signs.loc[:, ((signs > 0) & (signs < 1)).any()]).round(4)

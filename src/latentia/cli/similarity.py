@@ -6,14 +6,14 @@ import typer
 
 from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
-from latentia.core.messages import InputError
+from latentia.core.options import bad_option
 
 
 def _sigma(text: str) -> float | str | None:
     try:
         return {"auto": "auto", "learn": None}[text] if text in ("auto", "learn") else float(text)
     except ValueError:
-        raise InputError(f"--sigma takes a number, auto or learn, not {text!r}.") from None
+        raise bad_option("sigma", "a number, auto or learn", text) from None
 
 
 def similarity(
@@ -43,11 +43,15 @@ def similarity(
     from latentia.data.readers.similarities import read_similarities
     from latentia.datasets import load_numbers
 
-    options: dict[str, Any] = {
-        "sigma": _sigma(sigma),
-        "dissimilar": dissimilar,
-        "constant": constant,
-    }
-    model = AdditiveClustering(alpha=alpha, **options, **sampling.options())
+    options: dict[str, Any] = {"alpha": alpha, "dissimilar": dissimilar, "constant": constant}
+    model = AdditiveClustering(sigma=_sigma(sigma), **options, **sampling.options())
     data = load_numbers() if job.example else read_similarities(job.file, **reading.options())
     job.run(model, data)
+
+
+def predictions(model: Any, X: Any) -> Any:
+    """The fitted similarity of each pair of items, which the first two columns name."""
+    from latentia.data.similarities import locate_pairs
+
+    pairs, places = locate_pairs(X, model.item_names_)
+    return pairs.assign(fitted=model.fitted_[places[:, 0], places[:, 1]])

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from latentia.core.memory import require_memory
-from latentia.core.messages import InputError
+from latentia.core.messages import InputError, Message, Option
+from latentia.data import tables
 
-Notify = Callable[[str], None]
+Notify = Callable[[Message], None]
+PAIR_WIDTHS = (3, 4)  # item, item, value and perhaps a participant
 
 
 class Similarities(NamedTuple):
@@ -31,28 +33,12 @@ def _is_text(column: pd.Series) -> bool:
     return pd.to_numeric(column, errors="coerce").notna().sum() * 2 < column.notna().sum()
 
 
-def _numbers(frame: pd.DataFrame) -> NDArray[np.float64]:
-    values = np.empty(frame.shape)
-    for j, (name, column) in enumerate(frame.items()):
-        numbers = pd.to_numeric(
-            column.astype(object) if _is_text(column) else column, errors="coerce"
-        )
-        if numbers.dtype.kind == "c":
-            raise InputError("Similarities cannot be complex numbers.")
-        values[:, j] = numbers.to_numpy(dtype=np.float64, na_value=np.nan)
-        for i in np.flatnonzero(~(np.abs(values[:, j]) < 1e150) & column.notna().to_numpy()):
-            if label_text(frame.index[i]) != label_text(name) or isinstance(column.iloc[i], str):
-                raise InputError(
-                    f"Row {label_text(frame.index[i])!r}, column {label_text(name)!r} holds "
-                    f"{column.iloc[[i]].tolist()[0]!r}, which is not a usable number."
-                )
-    return values
+def _malformed(cause: str, **place: Any) -> InputError:
+    return InputError(cause, code="bad_similarities", **place)
 
 
 def pair_columns(frame: pd.DataFrame) -> int | None:
-    """If this is a list of pairs, the position of the first of its two columns of items."""
-    if frame.shape[1] not in (3, 4):
-        return None
+    """The first of two neighbouring columns that name the same items over and over, if any do."""
     likeness = {}
     for j in range(frame.shape[1] - 1):
         a, b = frame.iloc[:, j], frame.iloc[:, j + 1]
@@ -67,18 +53,14 @@ def pair_columns(frame: pd.DataFrame) -> int | None:
 
 def _from_pairs(frame: pd.DataFrame, first: int) -> tuple[list[str], NDArray[np.float64]]:
     """Rows of item, item and value; a fourth column, or a repeat of a pair, marks a participant."""
-    items, others = (
-        frame.iloc[:, first : first + 2],
-        [*range(first), *range(first + 2, frame.shape[1])],
-    )
-    if items.isna().any(axis=None):
-        raise InputError(f"Pair {items.isna().any(axis=1).argmax() + 1} lacks one of its items.")
+    items = frame.iloc[:, first : first + 2]
+    others = [*range(first), *range(first + 2, frame.shape[1])]
+    for row in np.flatnonzero(items.isna().any(axis=1))[:1].tolist():
+        raise _malformed(f"Pair {row + 1} lacks one of its items.", row=row)
     if len(others) == 2 and _is_text(frame.iloc[:, others[1]]):
         others.reverse()
-    values = _numbers(frame.iloc[:, others[-1:]].set_axis(range(1, len(frame) + 1)))[:, 0]
-    codes, names = pd.factorize(
-        np.array([*map(label_text, items.to_numpy().ravel())], dtype=object)
-    )
+    values = tables.numbers(frame, others[-1:])[:, 0]
+    codes, names = pd.factorize(items.map(label_text).to_numpy().ravel())
     cells = pd.DataFrame({"i": codes[::2], "j": codes[1::2], "value": values})
     if len(others) == 2:
         cells["who"] = pd.factorize(frame.iloc[:, others[0]], use_na_sentinel=False)[0]
@@ -95,37 +77,38 @@ def _empty_stack(participants: int, n: int) -> NDArray[np.float64]:
     return np.full((participants, n, n), np.nan)
 
 
-def _from_lengths(rows: Sequence[Sequence[Any]]) -> pd.DataFrame:
-    """Rows that grow or shrink by one: a triangle with its diagonal."""
-    n, lengths = len(rows), [len(row) for row in rows]
-    if lengths == [*range(n, 0, -1)]:
-        rows = [[None] * (n - len(row)) + [*row] for row in rows]
-    elif lengths not in ([*range(1, n + 1)], [*range(n)]):
-        raise InputError("The rows differ in length, and do not form a triangle.")
-    return pd.DataFrame([[*row] + [None] * (n - len(row)) for row in rows])
+def triangle_side(rows: Sequence[Sequence[Any]]) -> str | None:
+    """Whether the rows grow by one, as a "lower" triangle's do, or shrink, as an "upper" one's."""
+    steps = {*np.diff([len(row) for row in rows])}
+    if steps == {1} and len(rows[0]) <= 1:
+        return "lower"
+    return "upper" if steps == {-1} and len(rows[-1]) <= 1 else None
+
+
+def padded(rows: Sequence[Sequence[Any]], width: int) -> list[list[Any]]:
+    """With NaN after short rows, or before those of an upper triangle."""
+    if triangle_side(rows) == "upper":
+        return [[math.nan] * (width - len(row)) + [*row] for row in rows]
+    return [[*row] + [math.nan] * (width - len(row)) for row in rows]
 
 
 def _as_frame(X: Any) -> pd.DataFrame:
-    if isinstance(X, pd.DataFrame):
-        return X
-    if sparse.issparse(X):
-        require_memory(8.0 * math.prod(X.shape), "a matrix of this size")
-        return pd.DataFrame(X.toarray())
-    if isinstance(X, list | tuple) and X and all(np.ndim(row) == 1 for row in X):
-        return pd.DataFrame(map(list, X)) if len({*map(len, X)}) == 1 else _from_lengths(X)
-    array = np.ma.filled(X.astype(float), np.nan) if np.ma.isMA(X) else np.asarray(X)
-    if array.ndim == 1 and math.comb(n := math.isqrt(2 * len(array)) + 1, 2) == len(array) > 0:
-        square = np.full((n, n), None)  # condensed, as from SciPy's pdist
-        square[np.triu_indices(n, 1)] = array
-        return pd.DataFrame(square)
-    if array.ndim != 2:
-        raise InputError(f"Expected a square matrix, not an array of shape {array.shape}.")
-    return pd.DataFrame(array)
+    """Any table, a ragged triangle, or a condensed vector as from SciPy's pdist."""
+    is_vector = getattr(X, "ndim", 2) == 1
+    if isinstance(X, list | tuple):
+        is_vector = all(map(np.isscalar, X))
+        if all(np.ndim(row) == 1 for row in X) and len({*map(len, X)}) > 1:
+            if not triangle_side(X):
+                raise _malformed("The rows differ in length, and do not form a triangle.")
+            X = padded(X, len(X))
+    if is_vector and math.comb(n := math.isqrt(2 * len(X)) + 1, 2) == len(X) > 0:
+        X, pairs = np.full((n, n), None), pd.Series(X).to_numpy()
+        X[np.triu_indices(n, 1)] = pairs
+    table = tables.as_table(X)
+    return pd.DataFrame(tables.numbers(table)) if sparse.issparse(table) else table
 
 
 def _from_matrix(frame: pd.DataFrame) -> tuple[list[str], NDArray[np.float64]]:
-    if frame.empty:
-        raise InputError("There are no similarities.")
     numbered = frame.index.equals(pd.RangeIndex(len(frame)))
     if numbered and frame.shape[1] > 1:
         lead, rest = frame.iloc[:, 0], frame.iloc[:, 1:]
@@ -133,7 +116,7 @@ def _from_matrix(frame: pd.DataFrame) -> tuple[list[str], NDArray[np.float64]]:
         if _is_text(lead) or (repeats_header and isinstance(frame.columns[0], str)):
             frame, numbered = rest.set_axis(lead), False
     if len(frame) != frame.shape[1]:
-        raise InputError(
+        raise _malformed(
             f"A matrix of similarities must be square, and this one has {len(frame):,} rows and "
             f"{frame.shape[1]:,} columns. A list of pairs has three columns: item, item and value."
         )
@@ -144,8 +127,10 @@ def _from_matrix(frame: pd.DataFrame) -> tuple[list[str], NDArray[np.float64]]:
         columns = rows
     for labels, side in ((rows, "rows"), (columns, "columns")):
         if (twice := pd.Index(labels).duplicated()).any():
-            raise InputError(f"Two {side} are labelled {labels[twice.argmax()]!r}.")
-    values = _numbers(frame.set_axis(rows).set_axis(columns, axis=1))
+            raise _malformed(f"Two {side} are labelled {labels[twice.argmax()]!r}.")
+    frame = frame.set_axis(rows).set_axis(columns, axis=1)
+    diagonal = np.array(rows)[:, None] == np.array(columns)
+    values = tables.numbers(frame.mask(diagonal & frame.isin([np.inf, -np.inf])))
     names, blank = rows, np.isnan(values)
     if rows[:-1] == columns[1:] and blank[np.triu_indices(len(rows), 1)].all():
         names = list(dict.fromkeys([*columns, *rows]))  # a triangle without its diagonal
@@ -154,7 +139,7 @@ def _from_matrix(frame: pd.DataFrame) -> tuple[list[str], NDArray[np.float64]]:
     elif {*rows} != {*columns}:
         row = next(label for label in rows if label not in columns)
         column = next(label for label in columns if label not in rows)
-        raise InputError(
+        raise _malformed(
             f"The labels of the rows and columns do not match: there is a row {row!r} with no "
             f"column, and a column {column!r} with no row."
         )
@@ -168,23 +153,24 @@ def _stacked(X: Any, notify: Notify) -> tuple[list[str], NDArray[np.float64]]:
     listed = isinstance(X, list | tuple) and len(X) > 0 and all(_is_matrix(part) for part in X)
     if not listed and getattr(X, "ndim", 2) != 3:
         frame = _as_frame(X)
-        if not isinstance(X, np.ndarray) and (first := pair_columns(frame)) is not None:
+        may_list_pairs = frame.shape[1] in PAIR_WIDTHS and not isinstance(X, np.ndarray)
+        if may_list_pairs and (first := pair_columns(frame)) is not None:
             names, stack = _from_pairs(frame, first)
-            notify(f"Read as a list of pairs among {len(names):,} items.")
+            notify(Message(f"Read as a list of pairs among {len(names):,} items.", code="pairs"))
             return names, stack
         names, matrix = _from_matrix(frame)
         return names, matrix[None].copy()
     if len(X) == 0:
-        raise InputError("There are no similarities.")
+        raise _malformed("There are no similarities.")
     for who, part in enumerate(X):
         try:
             labels, matrix = _from_matrix(_as_frame(part))
         except InputError as error:
-            raise InputError(f"Matrix {who + 1}: {error}") from None
+            raise InputError(f"Matrix {who + 1}: ", error.message, code=error.code) from None
         if who == 0:
             names, stack = labels, _empty_stack(len(X), len(labels))
         if odd := sorted({*labels} ^ {*names}):
-            raise InputError(f"Matrices 1 and {who + 1} differ: only one has the item {odd[0]!r}.")
+            raise _malformed(f"Matrices 1 and {who + 1} differ: only one has the item {odd[0]!r}.")
         order = pd.Index(labels).get_indexer(names)
         stack[who] = matrix[np.ix_(order, order)]
     return names, stack
@@ -207,22 +193,21 @@ def _symmetrised(stack: NDArray[np.float64], notify: Notify) -> NDArray[np.float
     for empty, full in ((below, below.T), (below.T, below)):
         if (stack[:, empty] == 0).all() and np.nan_to_num(stack[:, full]).any():
             stack[:, empty] = np.nan
-            notify("One triangle of the matrix is all zeros, and was taken as not filled in.")
+            text = "One triangle of the matrix is all zeros, and was taken as not filled in."
+            notify(Message(text, code="empty_triangle"))
             break
     mirrored = stack.transpose(0, 2, 1)
     gap = np.nan_to_num(np.abs(stack - mirrored)).max()
     if gap > 1e-9 * np.nan_to_num(np.abs(stack)).max():
-        notify(
-            f"The matrix is not symmetric: a pair's two values differ by up to {gap:.3g}. "
-            "They were averaged."
-        )
+        text = f"The matrix is not symmetric: a pair's two values differ by up to {gap:.3g}."
+        notify(Message(text, " They were averaged.", code="asymmetric"))
     return _mean(np.stack([stack, mirrored]))
 
 
 def as_similarities(X: Any, dissimilar: bool, notify: Notify) -> Similarities:
     names, stack = _stacked(X, notify)
     if len(names) < 3:
-        raise InputError(f"Features need at least 3 items, and there are {len(names)}.")
+        raise _malformed(f"Features need at least 3 items, and there are {len(names)}.")
     items = np.arange(len(names))
     zero_diagonal = (stack[:, items, items] == 0).all()
     stack[:, items, items] = np.nan
@@ -230,9 +215,9 @@ def as_similarities(X: Any, dissimilar: bool, notify: Notify) -> Similarities:
     values = _mean(stack)
     seen = values[~np.isnan(values)]
     if len(seen) == 0:
-        raise InputError("No pair of different items has a value.")
+        raise _malformed("No pair of different items has a value.")
     if np.ptp(seen) <= 1e-12 * np.abs(seen).max() or seen.std() < 1e-150:
-        raise InputError(f"Every pair has the value {seen[0]:g}, so there is nothing to explain.")
+        raise _malformed(f"Every pair has the value {seen[0]:g}, so there is nothing to explain.")
     judges = (~np.isnan(stack)).sum(axis=0)
     standard_error = None
     if (several := judges > 1).sum() * 2 >= len(seen):
@@ -240,10 +225,25 @@ def as_similarities(X: Any, dissimilar: bool, notify: Notify) -> Similarities:
         standard_error = math.sqrt(variances.mean() * np.mean(1 / judges[judges > 0]))
     if dissimilar:
         values = seen.max() - values
-        notify(f"Each dissimilarity d was turned into the similarity {seen.max():g} - d.")
+        text = f"Each dissimilarity d was turned into the similarity {seen.max():g} - d."
+        notify(Message(text, code="dissimilar"))
     elif zero_diagonal and seen.min() >= 0 and np.median(seen) > 0:
-        notify(
+        text = (
             "The diagonal is zero and smaller than the rest, as in a table of distances. The "
-            "values were read as similarities: if larger means less alike, use `dissimilar=True`."
+            "values were read as similarities: if larger means less alike, use "
         )
+        notify(Message(text, Option("dissimilar", True), ".", code="zero_diagonal"))
     return Similarities(names, values, standard_error)
+
+
+def locate_pairs(X: Any, names: list[str]) -> tuple[pd.DataFrame, NDArray[np.int64]]:
+    """The items that a table's first two columns name, and their places among `names`."""
+    pairs = _as_frame(X).iloc[:, :2].map(label_text)
+    advice = "The first two columns must name the two items of each pair."
+    if pairs.shape[1] < 2:
+        raise _malformed(advice)
+    places = pd.Index(names).get_indexer(pairs.to_numpy().ravel()).reshape(-1, 2)
+    for row, j in np.argwhere(places < 0)[:1].tolist():
+        cause = f"names {pairs.iloc[row, j]!r}, which is not one of the model's items. {advice}"
+        raise tables.cell_error(pairs, row, j, cause, "unknown_item")
+    return pairs.set_axis(["first", "second"], axis=1), places

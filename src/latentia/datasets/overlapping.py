@@ -8,8 +8,13 @@ import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from latentia.core.messages import InputError
-from latentia.core.options import as_generator, check_fraction, check_positive, check_whole
+from latentia.core.options import (
+    as_generator,
+    bad_option,
+    check_fraction,
+    check_positive,
+    check_whole,
+)
 
 _ILLNESSES = {
     "cold": ["sneezing", "runny nose", "sore throat", "cough"],
@@ -33,7 +38,7 @@ def _random_sets(rng: Generator, n: int, k: int, size: int | None) -> NDArray[np
     size = max(2, round(n / 4)) if size is None else size
     check_whole("size", size)
     if size > n:
-        raise InputError(f"size ({size}) must be at most the number of rows to choose from, {n}.")
+        raise bad_option("size", f"at most the number of rows to choose from, {n}", size)
     sets = np.zeros((n, k), dtype=np.bool_)
     for column in sets.T:
         column[np.argsort(sets.sum(axis=1) + 2 * rng.random(n))[:size]] = True

@@ -5,7 +5,7 @@ This file finds where the labels and the values are. The estimator checks what t
 
 import math
 import re
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,17 +13,17 @@ import numpy as np
 import pandas as pd
 
 from latentia.core.memory import require_memory
-from latentia.core.messages import InputError
+from latentia.core.messages import InputError, warn
 from latentia.data.readers.cells import parse_number
 from latentia.data.readers.grid import read_grid
 from latentia.data.readers.reader import read
-from latentia.data.readers.settings import Settings, notice, quoted
+from latentia.data.readers.settings import Settings, quoted
 from latentia.data.readers.sources import Source, source_name, suffix_of
 from latentia.data.readers.table import table_from
+from latentia.data.similarities import PAIR_WIDTHS, padded, pair_columns, triangle_side
 
 _NOT_GRIDS = {".npy", ".npz", ".mat", ".mtx", ".parquet", ".json", ".jsonl", ".ndjson"}
 _DECIMAL_COMMA = re.compile(r"[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?")
-_PAIR_WIDTHS = (3, 4)
 _MARGINS = {"total", "totals", "sum", "mean", "average"}
 
 
@@ -39,21 +39,23 @@ def read_similarities(source: Source, **options: Any) -> Any:
     if source != "-" and folder.is_dir():
         paths = sorted(p for p in folder.iterdir() if p.is_file() and not p.name.startswith("."))
         if not paths:
-            raise InputError(f"{source} is a folder with no files in it.")
+            raise InputError(
+                f"{source} is a folder with no files in it.", code="no_rows", file=source
+            )
         return [read_similarities(path, **options) for path in paths]
     if suffix_of(source) in _NOT_GRIDS:
-        return _participants_first(read(source, **options))
+        values = read(source, **options)
+        is_stack = values.ndim == 3 and values.shape[0] == values.shape[1] != values.shape[2]
+        return np.moveaxis(values, 2, 0) if is_stack else values  # as MATLAB users stack them
     settings = Settings(name=source_name(source), **options)
     layout = {name: options.get(name) for name in ("separator", "sheet", "encoding", "skip_rows")}
     grid = read_grid(source, **layout)
     rows = [_trimmed(line, cells) for line, cells in zip(grid.lines, grid.rows, strict=True)]
     rows = [row for row in rows if row.cells and not _is_comment(row)]
-    if not rows:
-        raise settings.error("there are no rows.")
     if settings.decimal is None:
         commas = any(_DECIMAL_COMMA.fullmatch(cell) for row in rows[:50] for cell in row.cells[1:])
         settings.decimal = "," if commas else "."
-    if _lists_pairs(rows, settings):
+    if rows and _lists_pairs(rows, settings):
         return _pairs(rows, settings)
     matrices = [_matrix(header, body, settings) for header, body in _blocks(rows, settings)]
     if not matrices:
@@ -61,11 +63,8 @@ def read_similarities(source: Source, **options: Any) -> Any:
     return matrices if len(matrices) > 1 else matrices[0]
 
 
-def _participants_first(values: Any) -> Any:
-    """MATLAB users stack their matrices along the last axis."""
-    if values.ndim == 3 and values.shape[0] == values.shape[1] != values.shape[2]:
-        return np.moveaxis(values, 2, 0)
-    return values
+def _notice(settings: Settings, text: str, code: str) -> None:
+    warn(f"{settings.name}: {text}", code=code, file=settings.name)
 
 
 def _trimmed(line: int, cells: list[str]) -> _Row:
@@ -94,16 +93,12 @@ def _column(rows: list[_Row], j: int) -> list[str]:
 
 
 def _lists_pairs(rows: list[_Row], settings: Settings) -> bool:
-    """Two neighbouring columns name the same items over and over."""
     width = max(len(row.cells) for row in rows)
-    body = [row for row in rows if len(row.cells) > 1][-2000:][1:]
-    if width not in _PAIR_WIDTHS and not (settings.columns or settings.drop):
+    if width not in PAIR_WIDTHS and not (settings.columns or settings.drop):
         return False
-    for first, second in pairwise(_column(body, j) for j in range(width)):
-        numbered = len(body) > width + 1 and all(map(str.isdigit, first + second))
-        if numbered or (_are_words(first, settings) and _are_words(second, settings)):
-            return True
-    return False
+    body = [row.cells for row in rows if len(row.cells) > 1][1:]
+    cells = [[c if (x := _number(c, settings)) is None else x for c in row] for row in body]
+    return pair_columns(pd.DataFrame(padded(cells, width)).convert_dtypes()) is not None
 
 
 def _pairs(rows: list[_Row], settings: Settings) -> pd.DataFrame:
@@ -112,8 +107,8 @@ def _pairs(rows: list[_Row], settings: Settings) -> pd.DataFrame:
         if any(cell and _number(cell, settings) is not None for cell in top):
             settings.header = False
     width = max(len(row.cells) for row in rows)
-    padded = ((r.line, r.cells + [""] * (min(r.width, width) - len(r.cells))) for r in rows)
-    return table_from(padded, settings)
+    records = ((r.line, r.cells + [""] * (min(r.width, width) - len(r.cells))) for r in rows)
+    return table_from(records, settings)
 
 
 def _is_header(rows: list[_Row], at: int, settings: Settings) -> bool:
@@ -198,7 +193,9 @@ def _without_margins(
     settings.drop = [name for name in dropped - extra if name in header] if extra else settings.drop
     for last in dict.fromkeys([header[-1], labels[-1]]):
         if last.lower() in _MARGINS and last not in extra and len(body) > 1:
-            notice(f"{settings.name}: {quoted(last)} was left out, as a margin and not an item.")
+            _notice(
+                settings, f"{quoted(last)} was left out, as a margin and not an item.", "margin"
+            )
             extra.add(last)
     gone = {j + 1 for j, name in enumerate(header) if name in extra}
     rows = [
@@ -222,32 +219,24 @@ def _matrix(header: list[str] | None, body: list[_Row], settings: Settings) -> p
         header, body = _without_margins(header, body, settings)
         labels = _column(body, 0)
     rows = [_values(row, int(labelled), settings) for row in body]
-    lengths = [len(row) for row in rows]
-    steps = {*np.diff(lengths)}
-    upper = steps == {-1} and lengths[-1] <= 1
-    lower = steps == {1} and lengths[0] <= 1
-    width = max(len(header or []), *lengths, len(rows) if lower or upper else 0)
+    lengths, side = [len(row) for row in rows], triangle_side(rows)
+    width = max(len(header or []), *lengths, len(rows) if side else 0)
     require_memory(48.0 * len(rows) * width, f"reading {settings.name}")
     if header and width > len(header):
         cause = f"there are {width} values, and the header names {len(header)} items."
         raise settings.error(cause, body[lengths.index(max(lengths))].line)
-    if not (lower or upper):
+    if not side:
         width = max(width, min(len(rows), max(row.width for row in body) - labelled))
-        for row in body:
-            if row.width - labelled < width:
-                notice(f"{settings.name}, line {row.line}: short rows end in missing values.")
-                break
-    values = np.full((len(rows), width), np.nan)
-    for i, length in enumerate(lengths):
-        start = width - length if upper else 0
-        values[i, start : start + length] = rows[i]
-    frame = pd.DataFrame(values, labels if labelled else None, header)
+        for line in [row.line for row in body if row.width - labelled < width][:1]:
+            _notice(
+                settings, f"short rows, such as line {line}, end in missing values.", "short_rows"
+            )
+    frame = pd.DataFrame(padded(rows, width), labels if labelled else None, header, np.float64)
     if len(rows) == width - 1 and header:  # a triangle without its diagonal
         frame = _with_empty_row(frame, labelled)
-    elif (lower or upper) and not (header or labelled or _has_diagonal(rows, 0 if upper else -1)):
-        notice(f"{settings.name}: the triangle was read as having no diagonal.")
-        edges = ((0, 1), (1, 0)) if upper else ((1, 0), (0, 1))
-        frame = pd.DataFrame(np.pad(values, edges, constant_values=np.nan))
+    elif side and not (header or labelled or _has_diagonal(rows, 0 if side == "upper" else -1)):
+        _notice(settings, "the triangle was read as having no diagonal.", "no_diagonal")
+        frame = pd.DataFrame(padded([*rows, []] if side == "upper" else [[], *rows], width + 1))
     return _chosen(frame, settings)
 
 

@@ -11,6 +11,7 @@ from latentia.core.messages import list_names
 from latentia.report.answer import Answer, Figure, Table
 from latentia.report.charts import INK, MUTED, colour, heatmap, say_empty, shorten
 from latentia.report.words import counted
+from latentia.results.causes import CauseResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,49 +21,49 @@ MAX_DRAWN_SIGNS = 60
 MAX_NAMED_SIGNS = 24
 
 
-class CauseAnswer(Answer):
+class CauseAnswer(Answer[CauseResult]):
     title = "Hidden causes"
     unit = "causes"
     shape_units = ("cases", "signs")
 
     @cached_property
     def _signs(self) -> NDArray[np.object_]:
-        return np.array(self.model._sign_names, dtype=object)
+        return np.array([*map(str, self.result.schema.used_names)], dtype=object)
 
     @cached_property
     def _n_shared(self) -> int:
-        return int((self.model.features_.sum(axis=0) > 1).sum())
+        return int((self.result.features.sum(axis=0) > 1).sum())
 
     def shape(self) -> tuple[int, int]:
-        return len(self.model.activations_), len(self._signs)
+        return len(self.result.activations), len(self._signs)
 
     def count(self) -> int:
-        return int(self.model.features_.shape[1])
+        return int(self.result.features.shape[1])
 
     def headline(self) -> str:
         cases, signs = counted(self.shape()[0], "case"), counted(self.shape()[1], "sign")
         if self._n_shared == 0:
             return f"No hidden cause links two or more of the {signs} in {cases}."
-        linked = self.model.features_[:, : self._n_shared].any(axis=1).sum()
+        linked = self.result.features[:, : self._n_shared].any(axis=1).sum()
         verb = "links" if self._n_shared == 1 else "link"
         share = "all" if linked == len(self._signs) else f"{linked} of the"
         return f"{counted(self._n_shared, 'hidden cause')} {verb} {share} {signs} in {cases}."
 
     def remarks(self) -> list[str]:
-        means = {name: v.mean() for name, v in self.model.posterior_.hyperparameters.items()}
+        means = {name: v.mean() for name, v in self.result.posterior.hyperparameters.items()}
         remarks = [
             f"A cause is on in {means['prevalence']:.0%} of cases, and then shows each of its "
             f"signs {means['strength']:.0%} of the time. With no cause on, a sign appears "
             f"{means['leak']:.1%} of the time."
         ] * (self.count() > 0)
-        own = self._signs[self.model.features_[:, self._n_shared :].any(axis=1)]
+        own = self._signs[self.result.features[:, self._n_shared :].any(axis=1)]
         if len(own):
             remarks.append(f"Signs with a cause of their own: {list_names(own, 12)}.")
         return remarks
 
     def _links(self) -> pd.DataFrame:
-        cause, sign = np.nonzero(self.model.components_ >= LEAST_SHOWN)
-        probability = self.model.components_[cause, sign]
+        cause, sign = np.nonzero(self.result.links >= LEAST_SHOWN)
+        probability = self.result.links[cause, sign]
         links = pd.DataFrame(
             {"cause": cause, "sign": self._signs[sign], "probability": probability}
         )
@@ -71,14 +72,14 @@ class CauseAnswer(Answer):
         )
 
     def details(self) -> dict[str, Any]:
-        causes = self.model.summary().reset_index()
-        return {"prior": self.model.prior, "causes": causes, "links": self._links()}
+        causes = self.result.summary.reset_index()
+        return {"prior": self.result.options["prior"], "causes": causes, "links": self._links()}
 
     def terminal(self) -> pd.DataFrame:
         """Doubtful links show their probability."""
-        shared = self.model.summary().head(self._n_shared)
+        shared = self.result.summary.head(self._n_shared)
         described = []
-        for links, names in zip(self.model.components_, shared["signs"], strict=False):
+        for links, names in zip(self.result.links, shared["signs"], strict=False):
             chances = np.sort(links)[::-1]
             signs = [
                 n if p >= 0.9 else f"{n} ({p:.2f})" for n, p in zip(names, chances, strict=False)
@@ -86,25 +87,15 @@ class CauseAnswer(Answer):
             described.append(list_names(signs, MAX_NAMED_SIGNS))
         return shared.assign(signs=described)[["probability", "prevalence", "signs"]]
 
-    def _by_case(self, activations: NDArray[np.float64]) -> pd.DataFrame:
-        return pd.DataFrame(activations.round(4), columns=self.model.get_feature_names_out())
-
     def tables(self) -> list[Table]:
-        names = self.model._case_names or range(1, self.shape()[0] + 1)
-        cases = self._by_case(self.model.activations_).set_axis(pd.Index(names, name="case"))
+        names = pd.Index(self.result.case_names or range(1, self.shape()[0] + 1), name="case")
+        cases = pd.DataFrame(self.result.activations.round(4), names).add_prefix("cause_")
         caption = "Prevalence is the share of these cases in which the cause is on."
         return [
-            Table("causes", "Causes", self.model.summary(), caption),
+            Table("causes", "Causes", self.result.summary, caption),
             Table("links", "Links", self._links(), on_page=False),
             Table("activations", "Causes in each case", cases, on_page=False),
         ]
-
-    def predictions(self, X: Any) -> pd.DataFrame:
-        """Each cause's probability, and for signs with gaps, the sign's."""
-        causes = self._by_case(self.model.transform(X))
-        filled = np.asarray(self.model.impute(X))
-        gaps = ((filled > 0) & (filled < 1)).any(axis=0)
-        return causes.join(pd.DataFrame(filled[:, gaps].round(4), columns="p_" + self._signs[gaps]))
 
     def figures(self) -> list[Figure]:
         height = 1.2 + 0.2 * min(len(self._signs), MAX_DRAWN_SIGNS)
@@ -118,12 +109,12 @@ class CauseAnswer(Answer):
         ]
 
     def _draw_graph(self, ax: "Axes") -> None:
-        links, n = self.model.components_[: self._n_shared], len(self._signs)
+        links, n = self.result.links[: self._n_shared], len(self._signs)
         if self.count() == 0:
             return say_empty(ax, "No causes were found")
         heights, places = _untangled(links)
         if n > MAX_DRAWN_SIGNS:
-            ordered = self.model.components_[:, np.argsort(places)].T
+            ordered = self.result.links[:, np.argsort(places)].T
             heatmap(ax, ordered, columns=range(self.count()), label="probability of the link")
             ax.set(xlabel="cause", ylabel=f"{n:,} signs")
             return None
@@ -136,7 +127,7 @@ class CauseAnswer(Answer):
         for k, height in enumerate(heights):
             disc = {"boxstyle": "circle,pad=0.35", "color": colour(k)}
             ax.text(0, height, str(k), color="white", ha="center", va="center", bbox=disc)
-        own = self.model.features_[:, self._n_shared :].any(axis=1)
+        own = self.result.features[:, self._n_shared :].any(axis=1)
         ax.scatter(np.full(own.sum(), 1.05), places[own], s=24, color=MUTED)
         ax.scatter(np.ones(n), places, s=10, color=INK, zorder=3)
         ax.set(xlim=(-0.08, 1.08), ylim=(n - 0.3, -0.7), xticks=[])
@@ -147,7 +138,7 @@ class CauseAnswer(Answer):
         return None
 
     def _draw_activations(self, ax: "Axes") -> None:
-        shown = self.model.activations_[:: -(-self.shape()[0] // 2000)]
+        shown = self.result.activations[:: -(-self.shape()[0] // 2000)]
         if self.count():
             shown = shown[np.lexsort((shown < 0.5).T[::-1])]
         heatmap(ax, shown.T, rows=range(self.count()), label="probability", vmin=0, vmax=1)

@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from latentia.core.messages import InputError, list_names
-from latentia.data.similarities import label_text
-from latentia.data.tables import as_table
-from latentia.models.features.similarity.heldout import beats_the_mean
+from latentia.core.messages import list_names
 from latentia.report.answer import Answer, Figure, Table
 from latentia.report.charts import ACCENT, FAINT, PALETTE, heatmap
 from latentia.report.words import counted
+from latentia.results.similarity import SimilarityResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,81 +22,75 @@ MAX_NAMED_ITEMS = 24
 MAX_POINTS = 2000
 
 
-class SimilarityAnswer(Answer):
+class SimilarityAnswer(Answer[SimilarityResult]):
     title = "Features behind similarities"
     unit = "features"
     shape_units = ("items", "items")
 
     @cached_property
-    def _found(self) -> bool:
-        return beats_the_mean(self.model.similarities_, self.model._held_out)
+    def _names(self) -> NDArray[np.object_]:
+        return np.array([*map(str, self.result.schema.names)], dtype=object)
 
     @cached_property
     def _leading(self) -> pd.DataFrame:
-        table = self.model.summary()
+        table = self.result.summary
         return table[table["best"] | (table["probability"] >= LEAST_SHOWN)].head(MAX_SHOWN)
 
     def shape(self) -> tuple[int, int]:
-        return self.model.similarities_.shape
+        return len(self._names), len(self._names)
 
     def count(self) -> int:
-        return int(self.model.features_.shape[1])
+        return int(self.result.summary["best"].sum())
 
     def headline(self) -> str:
-        model, items = self.model, counted(self.shape()[0], "item")
-        if not self._found:
+        result, items = self.result, counted(self.shape()[0], "item")
+        if not self.result.found:
             return (
                 f"Nothing was found: no features of these {items} predict held-out pairs "
-                f"better than the mean does (r² {model.held_out_r2_:z.2f})."
+                f"better than the mean does (r² {result.held_out_r2:z.2f})."
             )
-        probable = int((model.summary()["probability"] >= 0.5).sum())
+        probable = int((result.summary["probability"] >= 0.5).sum())
         return (
             f"The best set of {counted(self.count(), 'feature')} accounts for "
-            f"{model.best_r2_:.0%} of the variance in the similarities of {items}. "
+            f"{result.best_r2:.0%} of the variance in the similarities of {items}. "
             f"Of all features, {probable} {'is' if probable == 1 else 'are'} more likely than not."
         )
 
     def remarks(self) -> list[str]:
-        model = self.model
+        result = self.result
         fit = (
-            f"With sigma {model.sigma_:.3g}, r² is {model.r2_:z.3f} for the posterior mean, "
-            f"{model.best_r2_:z.3f} for the best set and {model.held_out_r2_:z.3f} on held-out "
+            f"With sigma {result.sigma:.3g}, r² is {result.r2:z.3f} for the posterior mean, "
+            f"{result.best_r2:z.3f} for the best set and {result.held_out_r2:z.3f} on held-out "
             "pairs."
         )
-        if not self._found:
+        if not self.result.found:
             return [fit, "The first two figures are then no more than a fit to noise."]
         remarks = [
-            fit + f" The best set's constant is {model.constant_:z.3g}." * bool(model.constant)
+            fit
+            + f" The best set's constant is {result.constant:z.3g}."
+            * bool(result.options["constant"])
         ]
         if unseen := self.count() - int(self._leading["best"].sum()):
             remarks.append(f"The best set has {unseen} more, which features.csv lists with --out.")
         return remarks
 
     def details(self) -> dict[str, Any]:
-        model = self.model
-        return {
-            "found": self._found,
-            "sigma": model.sigma_,
-            "constant": model.constant_,
-            "r2": model.r2_,
-            "best_r2": model.best_r2_,
-            "held_out_r2": model.held_out_r2_,
-            "features": model.summary(),
-        }
+        figures = ("found", "sigma", "constant", "r2", "best_r2", "held_out_r2")
+        details = {name: getattr(self.result, name) for name in figures}
+        return details | {"features": self.result.summary}
 
     def terminal(self) -> pd.DataFrame:
-        shown = self._leading if self._found else self._leading.head(0)
+        shown = self._leading if self.result.found else self._leading.head(0)
         members = [list_names(names, MAX_NAMED_ITEMS) for names in shown["members"]]
         columns = ["probability", "weight", "best", "members"]
         return shown.assign(members=members)[columns].reset_index(drop=True)
 
     @cached_property
     def _pairs(self) -> pd.DataFrame:
-        model, names = self.model, np.array(self.model.item_names_, dtype=object)
-        i, j = np.triu_indices(len(names), 1)
-        matrices = {"observed": model.similarities_, "fitted": model.fitted_}
-        values = {name: m[i, j] for name, m in (matrices | {"held_out": model._held_out}).items()}
-        return pd.DataFrame({"first": names[i], "second": names[j]} | values)
+        i, j = np.triu_indices(len(self._names), 1)
+        matrices = {name: getattr(self.result, name) for name in ("observed", "fitted", "held_out")}
+        values = {name: matrix[i, j] for name, matrix in matrices.items() if matrix is not None}
+        return pd.DataFrame({"first": self._names[i], "second": self._names[j]} | values)
 
     def tables(self) -> list[Table]:
         caption = (
@@ -105,40 +98,23 @@ class SimilarityAnswer(Answer):
             "adds to their similarity if it exists."
         )
         return [
-            Table("features", "Features", self.model.summary(), caption),
+            Table("features", "Features", self.result.summary, caption),
             Table("pairs", "Pairs", self._pairs, on_page=False),
         ]
-
-    def predictions(self, X: Any) -> pd.DataFrame:
-        """The fitted similarity of each pair of items, which the first two columns name."""
-        pairs = pd.DataFrame(as_table(X)).iloc[:, :2].map(label_text)
-        places = [pd.Index(self.model.item_names_).get_indexer(c) for _, c in pairs.items()]
-        if len(places) < 2:
-            raise InputError("Give two columns, which name the two items of each pair.")
-        for row, column in np.argwhere(np.transpose(places) < 0)[:1]:
-            raise InputError(
-                f"Row {row + 1} names {pairs.iloc[row, column]!r}, which is not one of the "
-                "model's items. The first two columns must name the two items of each pair."
-            )
-        fitted = self.model.fitted_[places[0], places[1]]
-        return (
-            pd.DataFrame({"first": pairs.iloc[:, 0], "second": pairs.iloc[:, 1]})
-            .assign(fitted=fitted)
-            .reset_index(drop=True)
-        )
 
     def figures(self) -> list[Figure]:
         members = "Each row is a feature, labelled with its weight and shaded by its probability."
         fit = "Held-out pairs were predicted by chains that never saw them: that is the fair test."
         height = 1.8 + 0.17 * len(self._leading)
-        return [
+        figures = [
             Figure("features", "Who shares what", self._draw_features, members, (5.5, height)),
             Figure("fit", "Fitted against observed", self._draw_fit, fit, (5.0, 4.0)),
         ]
+        return figures[:1] if self.result.observed is None else figures
 
     def _draw_features(self, ax: "Axes") -> None:
-        shown, names = self._leading, np.array(self.model.item_names_, dtype=object)
-        members = self.model._table["members"][:, shown.index].T
+        shown, names = self._leading, self._names
+        members = self.result.members[:, shown.index].T
         order = np.lexsort(~members[::-1]) if len(shown) else np.arange(len(names))
         if all(name.isdecimal() for name in names):
             order = np.arange(len(names))
@@ -155,8 +131,8 @@ class SimilarityAnswer(Answer):
         centre, size = pairs["observed"].mean(), 18 if len(pairs) < 300 else 6
         ax.axline((centre, centre), slope=1, color=FAINT, zorder=0)
         for column, label, colour in (
-            ("held_out", f"held out, r² {self.model.held_out_r2_:z.2f}", PALETTE[1]),
-            ("fitted", f"posterior mean, r² {self.model.r2_:z.2f}", ACCENT),
+            ("held_out", f"held out, r² {self.result.held_out_r2:z.2f}", PALETTE[1]),
+            ("fitted", f"posterior mean, r² {self.result.r2:z.2f}", ACCENT),
         ):
             style: dict[str, Any] = {"s": size, "color": colour, "alpha": 0.75, "linewidths": 0}
             ax.scatter(pairs["observed"], pairs[column], label=label, **style)

@@ -9,8 +9,9 @@ from numpy.random import Generator
 from sklearn.utils.validation import check_is_fitted
 
 from latentia.core.memory import require_memory
-from latentia.core.messages import InputError
-from latentia.core.options import check_positive
+from latentia.core.messages import InputError, Message, Option
+from latentia.core.options import bad_option, check_positive
+from latentia.data.schema import Schema
 from latentia.data.similarities import as_similarities
 from latentia.inference.sampler import Draw
 from latentia.models.features.similarity.heldout import beats_the_mean, held_out_predictions
@@ -24,9 +25,17 @@ from latentia.models.features.similarity.summaries import (
 )
 from latentia.models.features.similarity.tempering import SIGMA_FRACTION
 from latentia.models.sampled import SampledModel
+from latentia.results.similarity import SimilarityResult
+from latentia.store.model_file import Document
 
 CONSTANT_QUANTILE = 0.1  # the least alike pairs share little but the constant
 SIGMA_RANGE = 1e6  # sigma may lie this far from the similarities' standard deviation, either way
+_SIGMA_SOURCES = {
+    "given": "as given",
+    "learned": "learned from the matrix, which says little about it",
+    "participants": "the standard error between participants",
+    "spread": "a third of the similarities' standard deviation",
+}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -74,41 +83,38 @@ class AdditiveClustering(SampledModel):
         if not isinstance(self.sigma, str):
             check_positive("sigma", self.sigma, optional=True)
         elif self.sigma != "auto":
-            raise InputError(f"sigma must be a number above 0, 'auto' or None, not {self.sigma!r}.")
+            raise bad_option("sigma", "a number above 0, 'auto' or None", self.sigma)
         for name in ("constant", "dissimilar"):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
-                raise InputError(f"{name} must be True or False, not {value!r}.")
+                raise bad_option(name, "True or False", value)
 
     def _prepare(self, X: Any) -> None:
         self._check_options()
         found = as_similarities(X, self.dissimilar, self._notify)
         n, spread = len(found.names), float(np.nanstd(found.values))
         require_memory(64.0 * (self.n_chains + 2) * n**2, f"a model of {n:,} items")
-        self.item_names_, self.similarities_ = found.names, found.values
+        is_numbered = found.names == [*map(str, range(n))]
+        self._set_schema(Schema.of(range(n) if is_numbered else found.names))
+        self.similarities_ = found.values
         if self.sigma is None:
             self._sigma_source = "learned"
         elif not isinstance(self.sigma, str):
             self.sigma_, self._sigma_source = float(self.sigma), "given"
             if not 1 / SIGMA_RANGE < self.sigma_ / spread < SIGMA_RANGE:
-                raise InputError(
-                    f"`sigma={self.sigma_:g}` is out of all proportion to the similarities, whose "
-                    f"standard deviation is {spread:.3g}."
+                cause = (
+                    " is out of all proportion to the similarities, whose standard deviation is "
+                    f"{spread:.3g}."
                 )
+                sigma = Option("sigma", self.sigma_)
+                raise InputError(sigma, cause, code="bad_option", option="sigma")
         elif found.standard_error and found.standard_error > spread / SIGMA_RANGE:
             self.sigma_, self._sigma_source = found.standard_error, "participants"
         else:
             self.sigma_, self._sigma_source = SIGMA_FRACTION * spread, "spread"
 
-    def _describe_sigma(self) -> str:
-        source = {
-            "given": "as given",
-            "learned": "learned from the matrix, which says little about it",
-            "participants": "the standard error between participants",
-            "spread": "a third of the similarities' standard deviation",
-        }[self._sigma_source]
-        return (
-            f"The noise is sigma = {self.sigma_:.3g}, {source}. A larger one gives fewer features."
-        )
+    def _set_schema(self, schema: Schema) -> None:
+        super()._set_schema(schema)
+        self.item_names_ = [*map(str, schema.names)]
 
     def _sampler(self) -> AdditiveSampler:
         given = {name: getattr(self, name) for name in ("alpha", "weight_shape", "weight_scale")}
@@ -135,14 +141,51 @@ class AdditiveClustering(SampledModel):
         n_sweeps = self._run.sweeps
         self._held_out = held_out_predictions(self._sampler(), rng, n_sweeps, self._n_threads())
         self.held_out_r2_ = r_squared(values, self._held_out)
-        stale = ("The noise is sigma", "Nothing was found")  # from before a resume
-        self.notices_ = [notice for notice in self.notices_ if not notice.startswith(stale)]
-        self._notify(self._describe_sigma())
-        if not beats_the_mean(values, self._held_out):
-            self._notify(
+        self._found = beats_the_mean(values, self._held_out)
+        self._renew_notices()
+
+    def _renew_notices(self) -> None:
+        """Those from before a resume are out of date."""
+        self.notices_ = [n for n in self.notices_ if n.code not in ("sigma", "nothing_found")]
+        noise = f"The noise is sigma = {self.sigma_:.3g}, {_SIGMA_SOURCES[self._sigma_source]}."
+        self._notify(Message(noise, " A larger one gives fewer features.", code="sigma"))
+        if not self._found:
+            text = (
                 f"Nothing was found that predicts held-out pairs (r² {self.held_out_r2_:z.2f}). "
-                "Features of these data may be fits to noise, which a larger `sigma` would ignore."
+                "Features of these data may be fits to noise, which a larger "
             )
+            self._notify(Message(text, Option("sigma"), " would ignore.", code="nothing_found"))
+
+    def _fit_to_pairs(self) -> dict[str, Any]:
+        return {
+            "constant": self.constant_,
+            "fitted": self.fitted_,
+            "held_out": self._held_out,
+            "found": self._found,
+            "r2": self.r2_,
+            "best_r2": self.best_r2_,
+            "held_out_r2": self.held_out_r2_,
+        }
+
+    def _sections(self, with_data: bool) -> Document:
+        answer = None
+        if self._is_summarised:
+            answer = self._table | self._fit_to_pairs() | {"weights": self.weights_}
+        sigma = getattr(self, "sigma_", None)  # a learned one comes with the answer
+        return {
+            "encoding": {"sigma": sigma, "sigma_source": self._sigma_source},
+            "data": {"similarities": self.similarities_} if with_data else None,
+            "answer": answer,
+        }
+
+    def _restore_sections(self, encoding: Any, data: Any, answer: Any) -> None:
+        self.sigma_, self._sigma_source = encoding["sigma"], encoding["sigma_source"]
+        self.similarities_ = data and data["similarities"]
+        if answer is not None:
+            for name in ("weights", "constant", "fitted", "r2", "best_r2", "held_out_r2"):
+                setattr(self, f"{name}_", answer.pop(name))
+            self._held_out, self._found = answer.pop("held_out"), answer.pop("found")
+            self._table, self.features_ = answer, answer["members"][:, answer["best"]]
 
     def summary(self) -> pd.DataFrame:
         """The features of probability 0.05 or more, and those of the best set.
@@ -156,6 +199,15 @@ class AdditiveClustering(SampledModel):
         columns = {name: self._table[name] for name in ("probability", "weight", "best")}
         frame = pd.DataFrame({"members": pd.Series(members, dtype=object)} | columns)
         return frame.rename_axis("feature")
+
+    def result(self) -> SimilarityResult:
+        return SimilarityResult(
+            **self._shared_results(),
+            **self._fit_to_pairs(),
+            members=self._table["members"],
+            observed=self.similarities_,
+            sigma=self.sigma_,
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,4 +1,4 @@
-"""Additive clustering for the chain runner. One chain is a whole ladder of replicas."""
+"""Additive clustering for the chain runner. One chain is a whole set of replicas."""
 
 import math
 from collections import Counter
@@ -14,11 +14,11 @@ from scipy.special import betaln
 from latentia.inference.sampler import Budget, Draw, State
 from latentia.models.features.buffet import expected_per_alpha
 from latentia.models.features.similarity import tempering
-from latentia.models.features.similarity.tempering import Ladder
+from latentia.models.features.similarity.tempering import Replicas
 
 HYPERPARAMETERS = ("alpha", "weight_shape", "weight_scale", "sigma")
 HOTTEST_SIGMA = 0.52  # in standard deviations: at this noise, features come and go freely
-RUNG_SPACING = 3.0  # the log ratio of neighbouring powers, times the root of the number of pairs
+LEVEL_SPACING = 3.0  # the log ratio of neighbouring powers, times the root of the number of pairs
 ANNEALED_SHARE = 0.7  # of the warm-up
 MAX_PROBES = 100
 
@@ -68,9 +68,9 @@ class AdditiveSampler:
 
     @cached_property
     def powers(self) -> NDArray[np.float64]:
-        """A long ladder is of no use to a large matrix: replicas would never travel it."""
+        """Many temperatures are of no use to a large matrix: replicas would never cross them."""
         n = len(self.similarities)
-        spacing = RUNG_SPACING / math.sqrt(max(1.0, self.observed.sum() / 2))
+        spacing = LEVEL_SPACING / math.sqrt(max(1.0, self.observed.sum() / 2))
         most = 1 if not self.tempered else 16 if n <= 24 else 8 if n <= 48 else 3
         return np.exp(-spacing * np.arange(min(most, 1 + round(self.log_heat / spacing))))
 
@@ -93,12 +93,12 @@ class AdditiveSampler:
 
     def start(self, rng: Generator, index: int) -> State:
         """No features. Annealing in the warm-up takes each replica its own way."""
-        rungs = len(self.powers)
+        levels = len(self.powers)
         return {
             "members": np.zeros((0, len(self.similarities)), dtype=np.bool_),
             "weights": np.zeros(0),
-            "counts": np.zeros(rungs, dtype=np.int64),
-            "hyperparameters": np.tile(self.first_hyperparameters, (rungs, 1)),
+            "counts": np.zeros(levels, dtype=np.int64),
+            "hyperparameters": np.tile(self.first_hyperparameters, (levels, 1)),
             "constant": 0.0,
         }
 
@@ -116,28 +116,28 @@ class AdditiveChain:
     def __init__(self, sampler: AdditiveSampler, state: State, rng: Generator) -> None:
         self.sampler, self.rng, self.constant = sampler, rng, float(state["constant"])
         self.spare = sampler.rounds * sampler.exchanges + 2
-        self.ladder = self._build(state)
+        self.replicas = self._build(state)
 
-    def _build(self, state: State) -> Ladder:
+    def _build(self, state: State) -> Replicas:
         sampler, counts = self.sampler, np.array(state["counts"], dtype=np.int64)
-        n, rungs, slots = len(sampler.observed), len(counts), 2 * (counts.max() + self.spare)
+        n, levels, slots = len(sampler.observed), len(counts), 2 * (counts.max() + self.spare)
         used = np.arange(slots) < counts[:, None]
-        members, weights = np.zeros((rungs, slots, n), dtype=np.bool_), np.zeros((rungs, slots))
+        members, weights = np.zeros((levels, slots, n), dtype=np.bool_), np.zeros((levels, slots))
         members[used], weights[used] = state["members"], state["weights"]
-        residuals = np.empty((rungs, n, n))
+        residuals = np.empty((levels, n, n))
         for r, count in enumerate(counts):
             fit = (members[r, :count].T * weights[r, :count]) @ members[r, :count]
             residuals[r] = (sampler.scaled - fit) * sampler.observed
-        return Ladder(
+        return Replicas(
             observed=sampler.observed.copy(),
             residuals=residuals,
             sums=np.column_stack([residuals.sum(axis=(1, 2)), (residuals**2).sum(axis=(1, 2))]) / 2,
             members=members,
             weights=weights,
-            counts=counts.reshape(rungs, 1),
+            counts=counts.reshape(levels, 1),
             hyper=np.array(state["hyperparameters"], dtype=np.float64),
             learned=np.array([name not in sampler.fixed for name in HYPERPARAMETERS]),
-            replicas=np.arange(rungs, dtype=np.int64),
+            by_level=np.arange(levels, dtype=np.int64),
             powers=sampler.powers.copy(),
             log_rates=sampler.log_rates.copy(),
             links=np.zeros((2, n)),
@@ -148,29 +148,29 @@ class AdditiveChain:
         )
 
     def sweep(self, warm_up: float) -> None:
-        if self.ladder.counts.max() + self.spare > len(self.ladder.order):
-            self.ladder = self._build(self.state())
+        if self.replicas.counts.max() + self.spare > len(self.replicas.order):
+            self.replicas = self._build(self.state())
         floor = math.exp(-self.sampler.log_heat * max(0.0, 1 - warm_up / ANNEALED_SHARE))
-        np.minimum(self.sampler.powers, floor, out=self.ladder.powers)
+        np.minimum(self.sampler.powers, floor, out=self.replicas.powers)
         self.constant = tempering.sweep(
-            self.rng, self.ladder, self.sampler.rounds, self.sampler.exchanges
+            self.rng, self.replicas, self.sampler.rounds, self.sampler.exchanges
         )
 
     def draw(self) -> Draw:
-        sampler, ladder = self.sampler, self.ladder
-        cold = ladder.replicas[0]
-        count = int(ladder.counts[cold, 0])
-        members, weights = ladder.members[cold, :count], ladder.weights[cold, :count]
-        alpha, shape, scale, sigma = ladder.hyper[cold].tolist()
+        sampler, replicas = self.sampler, self.replicas
+        cold = replicas.by_level[0]
+        count = int(replicas.counts[cold, 0])
+        members, weights = replicas.members[cold, :count], replicas.weights[cold, :count]
+        alpha, shape, scale, sigma = replicas.hyper[cold].tolist()
         log_joint = (
-            tempering.log_likelihood(ladder, cold, 1.0, sigma)
+            tempering.log_likelihood(replicas, cold, 1.0, sigma)
             + sampler.log_rates[members.sum(axis=1)].sum()
             - alpha * expected_per_alpha(members.shape[1], 1.0, 2)
             + count * (math.log(alpha) - math.lgamma(shape) - shape * math.log(scale))
             + ((shape - 1) * np.log(weights) - weights / scale).sum()
             - math.lgamma(count + 1)
         )
-        values = (ladder.hyper[cold] * sampler.units).tolist()
+        values = (replicas.hyper[cold] * sampler.units).tolist()
         hyperparameters = dict(zip(HYPERPARAMETERS, values, strict=True)) | sampler.fixed
         hyperparameters["constant"] = (sampler.centre or 0.0) + self.constant * sampler.unit
         structure = {"features": members.T.copy(), "weights": weights * sampler.unit}
@@ -178,12 +178,12 @@ class AdditiveChain:
 
     def state(self) -> State:
         """The replicas from the coldest up, with their features end to end."""
-        ladder, rungs = self.ladder, self.ladder.replicas
-        used = np.arange(len(ladder.order)) < ladder.counts[rungs]
+        replicas, levels = self.replicas, self.replicas.by_level
+        used = np.arange(len(replicas.order)) < replicas.counts[levels]
         return {
-            "members": ladder.members[rungs][used],
-            "weights": ladder.weights[rungs][used],
-            "counts": ladder.counts[rungs, 0],
-            "hyperparameters": ladder.hyper[rungs],
+            "members": replicas.members[levels][used],
+            "weights": replicas.weights[levels][used],
+            "counts": replicas.counts[levels, 0],
+            "hyperparameters": replicas.hyper[levels],
             "constant": self.constant,
         }

@@ -1,0 +1,22 @@
+"""The result of `AdditiveClustering`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latentia.results.base import Result
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class SimilarityResult(Result):
+    members: NDArray[np.bool_]  # (items, features), for each row of the summary
+    observed: NDArray[np.float64] | None  # (items, items); None if saved without data
+    fitted: NDArray[np.float64]  # (items, items): the posterior mean
+    held_out: NDArray[np.float64]  # (items, items): from chains that never saw the pair
+    found: bool  # whether held-out pairs are predicted better than by the mean
+    sigma: float
+    constant: float
+    r2: float
+    best_r2: float
+    held_out_r2: float
