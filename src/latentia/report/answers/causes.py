@@ -58,7 +58,7 @@ class CauseAnswer(Answer[CauseResult]):
         ] * (self.count() > 0)
         own = self._signs[self.result.features[:, self._n_shared :].any(axis=1)]
         if len(own):
-            remarks.append(f"Signs with a cause of their own: {list_names(own, 12)}.")
+            remarks.append(f"Signs with a cause of their own: {list_names([*own], 12)}.")
         return remarks
 
     def _links(self) -> pd.DataFrame:
