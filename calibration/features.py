@@ -7,8 +7,8 @@ at 1. Each chain begins at the sampler's own start, and not at the truth.
 import numpy as np
 from numpy.random import Generator
 
-from latentia.models.features.linear.position import Problem
 from latentia.models.features.linear.sampler import LinearSampler
+from latentia.models.features.linear.state import Problem
 from latentia.models.features.linear.symmetry import on_rarer_side
 from tests.features_linear.prior import draw_data, draw_hyper, draw_values
 

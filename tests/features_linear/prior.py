@@ -3,14 +3,14 @@
 import numpy as np
 
 from latentia.models.features import buffet
-from latentia.models.features.linear import scales
+from latentia.models.features.linear import state
 from latentia.priors import IBP
 
 
 def draw_hyper(rng, background):
     while (
-        sigma_x := scales.MEDIAN_SIGMA_X * rng.lognormal(0, scales.LOG_SIGMA_X_SD)
-    ) < scales.MIN_SIGMA_X:
+        sigma_x := state.MEDIAN_SIGMA_X * rng.lognormal(0, state.LOG_SIGMA_X_SD)
+    ) < state.MIN_SIGMA_X:
         pass
     beta = rng.lognormal(0, buffet.LOG_BETA_SD)
     return np.array([rng.exponential(), beta, sigma_x, rng.exponential() ** -0.5, background])

@@ -15,8 +15,7 @@ import latentia
 from latentia import InputError, LatentFeatures
 from latentia.datasets import make_blocks, make_features, make_scenes
 from latentia.inference.matching import match_columns, overlaps
-from latentia.models.features.linear.prediction import Predictor
-from latentia.models.features.linear.predictive import Explanation
+from latentia.models.features.linear.predict import Explanation, Predictor
 from latentia.models.features.linear.statistics import CONTINUOUS
 from latentia.models.features.linear.units import Units
 
@@ -61,8 +60,18 @@ def test_new_rows_are_transformed_by_column_name(planted):
     assert (model.inverse_transform(found) - table[200:]).to_numpy().std() < 0.53
     assert model.score(table[200:]) == pytest.approx(-30 * norm(scale=0.5).entropy() - 2.2, abs=1.5)
     assert model.novelty(table[200:]).max() < 0.5 < model.novelty(-table[200:]).min()
-    with pytest.raises(InputError, match="no column 'c3'"):
+    with pytest.raises(InputError, match="not here: c3"):
         model.transform(table.drop(columns="c3"))
+
+
+def test_labels_are_left_out_and_yes_and_no_are_taken(planted):
+    table = planted[0][:60].assign(ok=[0.0, 1.0] * 30)
+    labelled = table.assign(id=range(60), day=pd.date_range("2020", periods=60))
+    model = fit(labelled.assign(ok=["no", "yes"] * 30), n_sweeps=6)
+    assert list(model.feature_names_in_) == list(table)
+    assert [notice.fields["columns"] for notice in model.notices_] == [["id"], ["day"]]
+    np.testing.assert_array_equal(model.components_, fit(table, n_sweeps=6).components_)
+    assert model.sample(2).shape == (2, 31)
 
 
 def test_imputation_knows_its_own_error(planted, rng):
@@ -102,7 +111,7 @@ def test_predictions_match_a_sum_over_all_values(rng, n_levels):
     options = [[(0.0, 1 - r), *zip(on, r * chances, strict=True)] for r in rates]
     values, priors = np.array(list(product(*options))).transpose(2, 0, 1)
     w, own = np.insert(values, 0, 1.0, axis=1), np.arange(6)[:, None]
-    sd = np.sqrt(0.7**2 + np.einsum("gk,kl,gl->g", w, e.doubt, w) + own * 1.1**2)
+    sd = np.sqrt(0.7**2 + np.einsum("gk,kl,gl->g", w, e.covariance, w) + own * 1.1**2)
     log_joint = norm.logpdf(x[:3], (w @ images)[:, :3], sd[..., None]).sum(axis=2)
     log_joint += np.log(priors).sum(axis=1) + poisson.logpmf(own, new_rate)
     posterior = np.exp(log_joint - logsumexp(log_joint))

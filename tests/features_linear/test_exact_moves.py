@@ -12,13 +12,15 @@ import numpy as np
 import pytest
 from exactness import LIMIT, assert_geweke, assert_visits_match
 
-from latentia.models.features.linear.columns import sweep_rows
-from latentia.models.features.linear.joint import redraw_hyperparameters
-from latentia.models.features.linear.position import Position, Problem
-from latentia.models.features.linear.recombine import recombine
-from latentia.models.features.linear.split_merge import split_or_merge
+from latentia.models.features.linear.moves import (
+    recombine,
+    redraw_hyperparameters,
+    split_or_merge,
+    sweep,
+)
+from latentia.models.features.linear.row_moves import sweep_rows
+from latentia.models.features.linear.state import LinearState, Problem
 from latentia.models.features.linear.statistics import CONTINUOUS, log_evidence
-from latentia.models.features.linear.sweep import sweep
 from latentia.priors import IBP
 from tests.features_linear.prior import draw_data, draw_hyper, draw_values
 
@@ -47,7 +49,7 @@ def log_likelihood(X, values, hyper, offset):
 def position(X, values, hyper=HYPER, *, offset, n_levels, gaps=None, most=40, n_folded=0):
     missing = np.zeros((0, X.shape[1]), dtype=bool) if gaps is None else gaps
     problem = Problem(X, missing, hyper, FIXED, offset, n_levels, n_folded, max_features=most)
-    return Position(problem, values, hyper)
+    return LinearState(problem, values, hyper)
 
 
 def assert_same_means(before, after):
@@ -189,6 +191,6 @@ def test_statistics_do_not_drift(rng, sigma_x):
     p = position(X, values, hyper, offset=True, n_levels=1, gaps=gaps)
     for _ in range(2000):
         sweep(rng, p.s, p.c, p.rows, FIXED)
-    fresh = Position(p.problem, p.values, hyper, p.imputed)
+    fresh = LinearState(p.problem, p.values, hyper, p.imputed)
     assert p.log_joint() == pytest.approx(fresh.log_joint(), abs=1e-2)
     np.testing.assert_allclose(p.images(), fresh.images(), atol=1e-5)

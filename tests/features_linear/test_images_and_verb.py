@@ -90,7 +90,7 @@ def test_a_table_loses_its_labels_and_keeps_its_names(tmp_path, capsys):
     result = json.loads(printed.out)
     assert (result["n_rows"], result["n_columns"], result["count"]) == (80, 12, 2)
     assert result["features"][0]["largest effects"].startswith("c")
-    assert "id, site" in printed.err
+    assert "identifiers: id." in printed.err and "measurements: site." in printed.err
 
 
 def test_rows_can_be_read_as_images(tmp_path, capsys):
@@ -119,8 +119,8 @@ def test_bad_input_ends_with_status_2(tmp_path, capsys):
     for arguments, message in [
         ([str(tmp_path)], "no images"),
         ([str(tmp_path / "words.csv")], "no measurements"),
-        (["--example", "--beta", "big"], "--beta takes"),
-        (["--example", "--shape", "six"], "--shape takes"),
+        (["--example", "--beta", "big"], "--beta must be"),
+        (["--example", "--shape", "six"], "--shape must be"),
     ]:
         assert main(["features", *arguments]) == 2
         assert message in capsys.readouterr().err

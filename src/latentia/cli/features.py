@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from latentia.cli.job import Job, about
+from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
-from latentia.core.messages import InputError, tell
+from latentia.core.messages import InputError, Message, Option, list_names, tell
+from latentia.core.options import bad_option
 
 
 def _model(*names: str, **settings: Any) -> Any:
@@ -44,6 +45,7 @@ def features(
 ) -> None:
     """Find the features that rows or images are sums of. FILE may be a folder of images."""
     from latentia import LatentFeatures
+    from latentia.datasets import make_blocks
 
     scales = {
         "alpha": alpha,
@@ -53,56 +55,72 @@ def features(
     }
     kind = {"values": values, "n_levels": n_levels, "offset": offset, "standardise": standardise}
     model = LatentFeatures(**scales, **kind, **sampling.options())  # type: ignore[arg-type]
-    data = _read(job, reading)
-    job.run(model, data if shape is None else _as_images(data, shape, job.name))
+    sizes = None if shape is None else _sizes(shape)
+    data = make_blocks(random_state=0)[0] if job.example else reading.read(job.file)
+    try:
+        data = _without_categories(data, job.quiet)
+        data = data if sizes is None else _as_images(data, sizes, job.quiet)
+    except InputError as error:
+        raise error.in_file(job.name) from None
+    job.run(model, data)
+
+
+def predictions(model: Any, X: Any) -> Any:
+    import numpy as np
+    import pandas as pd
+
+    found = pd.DataFrame(np.asarray(model.transform(X))).add_prefix("feature_")
+    return found.assign(novelty=model.novelty(X), log_density=model.score_samples(X))
 
 
 def _number_or_learned(beta: str) -> float | None:
     try:
         return None if beta == "learn" else float(beta)
     except ValueError:
-        raise InputError(f"--beta takes a number or 'learn', not {beta!r}.") from None
+        raise bad_option("beta", "a number or 'learn'", beta) from None
 
 
-def _read(job: Job, reading: Reading) -> Any:
+def _sizes(shape: str) -> list[int]:
+    if not re.fullmatch(r"[1-9]\d{0,8}(x[1-9]\d{0,8}){1,2}", shape):
+        raise bad_option("shape", "WIDTHxHEIGHT or WIDTHxHEIGHTxCOLOURS", shape)
+    return [int(size) for size in shape.split("x")]
+
+
+def _without_categories(data: Any, quiet: bool) -> Any:
     import pandas as pd
 
-    from latentia.core.messages import list_names
-    from latentia.data.column_kinds import uninformative
-    from latentia.datasets import make_blocks
+    from latentia.data.column_kinds import CATEGORY
+    from latentia.data.schema import Schema
 
-    if job.example:
-        return make_blocks(random_state=0)[0]
-    data = reading.read(job.file)
-    if not isinstance(data, pd.DataFrame):
+    if not isinstance(data, pd.DataFrame) or all(dtype.kind in "biuf" for dtype in data.dtypes):
         return data
-    text = [name for name, kind in data.dtypes.items() if not pd.api.types.is_numeric_dtype(kind)]
-    data = data.drop(columns=text)
-    if data.shape[1] == 0:
-        raise InputError(f"{job.name} has no measurements. For categories, use latentia cluster.")
-    try:
-        labels = list(data.columns[uninformative(data).get("as identifiers", [])])
-    except InputError:  # every column looks so; the fit will say what it makes of them
-        labels = []
-    if (text or labels) and not job.quiet:
-        tell(f"Left out, as not being measurements: {list_names(labels + text)}.")
-    return data.drop(columns=labels)
+    schema = Schema.fit(data)
+    names = [schema.names[j] for j in schema.used if schema.kinds[j] == CATEGORY]
+    if len(names) == len(schema.used):
+        text = "There are no measurements. For categories, use latentia cluster."
+        raise InputError(text, code="no_columns")
+    if names and not quiet:
+        text = f"Left out, as not being measurements: {list_names(names)}."
+        tell(Message(text, code="left_out", reason="category", columns=names))
+    return data.drop(columns=names)
 
 
-def _as_images(data: Any, shape: str, name: str) -> Any:
-    from latentia.data.images import Images, as_objects
+def _as_images(data: Any, sizes: list[int], quiet: bool) -> Any:
+    from latentia.data.images import Images, table_and_image_shape
+    from latentia.data.tables import row_names
+    from latentia.models.features.linear.base import fit_schema
 
-    if not re.fullmatch(r"[1-9]\d{0,8}(x[1-9]\d{0,8}){1,2}", shape):
-        raise InputError(f"--shape takes WIDTHxHEIGHT or WIDTHxHEIGHTxCOLOURS, not {shape!r}.")
-    width, height, *colours = sizes = [int(size) for size in shape.split("x")]
-    try:
-        matrix, names, *_ = as_objects(data)
-    except InputError as error:
-        raise about(name, error) from None
-    if math.prod(sizes) != matrix.shape[1]:
+    table, image_shape = table_and_image_shape(data)
+    schema = fit_schema(table, image_shape)
+    for notice in () if quiet else schema.notices():
+        tell(notice)
+    if math.prod(sizes) != len(schema.used):
         raise InputError(
-            f"{name} has {matrix.shape[1]:,} values a row, but --shape {shape} needs "
-            f"{math.prod(sizes):,}."
+            f"There are {len(schema.used):,} values a row, but ",
+            *(Option("shape"), f" needs {math.prod(sizes):,}."),
+            code="wrong_width",
+            option="shape",
         )
-    pixels = matrix.reshape(len(matrix), height, width, *colours)
-    return pixels if names is None else Images(pixels, names)
+    (width, height, *colours), names = sizes, row_names(table).tolist()
+    cells = table.to_numpy() if image_shape else schema.numbers(table)
+    return Images(cells.reshape(len(cells), height, width, *colours), names)

@@ -1,6 +1,5 @@
-"""Tables and stacks of images, as one matrix with a row for each object."""
+"""A stack of images as a table, with a row for each image."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +8,9 @@ from numpy.typing import NDArray
 
 from latentia.core.memory import require_memory
 from latentia.core.messages import InputError
-from latentia.data.tables import (
-    LARGEST_VALUE,
-    as_table,
-    column_names,
-    has_names,
-    numbers,
-    row_names,
-)
+from latentia.data.tables import LARGEST_VALUE, Table, as_table
+
+NARROW_TYPES = (np.uint8, np.uint16, np.float32)  # pixels of these are not widened to doubles
 
 
 class Images(NamedTuple):
@@ -26,31 +20,37 @@ class Images(NamedTuple):
     names: list[str]
 
 
-class Objects(NamedTuple):
-    matrix: NDArray[Any]  # pixels keep a narrow type; anything else becomes doubles
-    row_names: list[Any] | None
-    column_names: list[str] | None
-    image_shape: tuple[int, ...] | None
-
-
-def _as_images(pixels: NDArray[Any], names: list[str] | None) -> Objects:
+def table_and_image_shape(X: Any) -> tuple[Table, tuple[int, ...] | None]:
+    """Images, flattened but not copied, and the shape of one; or any other table, and None."""
+    pixels, names = X if isinstance(X, Images) else (_stacked(X), None)
+    if not isinstance(pixels, np.ndarray) or pixels.ndim <= 2:
+        return as_table(pixels), None
     if pixels.ndim > 4 or pixels.size == 0 or pixels.dtype.kind not in "biuf":
         raise InputError(
             "Images must be numbers of shape (images, height, width) or (images, height, width, "
-            f"colours), not {pixels.dtype.name} of shape {pixels.shape}."
+            f"colours), not {pixels.dtype.name} of shape {pixels.shape}.",
+            code="not_images",
         )
-    kind = pixels.dtype if pixels.dtype in (np.uint8, np.uint16, np.float32) else np.dtype(float)
+    kind = pixels.dtype if pixels.dtype in NARROW_TYPES else np.dtype(float)
     require_memory(2.0 * kind.itemsize * pixels.size, f"{len(pixels):,} images of this size")
-    matrix = np.ma.filled(pixels.astype(float), np.nan) if np.ma.is_masked(pixels) else pixels
-    matrix = np.array(matrix, dtype=kind, order="C").reshape(len(pixels), -1)
+    if np.ma.is_masked(pixels):
+        pixels, kind = np.ma.filled(pixels.astype(float), np.nan), np.dtype(float)
+    matrix = np.asarray(pixels, dtype=kind).reshape(len(pixels), -1)
     for i, row in enumerate(matrix if kind.kind == "f" else ()):
         if (huge := np.abs(row, dtype=np.float64) > LARGEST_VALUE).any():
-            y, x, *_ = np.unravel_index(huge.argmax(), pixels.shape[1:])
             raise InputError(
-                f"Image {names[i] if names else i + 1} is {row[huge.argmax()]:g} at x={x}, y={y}, "
-                f"but values must be finite and below {LARGEST_VALUE:g}; use NaN for a missing one."
+                f"Image {names[i] if names else i + 1} is {row[huge.argmax()]:g} at "
+                f"{pixel_place(int(huge.argmax()), pixels.shape[1:])}, but values must be finite "
+                f"and below {LARGEST_VALUE:g}; use NaN for a missing one.",
+                code="bad_value",
+                row=i,
             )
-    return Objects(matrix, names, None, pixels.shape[1:])
+    return pd.DataFrame(matrix, names, copy=False), pixels.shape[1:]
+
+
+def pixel_place(column: int, image_shape: tuple[int, ...]) -> str:
+    y, x, *_ = np.unravel_index(column, image_shape)
+    return f"x={x}, y={y}"
 
 
 def _stacked(X: Any) -> Any:
@@ -59,37 +59,6 @@ def _stacked(X: Any) -> Any:
         return X
     for i, image in enumerate(X):
         if image.shape != X[0].shape:
-            raise InputError(
-                f"Image {i + 1} has shape {image.shape}, but the first has {X[0].shape}."
-            )
+            text = f"Image {i + 1} has shape {image.shape}, but the first has {X[0].shape}."
+            raise InputError(text, code="wrong_image_shape", row=i)
     return np.stack(X)
-
-
-def as_objects(X: Any, wanted: list[str] | None = None) -> Objects:
-    """A copy of the data. A table with named columns gives the `wanted` ones, in that order."""
-    if isinstance(X, Images):
-        return _as_images(X.pixels, X.names)
-    X = _stacked(X)
-    if isinstance(X, np.ndarray) and X.ndim > 2:
-        return _as_images(X, None)
-    table = as_table(X)
-    if wanted is not None and has_names(table):
-        if absent := [name for name in wanted if name not in table.columns]:
-            raise InputError(f"There is no column {absent[0]!r}, which the model was fitted on.")
-        table = table[wanted]
-    index = row_names(table)
-    is_named = not index.equals(pd.RangeIndex(len(index)))
-    rows = [n if isinstance(n, int | str) else str(n) for n in index] if is_named else None
-    return Objects(numbers(table), rows, column_names(table) if has_names(table) else None, None)
-
-
-def refuse_unobserved(objects: Objects) -> None:
-    empty = np.isnan(objects.matrix).all(axis=0)
-    if not empty.any():
-        return
-    j = int(empty.argmax())
-    if objects.image_shape is None:
-        name = objects.column_names[j] if objects.column_names else j
-        raise InputError(f"Column {name!r} has no values: every cell is missing. Drop it.")
-    y, x = divmod(j // math.prod(objects.image_shape[2:]), objects.image_shape[1])
-    raise InputError(f"The pixel at x={x}, y={y} is missing in every image.")

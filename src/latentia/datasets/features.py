@@ -6,8 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latentia.core.memory import require_memory
-from latentia.core.messages import InputError
-from latentia.core.options import as_generator, check_choice, check_fraction, check_whole
+from latentia.core.options import (
+    as_generator,
+    bad_option,
+    check_choice,
+    check_fraction,
+    check_whole,
+)
 
 _SHAPES = ("010 111 010", "111 101 111", "100 110 111", "101 010 101")
 
@@ -26,7 +31,7 @@ class FeatureTruth(NamedTuple):
 
 def check_noise(noise: float) -> None:
     if not 0 <= noise < np.inf:
-        raise InputError(f"noise must be a finite number from 0 up, not {noise!r}.")
+        raise bad_option("noise", "a finite number from 0 up", noise)
 
 
 def make_features(

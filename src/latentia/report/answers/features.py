@@ -21,6 +21,7 @@ from latentia.report.feature_figures import (
     signed_picture,
 )
 from latentia.report.words import counted, number_text
+from latentia.results.features import FeatureResult
 
 MAX_PICTURES = 23
 MAX_SKETCHES = 8
@@ -30,33 +31,33 @@ MANY_FEATURES = 0.5  # for each column
 SHADES = (" ", "░", "▒", "▓", "█")
 
 
-class FeatureAnswer(Answer):
+class FeatureAnswer(Answer[FeatureResult]):
     title = "Features"
     unit = "features"
 
-    def __init__(self, model: Any) -> None:
-        super().__init__(model)
-        self.image_shape = model.image_shape_
-        self.columns = list(getattr(model, "feature_names_in_", range(model.n_features_in_)))
+    def __init__(self, result: FeatureResult) -> None:
+        super().__init__(result)
+        self.image_shape = result.schema.image_shape
+        self.columns = result.schema.used_names
         self.noun = "row" if self.image_shape is None else "image"
         if self.image_shape is not None:
             self.shape_units = ("images", "values each")
 
     def shape(self) -> tuple[int, int]:
-        return len(self.model.features_), self.model.n_features_in_
+        return len(self.result.features), len(self.columns)
 
     def count(self) -> int:
-        return self.model.features_.shape[1]
+        return self.result.features.shape[1]
 
     def headline(self) -> str:
-        rows, noise = counted(self.shape()[0], self.noun), number_text(self.model.sigma_x_)
-        noise += " (in units of each column's spread)" * bool(self.model.standardise)
+        rows, noise = counted(self.shape()[0], self.noun), number_text(self.result.sigma_x)
+        noise += " (in units of each column's spread)" * bool(self.result.options["standardise"])
         if self.count() == 0:
             return f"No features stand out from the noise in {rows}. The noise has size {noise}."
-        each = self.model.features_.sum(axis=1).mean()
+        each = self.result.features.sum(axis=1).mean()
         return (
             f"The {rows} are made of {counted(self.count(), 'feature')}, {each:.1f} each on "
-            f"average{', on a common background' * bool(self.model.offset)}. "
+            f"average{', on a common background' * bool(self.result.options['offset'])}. "
             f"What is left is noise of size {noise}."
         )
 
@@ -67,23 +68,23 @@ class FeatureAnswer(Answer):
                 "So many features usually mean that the data are not sums of a few parts. They "
                 "then describe the data well together, but may mean little one by one."
             )
-        is_bare = self.image_shape is None and not hasattr(self.model, "feature_names_in_")
+        is_bare = self.image_shape is None and not self.result.schema.is_named
         if is_bare and side > 3 and side**2 == len(self.columns):
             remarks.append(f"If the rows are images, --shape {side}x{side} draws the features.")
         return remarks
 
     @cached_property
     def _summary(self) -> pd.DataFrame:
-        summary = self.model.summary().rename(columns={"rows": f"{self.noun}s"})
+        summary = self.result.summary.rename(columns={"rows": f"{self.noun}s"})
         if self.image_shape is None:
-            summary["largest effects"] = [*map(self._largest_effects, self.model.components_)]
+            summary["largest effects"] = [*map(self._largest_effects, self.result.components)]
         return summary
 
     def _largest_effects(self, image: NDArray[np.float64]) -> str:
-        size = np.abs(image) / self.model._units.steps
+        size = np.abs(image) / self.result.column_units
         largest = np.argsort(-size, kind="stable")[:3]
         clear = largest[size[largest] >= 0.2 * size.max()]
-        named = hasattr(self.model, "feature_names_in_")
+        named = self.result.schema.is_named
         names = [shorten(self.columns[j], 20) if named else f"column {j}" for j in clear]
         amounts = [f"{'+' * int(image[j] > 0)}{number_text(image[j])}" for j in clear]
         return ", ".join(map(": ".join, zip(names, amounts, strict=True)))
@@ -103,7 +104,7 @@ class FeatureAnswer(Answer):
 
     def _sketch(self, k: int) -> Text:
         """Where the feature changes the image, in characters twice as tall as they are wide."""
-        size = np.abs(np.atleast_3d(self._image(self.model.components_[k]))).mean(axis=2)
+        size = np.abs(np.atleast_3d(self._image(self.result.components[k]))).mean(axis=2)
         height, width = size.shape
         across = min(SKETCH_WIDTH, 2 * width)
         down = int(np.clip(round(across * height / width / 2), 1, SKETCH_WIDTH))
@@ -118,49 +119,49 @@ class FeatureAnswer(Answer):
         return sketch
 
     def _per_row(self, values: NDArray[Any]) -> pd.DataFrame:
-        names = self.model.row_names_ or range(1, len(values) + 1)
+        names = self.result.row_names or range(1, len(values) + 1)
         index = pd.Index(names, name=self.noun)
         return pd.DataFrame(values, index, [f"feature_{k}" for k in range(self.count())])
 
     def tables(self) -> list[Table]:
-        model = self.model
+        result = self.result
         about = (
             "Probability is the share of the draws that have the feature. Strength is its length "
             "over the noise's size: below about 4, it is hard to tell who has it."
         )
         tables = [
             Table("features", "The features", self._summary, about),
-            Table("membership", "Who has what", self._per_row(model.membership_), on_page=False),
+            Table("membership", "Who has what", self._per_row(result.membership), on_page=False),
         ]
-        if model.values != "binary":
-            tables.append(Table("values", "How much", self._per_row(model.values_), on_page=False))
+        if result.options["values"] != "binary":
+            tables.append(Table("values", "How much", self._per_row(result.values), on_page=False))
         if self.image_shape is None or len(self.columns) <= MAX_TABLED_COLUMNS:
-            effects = {f"feature_{k}": image for k, image in enumerate(model.components_)}
+            effects = {f"feature_{k}": image for k, image in enumerate(result.components)}
             index = pd.Index(self.columns, name="column")
-            frame = pd.DataFrame({"background": model.background_} | effects, index)
+            frame = pd.DataFrame({"background": result.background} | effects, index)
             tables.append(Table("components", "What each feature adds", frame, on_page=False))
         return tables
 
     def _image(self, flat: NDArray[np.float64]) -> NDArray[np.float64]:
-        return flat.reshape(self.image_shape)
+        return flat.reshape(self.image_shape or -1)
 
     def _scenes(self, most: int) -> list[NDArray[np.uint8]]:
         """The background alone, then with each feature at its mean size."""
-        model = self.model
-        amounts = np.abs(model.values_).sum(axis=0) / model.features_.sum(axis=0)
-        added = amounts[:most, None] * model.components_[:most]
-        scenes = np.vstack([model.background_, model.background_ + added])
-        is_8_bit = model._X.dtype == np.uint8 and scenes.max() > 64
+        result = self.result
+        amounts = np.abs(result.values).sum(axis=0) / result.features.sum(axis=0)
+        added = amounts[:most, None] * result.components[:most]
+        scenes = np.vstack([result.background, result.background + added])
+        is_8_bit = result.is_8_bit and scenes.max() > 64
         black, white = (0, 255) if is_8_bit else (scenes.min(), scenes.max())
         return [as_picture(self._image(scene), black, white) for scene in scenes]
 
     def figures(self) -> list[Figure]:
-        model = self.model
+        result = self.result
         matrix = Figure(
             "matrix",
             "Who has which feature",
             lambda ax: draw_feature_matrix(
-                ax, model.features_, model.membership_, model.row_names_
+                ax, result.features, result.membership, result.row_names
             ),
             "The left-ordered matrix, with rows that have the same features next to each other.",
             (5.0, 4.2),
@@ -168,10 +169,10 @@ class FeatureAnswer(Answer):
         return [self._effects() if self.image_shape is None else self._pictures(), matrix]
 
     def _effects(self) -> Figure:
-        rows, images = [f"feature {k}" for k in range(self.count())], self.model.components_
+        rows, images = [f"feature {k}" for k in range(self.count())], self.result.components
         units = "the data's units"
-        if self.model.standardise:
-            images, units = images / self.model._units.steps, "units of its spread"
+        if self.result.options["standardise"]:
+            images, units = images / self.result.column_units, "units of its spread"
         return Figure(
             "components",
             "What each feature adds",
@@ -193,7 +194,7 @@ class FeatureAnswer(Answer):
             "What the features look like",
             lambda ax: draw_pictures(ax, dict(zip(titles, self._scenes(shown), strict=True))),
             f"{which} alone on the background.",
-            pictures_size(len(titles), self.image_shape),
+            pictures_size(len(titles), self.image_shape or ()),
         )
 
     def files(self) -> dict[str, bytes]:
@@ -201,12 +202,7 @@ class FeatureAnswer(Answer):
             return {}
         background, *scenes = self._scenes(self.count())
         pictures = {"background": background}
-        for k, (image, scene) in enumerate(zip(self.model.components_, scenes, strict=True)):
+        for k, (image, scene) in enumerate(zip(self.result.components, scenes, strict=True)):
             pictures[f"feature_{k}"] = signed_picture(self._image(image))
             pictures[f"feature_{k}_on_background"] = scene
         return {f"features/{name}.png": png_bytes(picture) for name, picture in pictures.items()}
-
-    def predictions(self, X: Any) -> pd.DataFrame:
-        found = pd.DataFrame(np.asarray(self.model.transform(X))).add_prefix("feature_")
-        log_density, novelty = self.model._density_and_novelty(X)
-        return found.assign(novelty=novelty, log_density=log_density)

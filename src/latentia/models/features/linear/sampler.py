@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 
 from latentia.inference.matching import pair_probes
 from latentia.inference.sampler import Budget, Draw, State
-from latentia.models.features.linear.position import Position, Problem
-from latentia.models.features.linear.search import fit_scales, improve
+from latentia.models.features.linear.moves import sweep
 from latentia.models.features.linear.start import (
     decode,
     first_values,
+    fit_scales,
+    improve,
     principal_scores,
     signal_rank,
 )
+from latentia.models.features.linear.state import LinearState, Problem
 from latentia.models.features.linear.statistics import (
     ALPHA,
     BETA,
@@ -26,7 +28,6 @@ from latentia.models.features.linear.statistics import (
     SIGMA_X,
     Matrix,
 )
-from latentia.models.features.linear.sweep import sweep
 from latentia.models.features.linear.symmetry import on_rarer_side
 
 START_ROWS = 2000  # the search for a first mode looks at no more rows than this
@@ -40,12 +41,12 @@ def values_of(draw: Draw) -> Matrix:
 
 
 class LinearChain:
-    def __init__(self, position: Position, rng: Generator, unit: float) -> None:
-        self.position, self.rng, self.unit = position, rng, unit
+    def __init__(self, current: LinearState, rng: Generator, unit: float) -> None:
+        self.current, self.rng, self.unit = current, rng, unit
         self.log_joint: float | None = None
 
     def sweep(self, warm_up: float) -> None:
-        p = self.position
+        p = self.current
         if warm_up < 0.7:
             fit_scales(p)
             if self.rng.random() < 0.15 * min(1.0, 10 * START_ROWS / len(p.rows)):
@@ -53,7 +54,7 @@ class LinearChain:
         self.log_joint = sweep(self.rng, p.s, p.c, p.rows, p.problem.learned)
 
     def draw(self) -> Draw:
-        p = self.position
+        p = self.current
         hyper, values = p.s.hyper.tolist(), p.values.T
         hyperparameters = {
             "alpha": hyper[ALPHA],
@@ -69,13 +70,13 @@ class LinearChain:
         return Draw(log_joint, values.shape[1], hyperparameters, structure)
 
     def state(self) -> State:
-        p = self.position
+        p = self.current
         values = p.values.astype(np.float64 if p.problem.n_levels == CONTINUOUS else np.uint8)
         return {"values": values, "hyper": p.s.hyper.copy(), "imputed": p.imputed}
 
 
-def _settled(rng: Generator, problem: Problem, scores: Matrix) -> Position:
-    p = Position(problem, first_values(rng, problem, scores), problem.hyper)
+def _settled(rng: Generator, problem: Problem, scores: Matrix) -> LinearState:
+    p = LinearState(problem, first_values(rng, problem, scores), problem.hyper)
     for _ in range(START_ROUNDS):
         for _ in range(3):
             fit_scales(p)
@@ -115,17 +116,17 @@ class LinearSampler:
         rank = signal_rank(singular, len(part.x), part.n_columns) + index % 2
         p = _settled(rng, part, scores[:rank])
         if min(len(p.values), len(scores)) > rank + 1:  # the noise was overrated, so start wider
-            p = max(p, _settled(rng, part, scores[: len(p.values)]), key=Position.log_joint)
+            p = max(p, _settled(rng, part, scores[: len(p.values)]), key=LinearState.log_joint)
         if part is not whole:
             images, first = p.images(), p.s.first
             x = whole.x - images[0] if first else whole.x
             values = decode(x, images[first:], p.s.hyper[SIGMA_X], whole.n_levels)
-            p = Position(whole, values, p.s.hyper)
+            p = LinearState(whole, values, p.s.hyper)
         return LinearChain(p, rng, self.unit).state()
 
     def open(self, state: State, rng: Generator) -> LinearChain:
-        position = Position(self.problem, state["values"], state["hyper"], state["imputed"])
-        return LinearChain(position, rng, self.unit)
+        current = LinearState(self.problem, state["values"], state["hyper"], state["imputed"])
+        return LinearChain(current, rng, self.unit)
 
     def probes(self, draws: Sequence[Draw]) -> NDArray[np.floating]:
         if self.problem.offset and self.problem.n_levels == 1:

@@ -1,14 +1,26 @@
-"""A first guess at the features: independent components, rounded to the values allowed."""
+"""A first state from independent components, and greedy steps towards a better mode.
+
+The steps are not exact, and run only in the warm-up.
+"""
+
+import math
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
-from latentia.models.features.linear.position import Problem
-from latentia.models.features.linear.statistics import CONTINUOUS, Matrix, Vector
+from latentia.models.features.linear.moves import propose_levels, try_proposed
+from latentia.models.features.linear.row_moves import sweep_rows
+from latentia.models.features.linear.state import MIN_SIGMA_X, LinearState, Problem
+from latentia.models.features.linear.statistics import CONTINUOUS, SIGMA_A, SIGMA_X, Matrix, Vector
+from latentia.models.features.linear.symmetry import without_redundant
 
 MAX_RANK = 60
 ROTATIONS = 60
 NEGLIGIBLE = 1e-4  # of the largest singular value
+MAX_TRIES = 8  # of each kind of step, in one round
+MAX_FAILED_BIRTHS = 2
+WORK_PER_STEP = 1.5e8  # a start cannot be interrupted, so costly steps get fewer tries
 
 
 def principal_scores(x: Matrix) -> tuple[Vector, Matrix]:
@@ -85,3 +97,124 @@ def decode(x: Matrix, images: Matrix, sigma_x: float, n_levels: int) -> Matrix:
     if n_levels != CONTINUOUS:
         return np.clip(np.round(values), 0, n_levels)
     return values * (np.abs(values) > 2.5 * sigma_x * np.sqrt(np.diag(covariance))[:, None])
+
+
+def _tries(p: LinearState) -> int:
+    return int(np.clip(WORK_PER_STEP / p.problem.sweep_work(len(p.values)), 1, MAX_TRIES))
+
+
+def fit_scales(p: LinearState) -> None:
+    """Jump to the scales that suit W. On large data their posterior is too narrow to walk far."""
+    s, images, d = p.s, p.images(), p.problem.n_columns
+    k, n = len(images), len(p.rows)
+    if p.problem.learned[SIGMA_A]:
+        variance = d * s.hyper[SIGMA_X] ** 2 * np.trace(s.inverse[s.first : k, s.first : k])
+        squares = np.square(images[s.first :]).sum() + variance
+        s.hyper[SIGMA_A] = math.sqrt((squares + 2) / ((k - s.first) * d + 2))
+    if p.problem.learned[SIGMA_X] and n > k:
+        squares = s.scatter[0] + np.vdot(images, s.gram[:k, :k] @ images - 2 * s.cross[:k])
+        s.hyper[SIGMA_X] = max(math.sqrt(max(squares, 0.0) / ((n - k) * d)), MIN_SIGMA_X * 1.001)
+
+
+def _try_values(rng: Generator, p: LinearState, values: Matrix, rows: NDArray[np.int64]) -> bool:
+    """Take these values, let some rows settle, and go back unless the log joint has risen."""
+    before, old = p.log_joint(), p.values.copy()
+    # New imputations would blur the comparison.
+    as_complete = p.c._replace(missing=p.c.missing[:0], seen=np.ones_like(p.c.seen))
+    p.load(values)
+    for _ in range(2):
+        sweep_rows(rng, p.s, as_complete, rows)
+    if p.log_joint() > before:
+        return True
+    p.load(old)
+    return False
+
+
+def _recombine(p: LinearState) -> None:
+    """Try complements, and the pairs that are nested or disjoint: only they keep their fit."""
+    s, c, n = p.s, p.c, len(p.rows)
+    has = (p.values != 0).astype(np.float64)
+    sizes, both = has.sum(axis=1), has @ has.T
+    only = sizes[:, None] - both
+    rarest = np.minimum.reduce([both, only, only.T, n - both - only - only.T])
+    side = np.minimum(sizes, n - sizes)
+    expected = np.outer(side, side) / n
+    lack = np.triu(expected - 2 * rarest, 1)
+    tries = [(j, j, 0.0, True) for j in np.flatnonzero((sizes > n / 2) | (s.first == 0))]
+    for pair in np.argsort(-lack, axis=None)[: min(MAX_TRIES, (lack > 0).sum())]:
+        a, b = divmod(pair, len(has))
+        ways = [(-1.0, False), (1.0, s.n_levels == 1)]
+        tries += [(j, other, *way) for j, other in ((a, b), (b, a)) for way in ways]
+    for j, other, step, mirror in tries:
+        propose_levels(s, c, s.first + int(j), s.first + int(other), step, mirror)
+        try_proposed(s, c, s.first + int(j), 0.0)
+
+
+def _unmix(rng: Generator, p: LinearState) -> None:
+    """Real values: where most rows of one feature have another too, take its share out of that."""
+    has = (p.values != 0).astype(np.float64)
+    sizes = has.sum(axis=1)
+    excess = np.sqrt(sizes) * (has @ has.T / sizes - sizes[:, None] / len(p.rows))
+    np.fill_diagonal(excess, 0.0)
+    for pair in np.argsort(-excess, axis=None)[: min(_tries(p), (excess > 1).sum())]:
+        values, (j, other) = p.values.copy(), divmod(pair, len(has))
+        if len(values) != len(has):
+            break
+        rows = np.flatnonzero(values[other])
+        values[j] -= np.median(values[j, rows] / values[other, rows]) * values[other]
+        _try_values(rng, p, values, rows)
+
+
+def _prune(rng: Generator, p: LinearState) -> bool:
+    """Drop a feature and let its rows find others: first those that others could stand in for."""
+    failures, has_gained = 0, False
+    for _ in range(3 * _tries(p)):
+        values, images = p.values, p.images()[p.s.first :]
+        if failures >= min(len(values), MAX_TRIES):
+            break
+        likeness = images @ images.T + p.s.hyper[SIGMA_X] ** 2 * np.eye(len(images))
+        loss = np.square(values).sum(axis=1) / np.diag(np.linalg.pinv(likeness)).clip(min=1e-300)
+        j = np.argsort(loss)[failures]
+        if _try_values(rng, p, np.delete(values, j, axis=0), np.flatnonzero(values[j])):
+            has_gained = True
+        else:
+            failures += 1
+    return has_gained
+
+
+def _grow(rng: Generator, p: LinearState) -> bool:
+    """Add a feature along a direction in which the residuals fall into groups."""
+    failures, has_gained = 0, False
+    for _ in range(_tries(p)):
+        if failures == MAX_FAILED_BIRTHS or len(p.values) == p.problem.max_features:
+            break
+        residuals = p.c.x - p.c.values[: p.s.used[0]].T @ p.images()
+        squares = np.einsum("nd,nd->n", residuals, residuals) + 1e-300
+        column = residuals @ residuals[rng.choice(len(squares), p=squares / squares.sum())]
+        for step in range(8):
+            if step >= 3:
+                column = to_values(column, p.problem.n_levels)
+            if step < 7:
+                column = residuals @ ((column - column.mean()) @ residuals)
+                column /= np.abs(column).max() + 1e-300
+        if p.s.first == 0 and failures and p.problem.n_levels != CONTINUOUS:
+            column = np.ones_like(column)  # a background, which no direction can reveal
+        if _try_values(rng, p, np.vstack([p.values, column]), p.rows):
+            has_gained = True
+            fit_scales(p)
+        else:
+            failures += 1
+    return has_gained
+
+
+def improve(rng: Generator, p: LinearState) -> bool:
+    """One round of every step. Returns whether a feature was added or dropped."""
+    if p.problem.n_levels == CONTINUOUS:
+        _unmix(rng, p)
+    else:
+        _recombine(p)
+    has_gained = _prune(rng, p) | _grow(rng, p)
+    # On wide data, copies of a strong feature raise the log joint by widening its prior. They say
+    # nothing new, and no exact move could bring the chains to one number of them.
+    p.load(without_redundant(p.values.T, p.problem.offset).T)
+    return has_gained

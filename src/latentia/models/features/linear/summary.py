@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from latentia.inference.matching import match_columns
 from latentia.inference.sampler import Draw
-from latentia.models.features.linear.predictive import Explanation
+from latentia.inference.summaries import spaced_indices
+from latentia.models.features.linear.predict import Explanation
 from latentia.models.features.linear.sampler import values_of
 from latentia.models.features.linear.statistics import CONTINUOUS, Matrix, Vector
 from latentia.models.features.linear.symmetry import (
@@ -34,18 +35,12 @@ class Consensus(NamedTuple):
     membership: Matrix
 
 
-def evenly(n: int, most: int) -> NDArray[np.int64]:
-    """At most `most` indices below n, evenly spread."""
-    count = min(n, most)
-    return ((np.arange(count) + 0.5) * n / count).astype(np.int64)
-
-
 def _follow(reference: Matrix, draws: Sequence[Draw], n_levels: int, turns: bool) -> Consensus:
     """Means over the draws that have a feature like each column of `reference`."""
     most = np.clip(
         MAX_MATCHED_CELLS // max(reference.size, 1), MIN_MATCHED_DRAWS, MAX_MATCHED_DRAWS
     )
-    chosen = evenly(len(draws), int(most))
+    chosen = spaced_indices(len(draws), int(most))
     sums, held = np.zeros((2, *reference.shape[::-1]))
     found = np.zeros(reference.shape[1])
     for index in chosen:
@@ -92,7 +87,7 @@ class Summariser(NamedTuple):
     def some_settings(self, draws: Sequence[Draw]) -> list[tuple[Matrix, dict[str, float]]]:
         """The draws that predictions average over: fewer if their images are large."""
         cells = (1 + max(draw.size for draw in draws)) * self.X.shape[1]
-        chosen = evenly(len(draws), int(np.clip(AVERAGED_CELLS // cells, *AVERAGED_DRAWS)))
+        chosen = spaced_indices(len(draws), int(np.clip(AVERAGED_CELLS // cells, *AVERAGED_DRAWS)))
         return [(values_of(draws[d]), draws[d].hyperparameters) for d in chosen]
 
     def _vote(self, chain: Sequence[Draw]) -> Matrix:
@@ -119,14 +114,14 @@ class Summariser(NamedTuple):
             x[gaps] = 0.0
             for (values, _), e in zip(settings, blanks, strict=True):
                 e.images[:, columns], inverses = self._regress(e, values, x, gaps)
-                e.doubt[:] += inverses * e.sigma_x**2 / d
+                e.covariance[:] += inverses * e.sigma_x**2 / d
         return blanks
 
     def _blank(self, values: Matrix, hyper: dict[str, float]) -> Explanation:
         (n, k), unit, beta = values.shape, self.units.unit, hyper["beta"]
         return Explanation(
             images=np.zeros((1 + k, self.X.shape[1])),
-            doubt=np.zeros((1 + k, 1 + k)),
+            covariance=np.zeros((1 + k, 1 + k)),
             rates=(np.count_nonzero(values, axis=0) / (beta + n)).clip(1e-12, 1 - 1e-12),
             new_rate=float(hyper["alpha"] * beta / (beta + n)),
             sigma_x=float(hyper["sigma_x"] / unit),

@@ -12,10 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel
 from latentia.compute.variates import accept, draw_index, shuffle
 from latentia.models.features.buffet import log_shared_odds, singleton_rate
+from latentia.models.features.linear.state import LinearColumns, drop_empty
 from latentia.models.features.linear.statistics import (
     ALPHA,
     BETA,
@@ -25,8 +27,10 @@ from latentia.models.features.linear.statistics import (
     Vector,
     add_multiple,
     clear_slot,
+    count_row,
     dot,
     project_row,
+    refactorise,
     ridge,
 )
 
@@ -45,7 +49,7 @@ class RowSlope(NamedTuple):
     pull: float  # residual . mean
     length: float  # mean . mean
     gain: float  # (M w) . direction
-    doubt: float  # direction' M direction
+    variance: float  # direction' M direction
 
 
 @kernel(allocates=False, inline=True)
@@ -56,7 +60,7 @@ def _log_fit(fit: RowFit) -> float:
 @kernel(allocates=False, inline=True)
 def _moved(fit: RowFit, slope: RowSlope, step: float) -> RowFit:
     squares = fit.squares + step * (step * slope.length - 2.0 * slope.pull)
-    spread = fit.spread + step * (step * slope.doubt + 2.0 * slope.gain)
+    spread = fit.spread + step * (step * slope.variance + 2.0 * slope.gain)
     return RowFit(squares, max(spread, 1.0), fit.cells)
 
 
@@ -109,7 +113,10 @@ def _draw_real(rng: Generator, fit: RowFit, slope: RowSlope, now: float, log_odd
     """An independence step from a spike and a Gaussian near the mode, then a random walk."""
     without = _moved(fit, slope, -now)
     slope = RowSlope(
-        slope.pull + now * slope.length, slope.length, slope.gain - now * slope.doubt, slope.doubt
+        slope.pull + now * slope.length,
+        slope.length,
+        slope.gain - now * slope.variance,
+        slope.variance,
     )
     spread = _moved(without, slope, slope.pull / (slope.length + without.spread)).spread
     centre, sd = slope.pull / (slope.length + spread), math.sqrt(spread / (slope.length + spread))
@@ -170,8 +177,8 @@ def _swap(
     """Between two alike features, a row cannot pass by way of having both or neither."""
     a, b = _slope(s, i, seen), _slope(s, j, seen)
     alike = _seen_dot(s.mean[i], s.mean[j], seen) / s.hyper[SIGMA_X] ** 2
-    doubt = a.doubt + b.doubt - 2.0 * s.inverse[i, j]
-    slope = RowSlope(a.pull - b.pull, a.length + b.length - 2.0 * alike, a.gain - b.gain, doubt)
+    variance = a.variance + b.variance - 2.0 * s.inverse[i, j]
+    slope = RowSlope(a.pull - b.pull, a.length + b.length - 2.0 * alike, a.gain - b.gain, variance)
     w_i, w_j, beta = w[i], w[j], s.hyper[BETA]
     swapped = _moved(fit, slope, w_j - w_i)
     log_odds = log_shared_odds(s.sizes[i], n, beta) - log_shared_odds(s.sizes[j], n, beta)
@@ -265,3 +272,25 @@ def redraw_row(
         for d in range(len(x)):
             if seen[d] == 0.0:
                 x[d] += sd * rng.standard_normal() - s.residual[d]
+
+
+@kernel(allocates=False)
+def sweep_rows(
+    rng: Generator, s: LinearStatistics, c: LinearColumns, rows: NDArray[np.int64]
+) -> None:
+    """The collapsed move on each of these rows."""
+    n, width = c.x.shape
+    refactorise(s)
+    for i in rows:
+        x = c.x[i]
+        for j in range(s.used[0]):
+            c.w[j] = c.values[j, i]
+        if len(c.missing):
+            for d in range(width):
+                c.seen[d] = 0.0 if c.missing[i, d] else 1.0
+        count_row(s, c.w, x, -1.0)
+        redraw_row(rng, s, c.w, x, c.seen, n)
+        count_row(s, c.w, x, 1.0)
+        for j in range(s.used[0]):
+            c.values[j, i] = c.w[j]
+    drop_empty(s, c)

@@ -1,29 +1,41 @@
-"""Split one feature in two, or merge two, by sequential allocation (after Dahl 2003).
+"""The exact moves on whole features and on the hyperparameters, and one sweep of all moves.
 
-In a split, each row of the feature hands its value to the first part, the second, or both.
-Proposals look only at the merged state, so that a merge can score the split that would undo it.
+Recombinations cross between descriptions that fit alike, such as a feature and its complement.
+Splits and merges use sequential allocation (after Dahl 2003): each row of the feature hands its
+value to the first part, the second, or both. Proposals look only at the merged state, so that a
+merge can score the split that would undo it.
 """
 
 # np.int64(...) stands for an int, so that Numba does not compile again for each literal.
 # mypy: disable-error-code="arg-type"
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
-from latentia.compute.compiled import kernel
+from latentia.compute.compiled import implements, kernel
 from latentia.compute.variates import accept, draw_index, shuffle
-from latentia.models.features.linear.columns import (
+from latentia.inference.slice import log_density, slice_step
+from latentia.models.features.buffet import draw_alpha, draw_beta
+from latentia.models.features.linear.row_moves import sweep_rows
+from latentia.models.features.linear.state import (
     LinearColumns,
     append_slot,
     drop_empty,
     install,
     log_column_prior,
+    log_joint,
+    log_scale_prior,
     restore,
 )
 from latentia.models.features.linear.statistics import (
+    ALPHA,
+    BETA,
     CONTINUOUS,
+    SIGMA_A,
     SIGMA_X,
     LinearStatistics,
     Matrix,
@@ -35,6 +47,69 @@ from latentia.models.features.linear.statistics import (
     set_multiple,
     set_zero,
 )
+
+RECOMBINATIONS = 4
+
+
+@kernel(allocates=False)
+def propose_levels(
+    s: LinearStatistics, c: LinearColumns, j: int, other: int, step: float, mirror: bool
+) -> None:
+    """Add `step` times another feature, modulo the levels, or mirror the levels.
+
+    For binary values these are exclusive or, and the complement.
+    """
+    top = float(s.n_levels)
+    for i in range(c.x.shape[0]):
+        value = c.values[j, i] + step * c.values[other, i]
+        value += (top + 1.0) * (int(value < 0.0) - int(value > top))
+        c.proposed[0, i] = top - value if mirror else value
+
+
+@kernel(allocates=False)
+def _propose_reals(
+    rng: Generator, s: LinearStatistics, c: LinearColumns, j: int, other: int
+) -> float:
+    """Stretch a feature's values, or shear them along another's. Returns the log Jacobian."""
+    step = rng.standard_normal() / math.sqrt(s.sizes[j])
+    stretch = 1.0 if other != j else math.exp(step)
+    shear = step if other != j else 0.0
+    for i in range(c.x.shape[0]):
+        value = c.values[j, i]
+        c.proposed[0, i] = stretch * value + shear * c.values[other, i] if value != 0.0 else 0.0
+    return s.sizes[j] * math.log(stretch)
+
+
+@kernel(allocates=False)
+def try_proposed(s: LinearStatistics, c: LinearColumns, j: int, least_gain: float) -> bool:
+    """Put `proposed[0]` in slot j if the log joint gains more than `least_gain`."""
+    n, which = c.x.shape[0], np.int64(0)
+    gain = log_column_prior(s, c.proposed[which], 0.0) - log_column_prior(s, c.values[j], 0.0)
+    if math.isinf(gain):
+        return False
+    gain -= log_evidence(s, n)
+    install(s, c, j, which)
+    if gain + log_evidence(s, n) > least_gain:
+        return True
+    restore(s, c, j, which)
+    return False
+
+
+@kernel(allocates=False)
+def recombine(rng: Generator, s: LinearStatistics, c: LinearColumns, n_tries: int) -> None:
+    """Each proposal is as likely as its inverse."""
+    k = s.used[0] - s.first
+    for _ in range(n_tries if k else 0):
+        j = other = s.first + draw_index(rng, k)
+        if rng.random() < 0.5:
+            other = s.first + draw_index(rng, k)
+        log_jacobian = 0.0
+        if s.n_levels == CONTINUOUS:
+            log_jacobian = _propose_reals(rng, s, c, j, other)
+        else:
+            step = 0.0 if other == j else 2.0 * draw_index(rng, np.int64(2)) - 1.0
+            propose_levels(s, c, j, other, step, other == j or rng.random() < 0.25)
+        try_proposed(s, c, j, -rng.standard_exponential() - log_jacobian)
 
 
 @kernel(allocates=False)
@@ -151,3 +226,56 @@ def split_or_merge(rng: Generator, s: LinearStatistics, c: LinearColumns) -> Non
         restore(s, c, other, np.int64(1))
         restore(s, c, j, np.int64(0))
     drop_empty(s, c)
+
+
+class LinearScaleTarget(NamedTuple):
+    s: LinearStatistics
+    n: int
+    which: int
+
+
+@implements(log_density, LinearScaleTarget)
+@kernel(allocates=False)
+def _log_scale_density(t: LinearScaleTarget, log_sigma: float) -> float:
+    t.s.hyper[t.which] = math.exp(log_sigma)
+    return log_scale_prior(t.which, t.s.hyper[t.which]) + log_evidence(t.s, t.n)
+
+
+@kernel(allocates=False)
+def redraw_scale(rng: Generator, s: LinearStatistics, n: int, which: int) -> None:
+    """A slice step on SIGMA_X or SIGMA_A, with A summed out. It spoils `inverse` and `mean`."""
+    terms = (s.cross.shape[1] + s.n_folded) * (n if which == SIGMA_X else s.used[0] - s.first)
+    width = 3.0 / math.sqrt(1.0 + terms)
+    target = LinearScaleTarget(s, n, which)
+    s.hyper[which] = math.exp(slice_step(rng, target, math.log(s.hyper[which]), width))
+
+
+@kernel(allocates=False)
+def redraw_hyperparameters(
+    rng: Generator, s: LinearStatistics, n: int, learned: NDArray[np.bool_]
+) -> None:
+    """`learned` is indexed like `hyper`. No slot may be empty."""
+    k, hyper, least = s.used[0] - s.first, s.hyper, np.int64(1)
+    if learned[ALPHA]:
+        hyper[ALPHA] = draw_alpha(rng, k, n, hyper[BETA], least)
+    if learned[BETA]:
+        hyper[BETA] = draw_beta(rng, s.sizes[s.first :], k, n, hyper[ALPHA], hyper[BETA], least)
+    for which in range(SIGMA_X, SIGMA_A + 1):
+        if learned[which]:
+            redraw_scale(rng, s, n, which)
+
+
+@kernel(allocates=False)
+def sweep(
+    rng: Generator,
+    s: LinearStatistics,
+    c: LinearColumns,
+    rows: NDArray[np.int64],
+    learned: NDArray[np.bool_],
+) -> float:
+    """Returns the log joint that it ends at."""
+    sweep_rows(rng, s, c, rows)
+    recombine(rng, s, c, np.int64(RECOMBINATIONS))
+    split_or_merge(rng, s, c)
+    redraw_hyperparameters(rng, s, len(rows), learned)
+    return log_joint(s, c, learned)
