@@ -9,11 +9,11 @@ from scipy.optimize import linear_sum_assignment
 
 from latentia.inference.particle_filter import Particle
 from latentia.inference.particles import UNNAMED, Ints
-from latentia.models.features.linear.position import Position, Problem
+from latentia.models.features.linear.state import LinearState, Problem
 from latentia.models.features.linear.sampler import LinearSampler
-from latentia.models.features.linear.search import fit_scales, improve
+from latentia.models.features.linear.start import fit_scales, improve
 from latentia.models.features.linear.statistics import Matrix, Vector
-from latentia.models.features.linear.sweep import sweep
+from latentia.models.features.linear.moves import sweep
 from latentia.models.features.linear.symmetry import better_turned
 from latentia.models.features.streaming.window import sweep_window
 
@@ -69,7 +69,7 @@ def first_hyper(rng: Generator, problem: Problem) -> Vector:
     chain = sampler.open(sampler.start(rng, 0), rng)
     for _ in range(FIRST_SWEEPS):
         chain.sweep(1.0)
-        visited.append(chain.position.s.hyper.copy())
+        visited.append(chain.current.s.hyper.copy())
     return np.median(visited, axis=0)
 
 
@@ -82,7 +82,7 @@ class FeatureRejuvenator:
         self.rng, self.n_rows, self.origin, self.start = rng, n_rows, origin, start.state
         d, first, k = self.start, int(problem.offset), len(self.start.sizes)
         imputed = start.fills[len(start.fills) - problem.missing.sum() :]
-        p = self.position = Position(problem, np.zeros((0, len(problem.x))), problem.hyper, imputed)
+        p = self.position = LinearState(problem, np.zeros((0, len(problem.x))), problem.hyper, imputed)
         p.c.values[first:k] = from_bits(start.choices, k - first).T
         p.s.used[0], p.s.scatter[0], p.s.sizes[:k] = k, d.scatter, d.sizes
         p.s.gram[:k, :k], p.s.cross[:k] = d.gram, d.cross

@@ -7,15 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from latentia.data.images import as_objects
 from latentia.inference.particle_filter import Plan
-from latentia.models.features.linear.options import (
-    check_hyperparameters,
-    check_scales,
-    check_switch,
-    first_hyper,
-)
-from latentia.models.features.linear.predictions_mixin import FeaturePredictions
+from latentia.models.features.linear.base import LinearFeatureModel
 from latentia.models.features.linear.statistics import Matrix, Vector
 from latentia.models.features.linear.units import Units, measure
 from latentia.models.features.streaming.filter import FeatureFilter
@@ -26,7 +19,7 @@ ENOUGH_TO_MEASURE = 8  # rows; the spread of fewer gives way to a stated sigma
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class StreamingFeatures(FeaturePredictions, StreamedModel):
+class StreamingFeatures(LinearFeatureModel, StreamedModel):
     """A particle filter for the model of `LatentFeatures`, with up to 62 yes/no features.
 
     A feature's name is a number that it gets when a row is first said to have it, and then keeps.

@@ -13,7 +13,7 @@ from latentia.inference.ancestry import Steps
 from latentia.inference.backlog import Batch
 from latentia.inference.particle_filter import Particle, ParticleFilter, Plan
 from latentia.inference.particles import SURPRISE, UNNAMED, Ints
-from latentia.models.features.linear.position import Problem
+from latentia.models.features.linear.state import Problem
 from latentia.models.features.linear.statistics import (
     ALPHA,
     BETA,

@@ -26,7 +26,7 @@ from latentia.inference.particles import (
     resample,
 )
 from latentia.models.features.buffet import singleton_rate
-from latentia.models.features.linear.columns import append_slot
+from latentia.models.features.linear.state import append_slot
 from latentia.models.features.linear.statistics import (
     ALPHA,
     BETA,

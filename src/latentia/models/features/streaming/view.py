@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from latentia.inference.particle_filter import named_in_order
 from latentia.inference.particles import Ints
-from latentia.models.features.linear.predictive import Explanation
+from latentia.models.features.linear.predict import Explanation
 from latentia.models.features.linear.statistics import ALPHA, BETA, SIGMA_A, SIGMA_X, Vector
 from latentia.models.features.streaming.chain import from_bits, match_images
 from latentia.models.features.streaming.filter import FeatureFilter
@@ -75,7 +75,7 @@ class FeatureView(View):
         (alpha, beta, sigma_x, sigma_a, _), k = f.hyper.tolist(), len(diner.sizes)
         return Explanation(
             images=np.pad(diner.images, ((1 - first, 0), (0, 0))),
-            doubt=sigma_x**2 * np.pad(f.diners.inverse[p, :k, :k], (1 - first, 0)),
+            covariance=sigma_x**2 * np.pad(f.diners.inverse[p, :k, :k], (1 - first, 0)),
             rates=(diner.sizes[first:] / (beta + f.n_rows)).clip(1e-12, 1 - 1e-12),
             new_rate=alpha * beta / (beta + f.n_rows),
             sigma_x=sigma_x,
@@ -91,7 +91,7 @@ class FeatureView(View):
         change[0, 1:] = turned
         change = np.vstack([change[0], self._groups[2] @ change[1:]])
         rates = np.where(turned, 1 - e.rates, e.rates)[order]
-        return e._replace(images=change @ e.images, doubt=change @ e.doubt @ change.T, rates=rates)
+        return e._replace(images=change @ e.images, covariance=change @ e.covariance @ change.T, rates=rates)
 
     @cached_property
     def averaged(self) -> list[Explanation]:

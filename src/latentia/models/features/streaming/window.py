@@ -5,9 +5,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel
-from latentia.models.features.linear.columns import LinearColumns, drop_empty
-from latentia.models.features.linear.joint import redraw_hyperparameters
-from latentia.models.features.linear.rows import redraw_row
+from latentia.models.features.linear.state import LinearColumns, drop_empty
+from latentia.models.features.linear.moves import redraw_hyperparameters
+from latentia.models.features.linear.row_moves import redraw_row
 from latentia.models.features.linear.statistics import LinearStatistics, count_row, refactorise
 
 
