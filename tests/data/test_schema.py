@@ -75,4 +75,4 @@ def test_a_sparse_matrix_of_the_used_columns_is_put_in_their_places():
 def test_refusals_have_a_code_and_a_place(X, code, fields):
     with pytest.raises(InputError) as refusal:
         encoded(X)
-    assert (refusal.value.code, refusal.value.fields) == (code, fields)
+    assert refusal.value.code == code and fields.items() <= refusal.value.fields.items()

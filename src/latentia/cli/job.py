@@ -71,12 +71,16 @@ class Job:
         try:
             model = model.fit(data) if earlier is None else earlier.resume()
         except InputError as error:
-            if self._folder is not None:
-                self._folder.abandon()
+            self.abandon()
             raise error.in_file(self.name) from None
         self.finish(model.set_params(checkpoint=None, scheduler=None, max_time=None, verbose=True))
         if model.diagnostics_["stopped_by"] == "interrupt":
             raise KeyboardInterrupt
+
+    def abandon(self) -> None:
+        """Leave no trace in the folder of a run that was refused."""
+        if self._folder is not None:
+            self._folder.abandon()
 
     def earlier(self, model: Any, data: Any = None) -> Any:
         """Under --resume, the saved run of the same data and options, if there is one."""
@@ -94,9 +98,9 @@ class Job:
         repeated = data is not None and self._folder.has_checkpoint_of(self._origin)
         saved = self._folder.saved_run(self._origin) if self.resume or repeated else None
         if repeated:
-            self._tell(f"Going on with the unfinished run in {self.out}.")
+            self.tell(f"Going on with the unfinished run in {self.out}.")
         if self.resume and saved is None:
-            self._tell(f"{self.out} holds no saved run, so this one starts from the beginning.")
+            self.tell(f"{self.out} holds no saved run, so this one starts from the beginning.")
         elif saved is None and self._folder.has_checkpoint():
             tell(f"This run takes the place of the unfinished one in {self.out}.")
         self._folder.begin(self._origin, keep_checkpoint=saved is not None)
@@ -133,9 +137,9 @@ class Job:
             for name, content in files.items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 (draft / name).write_bytes(content)
-        self._tell(f"Wrote {folder.path / REPORT}, with the tables and the model beside it.")
+        self.tell(f"Wrote {folder.path / REPORT}, with the tables and the model beside it.")
 
-    def _tell(self, notice: str) -> None:
+    def tell(self, notice: str) -> None:
         if not self.quiet:
             tell(notice)
 

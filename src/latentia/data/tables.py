@@ -122,7 +122,9 @@ def cell_error(
     table: Table, row: int, column: int, cause: str, code: str, kind: type[InputError] = InputError
 ) -> InputError:
     name = column_names(table)[column]
-    return kind(f"{place(table, row, column)} {cause}", code=code, row=row, column=name)
+    return kind(
+        f"{place(table, row, column)} {cause}", code=code, row=row, column=name, cause=cause
+    )
 
 
 def refuse_cells(table: Table, columns: Sequence[int], x: Any, bad: Any, cause: str) -> None:
