@@ -70,7 +70,7 @@ def _cluster(rng, likelihood, h, n, d):
 
 
 def simulate(rng: np.random.Generator, layout: Layout, hyper: np.ndarray, labels) -> np.ndarray:
-    X = np.zeros((len(labels), len(layout.names)))
+    X = np.zeros((len(labels), len(layout.schema.names)))
     for part, c in zip(layout.parts, layout.components(hyper, np.zeros((1, 1))), strict=True):
         for k, n in enumerate(np.bincount(labels)):
             rows = _cluster(rng, part.likelihood, part.named(c.hyper), n, len(part.columns))

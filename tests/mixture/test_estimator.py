@@ -145,7 +145,7 @@ def test_any_table_of_counts_gives_a_finite_answer(X, likelihood):
             {"likelihood": L.Poisson()},
             "Row 'y', column 'a'",
         ),
-        ([[1, 0], [2, 1]], {"likelihood": L.Bernoulli()}, "only 0, 1 or missing"),
+        ([[1, 0], [2, 1]], {"likelihood": L.Bernoulli()}, "only 0, 1, yes, no or a gap"),
         ([[1.5, np.inf], [2, 1]], {}, "column 1 is inf"),
         ([[np.inf], [np.inf]], {}, "column 0 is inf"),
         (sparse.csr_array([[0, np.inf], [2, 1]]), {}, "column 1 is inf"),
@@ -166,8 +166,8 @@ def test_any_table_of_counts_gives_a_finite_answer(X, likelihood):
         ([[1.0]], {"discount": 0.5, "n_components": 3}, "no discount"),
         ([[1.0]], {"likelihood": "normal"}, "likelihood must be"),
         ([[1.0]], {"likelihood": L.Multinomial(-1)}, "beta must be"),
-        ([[1.0]], {"likelihood": L.Bernoulli(1e-30)}, "a must lie"),
-        ([[1.0, 2.0]], {"likelihood": L.Gaussian(dof=1)}, "dof must exceed 1"),
+        ([[1.0]], {"likelihood": L.Bernoulli(1e-30)}, "a must be from"),
+        ([[1.0, 2.0]], {"likelihood": L.Gaussian(dof=1)}, "dof must be above 1"),
         ([[1.0, 2.0]], {"likelihood": L.Gaussian(mean=[1, 2, 3])}, "mean must be a number or 2"),
         ([[1.0, 2.0]], {"likelihood": L.Gaussian(scale=[[1, 2], [2, 1]])}, "positive definite"),
         ([[1.0]], {"likelihood": L.Columns({"b": L.Gaussian()})}, "no column 'b'"),
@@ -256,7 +256,7 @@ def test_many_tight_clusters(rng, likelihood):
     X = 20 * np.column_stack(divmod(labels, 8)) + rng.normal(size=(800, 2))
     model = fit(X, likelihood=likelihood, n_sweeps=150, n_chains=4)
     assert all(adjusted_rand_score(labels, c.state["labels"]) > 0.9 for c in model._run.chains)
-    answer = answer_for(model)
+    answer = answer_for(model.result())
     assert re.search("40 (main )?clusters", answer.headline())
     assert answer.terminal().iloc[25, 3].startswith("15 more main clusters")
 

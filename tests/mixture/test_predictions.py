@@ -125,7 +125,7 @@ def test_sparse_rows_stay_sparse(rng):
     counts = rng.poisson(0.7, (40, 30)).astype(float)
     counts[3, 4] = np.nan
     model = CRPMixture(**QUICK).fit(sparse.csr_array(counts))
-    assert model._rows.x.size == 0
+    assert model._table.rows.x.size == 0
     filled = model.impute(sparse.csr_array(counts))
     assert sparse.issparse(filled)
     np.testing.assert_allclose(filled.toarray(), model.impute(counts))

@@ -52,5 +52,20 @@ def _data(job: Job, reading: Reading) -> Any:
     if not Path(job.file).is_dir():
         return reading.read(job.file)
     if reading != Reading():
-        raise InputError(f"{job.file} is a folder, and the options for reading do not apply to it.")
+        text = f"{job.file} is a folder, and the options for reading do not apply to it."
+        raise InputError(text, code="bad_option", file=job.file)
     return job.file
+
+
+def predictions(model: Any, X: Any) -> Any:
+    """A line for each new row."""
+    import pandas as pd
+
+    probabilities = model.predict_proba(X)
+    columns = {
+        "cluster": probabilities.argmax(axis=1),
+        "probability": probabilities.max(axis=1),
+        "novelty": model.novelty(X),
+        "log_density": model.score_samples(X),
+    }
+    return pd.DataFrame(columns)

@@ -1,34 +1,28 @@
 """`likelihood="auto"`: choose a likelihood from a table's columns, and say what was chosen."""
 
 import re
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from latentia.core.messages import InputError, list_names
+from latentia.core.messages import Message, Option, list_names
+from latentia.core.options import bad_option
 from latentia.data import tables
-from latentia.data.column_kinds import FEW_VALUES, as_numbers, derived, uninformative
-from latentia.likelihoods.bernoulli import Bernoulli, as_yes_no
+from latentia.data.column_kinds import CATEGORY, FEW_VALUES, as_numbers, derived
+from latentia.data.schema import LABELS, Schema
+from latentia.likelihoods.bernoulli import Bernoulli
 from latentia.likelihoods.categorical import Categorical
 from latentia.likelihoods.columns import Columns
 from latentia.likelihoods.diagonal import DiagonalGaussian
 from latentia.likelihoods.gaussian import Gaussian
+from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.multinomial import Multinomial
-from latentia.likelihoods.poisson import Poisson
 from latentia.likelihoods.protocol import Floats, Likelihood
-from latentia.likelihoods.spherical import SphericalGaussian
+from latentia.likelihoods.registry import FAMILIES
 
-BY_NAME: dict[str, type[Likelihood]] = {
-    "bernoulli": Bernoulli,
-    "categorical": Categorical,
-    "diagonal": DiagonalGaussian,
-    "gaussian": Gaussian,
-    "multinomial": Multinomial,
-    "poisson": Poisson,
-    "spherical": SphericalGaussian,
-}
 READ_AS = {
     Bernoulli: "yes/no",
     Categorical: "categories",
@@ -41,45 +35,107 @@ ROWS_PER_CORRELATED = 5
 _CODE = re.compile(r"(^|[\W_])(zip|(zip|post)?code)$", re.IGNORECASE)
 MAX_DENSIFIED = 10**7  # cells
 
+Groups = dict[type[Likelihood], list[int]]
 
-def choose(likelihood: Any, table: tables.Table) -> tuple[Likelihood, list[str]]:
-    """The likelihood that the option stands for, and notices for the user."""
-    if isinstance(likelihood, Likelihood):
-        return likelihood, []
-    if not isinstance(likelihood, str) or likelihood not in ("auto", *BY_NAME):
-        raise InputError(
-            f"likelihood must be 'auto', {', '.join(map(repr, BY_NAME))} or an object from "
-            f"latentia.likelihoods, not {likelihood!r}."
-        )
-    columns = list(range(table.shape[1]))
-    tables.refuse_empty_columns(table, columns)
-    names, notices = tables.column_names(table), []
-    if not sparse.issparse(table):
-        for reason, left_out in uninformative(table).items():
-            notices.append(f"Left out {reason}: {list_names([names[j] for j in left_out])}.")
-            columns = sorted(set(columns) - set(left_out))
-    if likelihood != "auto":
-        groups = {BY_NAME[likelihood]: columns}
+
+class Choice(NamedTuple):
+    likelihood: Likelihood
+    layout: Layout
+    notices: list[Message]
+
+
+def bind(option: Any, table: tables.Table, *, is_stream: bool = False) -> Choice:
+    """The likelihood that the option stands for, bound to the table.
+
+    A stream's table is only its first rows, so columns that are constant or empty so far are kept
+    wherever their kind can be known.
+    """
+    if not isinstance(option, Likelihood) and option not in ("auto", *FAMILIES):
+        wanted = f"'auto', {', '.join(map(repr, FAMILIES))} or an object from latentia.likelihoods"
+        raise bad_option("likelihood", wanted, option)
+    empty = tables.empty_columns(table).tolist() if is_stream else []
+    table = _with_zeros(table, empty)
+    if isinstance(option, Likelihood):
+        likelihood, schema, notices = option, None, list[Message]()
+    elif option == "auto" and len(empty) == table.shape[1] and not sparse.issparse(table):
+        likelihood, schema, notices = Categorical(), None, []
     else:
-        groups = _group_sparse(table) if sparse.issparse(table) else _group(table, columns)
+        likelihood, schema, notices = _choose(option, table, empty, is_stream)
+    layout = Layout.bind(likelihood, table, schema)
+    if unseen := {j: [] for j in empty if layout.schema.kinds[j] == CATEGORY}:  # type: ignore[var-annotated]
+        layout = Layout(layout.parts, replace(layout.schema, levels=layout.schema.levels | unseen))
+    return Choice(likelihood, layout, layout.schema.notices() + notices)
+
+
+def _with_zeros(table: tables.Table, columns: list[int]) -> tables.Table:
+    table = table.copy() if columns else table
+    for column in columns:
+        if sparse.issparse(table):
+            table.data[table.indices == column] = 0.0
+        else:
+            table.isetitem(column, np.zeros(len(table)))
+    return table
+
+
+def _choose(
+    option: str, table: tables.Table, empty: list[int], is_stream: bool
+) -> tuple[Likelihood, Schema, list[Message]]:
+    tables.refuse_empty_columns(table, range(table.shape[1]))
+    schema = Schema.fit(table, (*LABELS, "constant"))
+    if option != "auto":
+        groups = {FAMILIES[option].likelihood: schema.used}
+    elif sparse.issparse(table):
+        groups = _group_sparse(table)
+    else:
+        schema = replace(schema, left_out=schema.left_out | dict.fromkeys(empty, "empty"))
+        groups = _group(table, schema.used)
     # Every cluster would have no variance in some direction, and the largest would gain most by it.
     if 1 < len(reals := groups.get(Gaussian, [])) <= MAX_CORRELATED:
-        left_out = [reals[j] for j in derived(tables.numbers(table, reals))]
-        groups[Gaussian] = [j for j in reals if j not in left_out]
-        if listed := list_names([names[j] for j in left_out]):
-            notices.append(f"Left out as they follow from other columns: {listed}.")
-    n_used = sum(map(len, groups.values()))
-    if likelihood == "auto":
-        for kind, group in groups.items():
-            listed = list_names([names[j] for j in group])
-            which = f"all {len(group):,} columns" if len(groups) == 1 < len(group) else listed
-            notices.append(f"Read as {READ_AS[kind]} ({kind.__name__}): {which}.")
-        other = "poisson" if Multinomial in groups else "diagonal"
-        other = other if groups.keys() & {Multinomial, Gaussian} else "categorical"
-        notices[-1] += f" To choose otherwise, name one, as in `likelihood={other!r}`."
-    if len(groups) == 1 and n_used == len(names):
-        return next(iter(groups))(), notices
-    return Columns({tuple(names[j] for j in g): kind() for kind, g in groups.items()}), notices
+        schema = schema.without(
+            (reals[j] for j in derived(tables.numbers(table, reals))), "derived"
+        )
+        groups[Gaussian] = [j for j in reals if j not in schema.left_out]
+    names = schema.names
+    notices = _readings(groups, names) if option == "auto" else []
+    if kept := [j for j, why in schema.left_out.items() if is_stream and why == "constant"]:
+        kinds = [*groups]
+        for j in kept:
+            kind = _kind_of_constant(table.iloc[:, j], kinds) if option == "auto" else kinds[0]
+            groups[kind] = sorted([*groups.get(kind, []), j])
+        schema = replace(
+            schema, left_out={j: r for j, r in schema.left_out.items() if j not in kept}
+        )
+        listed = [names[j] for j in kept]
+        text = f"Constant in the first {len(table):,} rows, and kept: {list_names(listed)}."
+        notices.append(Message(text, code="constant_so_far", columns=listed))
+    if len(groups) == 1 and not schema.left_out:
+        return next(iter(groups))(), schema, notices
+    parts = {tuple(names[j] for j in group): kind() for kind, group in groups.items()}
+    return Columns(parts), schema, notices
+
+
+def _readings(groups: Groups, names: list[Any]) -> list[Message]:
+    """What was chosen for which columns, and how to choose otherwise."""
+    other = "poisson" if Multinomial in groups else "diagonal"
+    other = other if groups.keys() & {Multinomial, Gaussian} else "categorical"
+    advice = [" To choose otherwise, name one, as in ", Option("likelihood", other), "."]
+    notices = []
+    for place, (kind, group) in enumerate(groups.items(), 1):
+        listed = [names[j] for j in group]
+        which = (
+            f"all {len(group):,} columns" if len(group) == len(names) > 1 else list_names(listed)
+        )
+        parts = [f"Read as {READ_AS[kind]} ({kind.__name__}): {which}."]
+        parts += advice if place == len(groups) else []  # type: ignore[arg-type]
+        notices.append(Message(*parts, code="read_as", likelihood=kind.__name__, columns=listed))
+    return notices
+
+
+def _kind_of_constant(cells: pd.Series, kinds: list[type[Likelihood]]) -> type[Likelihood]:
+    value = cells.dropna().tolist()[0]
+    if kinds == [Multinomial] and not isinstance(value, str | bool) and value % 1 == 0 <= value:
+        return Multinomial
+    return Bernoulli if tables.as_yes_no(value) in (0, 1) else Categorical
 
 
 def _look_like_counts(x: Floats) -> bool:
@@ -104,8 +160,8 @@ def _real_kind(n_rows: int, n_columns: int) -> type[Likelihood]:
     return Gaussian if fits else DiagonalGaussian
 
 
-def _group(table: pd.DataFrame, columns: list[int]) -> dict[type[Likelihood], list[int]]:
-    groups: dict[type[Likelihood], list[int]] = {Gaussian: [], Bernoulli: [], Categorical: []}
+def _group(table: pd.DataFrame, columns: list[int]) -> Groups:
+    groups: Groups = {Gaussian: [], Bernoulli: [], Categorical: []}
     numeric = []
     for column in columns:
         cells = as_numbers(table.iloc[:, column]).dropna()
@@ -113,7 +169,7 @@ def _group(table: pd.DataFrame, columns: list[int]) -> dict[type[Likelihood], li
         is_number = pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells)
         is_code = bool(_CODE.search(str(cells.name)))
         numeric.append(is_number and not is_code)
-        if len(distinct) <= FEW_VALUES and {as_yes_no(value) for value in distinct} <= {0, 1}:
+        if len(distinct) <= FEW_VALUES and set(map(tables.as_yes_no, distinct)) <= {0, 1}:
             groups[Bernoulli].append(column)
         elif not is_number or is_code or len(distinct) <= min(FEW_VALUES, len(cells) / 3):
             groups[Categorical].append(column)
@@ -126,7 +182,7 @@ def _group(table: pd.DataFrame, columns: list[int]) -> dict[type[Likelihood], li
     return {kind: group for kind, group in groups.items() if group}
 
 
-def _group_sparse(table: Any) -> dict[type[Likelihood], list[int]]:
+def _group_sparse(table: Any) -> Groups:
     values, (n_rows, n_columns) = table.data[~np.isnan(table.data)], table.shape
     if (values < 0).any() or (values > np.floor(values)).any():
         kind = _real_kind(n_rows, n_columns)

@@ -5,34 +5,26 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.random import Generator
-from scipy import sparse
 
 from latentia.compute.compiled import subroutine
 from latentia.compute.integers import uint64
 from latentia.compute.simd import Simd, load, log, log_gamma, spread
 from latentia.data import tables
+from latentia.data.column_kinds import YES_NO
 from latentia.likelihoods.protocol import (
     Block,
     Components,
     Floats,
     Hyper,
     Ints,
+    Kernels,
     Likelihood,
     Part,
     Rows,
     fixed_or_log_normal,
     log_dirichlets,
 )
-
-WORDS = dict.fromkeys(("no", "false", "n", "0"), 0.0) | dict.fromkeys(
-    ("yes", "true", "y", "1"), 1.0
-)
-
-
-def as_yes_no(value: Any) -> Any:
-    return WORDS.get(value.strip().lower(), value) if isinstance(value, str) else value
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -44,25 +36,12 @@ class Bernoulli(Likelihood):
 
     def _bind(self, table: tables.Table, columns: list[int]) -> list[Part]:
         self._check_positive("a", "b", limit=1e9)
-        return [BernoulliPart(self, columns, [_spelling(table, column) for column in columns])]
-
-
-def _spelling(table: tables.Table, column: int) -> list[Any]:
-    """How this column writes no and yes."""
-    if sparse.issparse(table):
-        return [0, 1]
-    tables.check_cell_types(table, column)
-    cells = table.iloc[:, column]
-    if pd.api.types.is_numeric_dtype(cells):
-        return [False, True] if pd.api.types.is_bool_dtype(cells) else [0, 1]
-    written = {as_yes_no(value): value for value in cells.dropna().unique()}
-    return [written.get(0.0, "no"), written.get(1.0, "yes")]
+        return [BernoulliPart(self, columns)]
 
 
 @dataclass
 class BernoulliPart(Part):
-    spellings: list[list[Any]]
-
+    kind = YES_NO
     is_share = True
 
     @property
@@ -70,26 +49,16 @@ class BernoulliPart(Part):
         return 2 * self.width
 
     def encode(self, table: tables.Table) -> Floats:
-        if not sparse.issparse(table):
-            table = table.copy(deep=False)
-            for column in self.columns:
-                if not pd.api.types.is_numeric_dtype(cells := table.iloc[:, column]):
-                    table.isetitem(column, cells.astype(object).map(as_yes_no))
-        x = tables.numbers(table, self.columns)
-        bad = (x != 0) & (x != 1) & ~np.isnan(x)
-        tables.refuse_cells(table, self.columns, x, bad, "Bernoulli takes only 0, 1 or missing")
-        return x
+        return self.schema.numbers(table, self.columns)
 
     def decode(self, x: Floats) -> list[Any]:
-        yes = (x > 0.5).astype(np.int64).T
-        return [
-            pd.Series(words).to_numpy()[y] for words, y in zip(self.spellings, yes, strict=True)
-        ]
+        return [self.schema.decode(j, p > 0.5) for j, p in zip(self.columns, x.T, strict=True)]
 
     def estimates(self, mean: Floats, variance: Floats) -> tuple[list[Any], Floats]:
         """Columns of 0 and 1 get the probability of 1; others get the likelier word."""
-        choices = zip(self.spellings, mean.T, self.decode(mean), strict=True)
-        columns = [word if isinstance(no, str | bool) else p for (no, _), p, word in choices]
+        noes = (self.schema.levels[j][0] for j in self.columns)
+        choices = zip(noes, mean.T, self.decode(mean), strict=True)
+        columns = [word if isinstance(no, str | bool) else p for no, p, word in choices]
         return columns, np.sqrt(variance)
 
     def hyperparameters(self) -> list[Hyper]:
@@ -124,7 +93,7 @@ def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> in
 
 
 @subroutine
-def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd) -> Simd:
+def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd, _: Floats) -> Simd:
     """prod_j (count of x_j + its pseudo-count)/(column's count + a + b), with one log per 16."""
     result, row = spread(0.0), rows.x[i, b.first :]
     no, yes = hyper[b.hyper], hyper[b.hyper + 1]
@@ -140,7 +109,7 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd)
 
 
 @subroutine
-def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Simd:
+def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int, _: Floats) -> Simd:
     """prod_j B(a + yeses, b + noes)/B(a, b)."""
     no, yes = hyper[b.hyper], hyper[b.hyper + 1]
     result = spread((first - last) * (math.lgamma(no) + math.lgamma(yes) - math.lgamma(no + yes)))
@@ -148,3 +117,7 @@ def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) 
         noes, yeses = load(table, b.stats + 2 * j) + no, load(table, b.stats + 2 * j + 1) + yes
         result += log_gamma(noes) + log_gamma(yeses) - log_gamma(noes + yeses)
     return result
+
+
+KERNELS = Kernels(emit, score, log_marginal, cache=None, fill_gaps=None, redraw_cells=None)
+as_yes_no = tables.as_yes_no

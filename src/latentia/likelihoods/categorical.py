@@ -1,30 +1,29 @@
 """A column of categories. Statistics: its number of values, then each category's."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.random import Generator
 from scipy import sparse
 
 from latentia.compute.compiled import subroutine
 from latentia.compute.simd import Simd, load, log, spread
 from latentia.data import tables
+from latentia.data.column_kinds import CATEGORY
+from latentia.likelihoods.multinomial import draw_log_shares, log_marginal
 from latentia.likelihoods.protocol import (
     Block,
     Components,
     Floats,
     Hyper,
     Ints,
+    Kernels,
     Likelihood,
     Part,
     Rows,
     fixed_or_log_normal,
-    log_dirichlets,
-    plain_values,
 )
 
 
@@ -39,24 +38,17 @@ class Categorical(Likelihood):
 
     def _bind(self, table: tables.Table, columns: list[int]) -> list[Part]:
         self._check_positive("beta")
-        return [CategoricalPart(self, [j], plain_values(category_cells(table, j))) for j in columns]
-
-
-def category_cells(table: tables.Table, column: int) -> pd.Series:
-    if sparse.issparse(table):
-        return pd.Series(tables.numbers(table, [column])[:, 0])
-    tables.check_cell_types(table, column)
-    cells = table.iloc[:, column]
-    if pd.api.types.is_float_dtype(cells):
-        tables.numbers(table, [column])  # refuses infinities
-    return cells.astype(str).where(cells.notna()) if cells.dtype.kind in "mM" else cells
+        return [CategoricalPart(self, [j]) for j in columns]
 
 
 @dataclass
 class CategoricalPart(Part):
-    categories: list[Any]
-
+    kind = CATEGORY
     is_share = True
+
+    @property
+    def categories(self) -> list[Any]:
+        return self.schema.levels[self.columns[0]]
 
     @property
     def width(self) -> int:
@@ -68,14 +60,10 @@ class CategoricalPart(Part):
 
     def encode(self, table: tables.Table) -> Floats:
         """A category that the fit never saw says nothing about the cluster, and is missing."""
-        codes, found = pd.factorize(category_cells(table, self.columns[0]))
-        known = {str(category): k for k, category in enumerate(self.categories)}
-        known |= {category: k for k, category in enumerate(self.categories)}
-        places = [known.get(value, known.get(str(value), np.nan)) for value in found.tolist()]
-        return np.array([*places, np.nan], dtype=np.float64)[codes, None]
+        return self.schema.codes(table, self.columns[0])[:, None]
 
     def decode(self, x: Floats) -> list[Any]:
-        return [pd.Series(self.categories).to_numpy()[x[:, 0].astype(np.int64)]]
+        return [self.schema.decode(self.columns[0], x[:, 0])]
 
     def estimates(self, mean: Floats, variance: Floats) -> tuple[list[Any], Floats]:
         """The likeliest category, and the probability that it is wrong."""
@@ -104,15 +92,9 @@ class CategoricalPart(Part):
         sums = (members @ sparse.csr_array(ones, shape=(len(x), self.width))).toarray()
         return sums, sums, sums.sum(axis=1, keepdims=True) + 0 * sums
 
-    def profile_names(self, names: Sequence[Any]) -> list[Any]:
+    def profile_names(self) -> list[Any]:
         shown = (f"{c:g}" if isinstance(c, float) else c for c in self.categories)
-        return [f"{names[self.columns[0]]}={category}" for category in shown]
-
-
-def draw_log_shares(rng: Generator, c: Components) -> tuple[Floats, Floats]:
-    """Natural parameters for statistics that are a total and then counts."""
-    logs = log_dirichlets(rng, c.stats[:, 1:] + c.hyper[0])
-    return np.column_stack([0 * c.sizes, logs]), 0 * c.sizes
+        return [f"{self.schema.names[self.columns[0]]}={category}" for category in shown]
 
 
 @subroutine
@@ -126,7 +108,7 @@ def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> in
 
 
 @subroutine
-def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd) -> Simd:
+def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd, _: Floats) -> Simd:
     """(the category's count + beta)/(the column's count + beta categories)."""
     x, beta = rows.x[i, b.first], hyper[b.hyper]
     if math.isnan(x):
@@ -136,3 +118,5 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd)
 
 
 # Its marginal is the multinomial's, without the coefficient.
+KERNELS = Kernels(emit, score, log_marginal, cache=None, fill_gaps=None, redraw_cells=None)
+category_cells = tables.category_cells

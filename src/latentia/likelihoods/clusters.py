@@ -22,29 +22,8 @@ from latentia.compute.simd import (
     store,
     total,
 )
-from latentia.likelihoods import (
-    bernoulli,
-    categorical,
-    diagonal,
-    gaussian,
-    gaussian_kernels,
-    multinomial,
-    poisson,
-    reals,
-    spherical,
-)
+from latentia.likelihoods import registry
 from latentia.likelihoods.protocol import SIZE, Block, Floats, Ints, Rows
-
-FAMILIES = (
-    bernoulli.BernoulliPart,
-    categorical.CategoricalPart,
-    multinomial.MultinomialPart,
-    poisson.PoissonPart,
-    spherical.SphericalPart,
-    diagonal.DiagonalPart,
-    gaussian.GaussianPart,
-)
-BERNOULLI, CATEGORICAL, MULTINOMIAL, POISSON, SPHERICAL, DIAGONAL, GAUSSIAN = range(len(FAMILIES))
 
 
 class Clusters(NamedTuple):
@@ -73,19 +52,7 @@ def list_statistics(c: Clusters, rows: Rows, i: int) -> int:
     c.entry[0], c.value[0] = SIZE, 1.0
     n = int64(1)
     for p in range(len(c.blocks)):
-        b = _block(c.blocks, p)
-        if b.family == GAUSSIAN:
-            n = gaussian_kernels.emit(b, rows, i, c.entry, c.value, n)
-        elif b.family == BERNOULLI:
-            n = bernoulli.emit(b, rows, i, c.entry, c.value, n)
-        elif b.family == CATEGORICAL:
-            n = categorical.emit(b, rows, i, c.entry, c.value, n)
-        elif b.family == MULTINOMIAL:
-            n = multinomial.emit(b, rows, i, c.entry, c.value, n)
-        elif b.family == POISSON:
-            n = poisson.emit(b, rows, i, c.entry, c.value, n)
-        else:
-            n = reals.emit_column_moments(b, rows, i, c.entry, c.value, n)
+        n = registry.emit(_block(c.blocks, p), rows, i, c.entry, c.value, n)
     return n
 
 
@@ -106,21 +73,7 @@ def score_row(c: Clusters, rows: Rows, i: int, n_groups: int, holder: int, score
     for g in range(n_groups):
         table, own, result = c.tables[g], one_hot(holder - g * WIDTH), spread(0.0)
         for p in range(len(c.blocks)):
-            b = _block(c.blocks, p)
-            if b.family == GAUSSIAN:
-                result += gaussian_kernels.score(b, c.hyper, rows, i, table, own, c.scratch)
-            elif b.family == BERNOULLI:
-                result += bernoulli.score(b, c.hyper, rows, i, table, own)
-            elif b.family == CATEGORICAL:
-                result += categorical.score(b, c.hyper, rows, i, table, own)
-            elif b.family == MULTINOMIAL:
-                result += multinomial.score(b, c.hyper, rows, i, table, own)
-            elif b.family == POISSON:
-                result += poisson.score(b, c.hyper, rows, i, table, own)
-            elif b.family == SPHERICAL:
-                result += spherical.score(b, c.hyper, rows, i, table, own)
-            else:
-                result += diagonal.score(b, c.hyper, rows, i, table, own)
+            result += registry.score(_block(c.blocks, p), c.hyper, rows, i, table, own, c.scratch)
         store(scores, g, result)
 
 
@@ -131,18 +84,7 @@ def log_marginals(c: Clusters, g: int, part: int, column: int) -> Simd:
     for p in range(max(part, 0), len(c.blocks) if part < 0 else part + 1):
         b = _block(c.blocks, p)
         first, last = max(column, 0), b.width if column < 0 else column + 1
-        if b.family == GAUSSIAN:
-            result += gaussian_kernels.log_marginal(b, c.hyper, table, c.scratch)
-        elif b.family == BERNOULLI:
-            result += bernoulli.log_marginal(b, c.hyper, table, first, last)
-        elif b.family == POISSON:
-            result += poisson.log_marginal(b, c.hyper, table, first, last)
-        elif b.family == SPHERICAL:
-            result += spherical.log_marginal(b, c.hyper, table, first, last)
-        elif b.family == DIAGONAL:
-            result += diagonal.log_marginal(b, c.hyper, table, first, last)
-        else:
-            result += multinomial.log_marginal(b, c.hyper, table, first, last)
+        result += registry.log_marginal(b, c.hyper, table, first, last, c.scratch)
     return if_positive(load(table, SIZE), result, 0.0)
 
 
@@ -160,10 +102,8 @@ def log_evidence(c: Clusters, part: int, column: int) -> float:
 def refresh(c: Clusters, first_group: int, last_group: int) -> None:
     """Bring caches up to date with the statistics and the hyperparameters."""
     for p in range(len(c.blocks)):
-        b = _block(c.blocks, p)
-        if b.family == GAUSSIAN:
-            for g in range(first_group, last_group):
-                gaussian_kernels.refresh(b, c.hyper, c.tables[g], c.scratch)
+        for g in range(first_group, last_group):
+            registry.refresh(_block(c.blocks, p), c.hyper, c.tables[g], c.scratch)
 
 
 @subroutine
@@ -178,8 +118,8 @@ def move_row(c: Clusters, rows: Rows, i: int, k: int, sign: float) -> None:
     change = sign * one_hot(k % WIDTH)
     for p in range(len(c.blocks)):
         b = _block(c.blocks, p)
-        if tracked and b.family == GAUSSIAN:
-            tracked = gaussian_kernels.track(b, c.hyper, rows, i, table, change, c.scratch)
+        if tracked:
+            tracked = registry.track(b, c.hyper, rows, i, table, change, c.scratch)
     if not tracked:
         refresh(c, g, g + 1)
 
@@ -199,11 +139,7 @@ def fill_gaps(rng: Generator, c: Clusters, rows: Rows, i: int, k: int) -> None:
     """Draw the gaps that cannot be summed out, given cluster k, which must not hold the row."""
     table = c.tables[k // WIDTH]
     for p in range(len(c.blocks)):
-        b = _block(c.blocks, p)
-        if b.family == GAUSSIAN:
-            gaussian_kernels.fill_gaps(rng, b, c.hyper, rows, i, table, k % WIDTH, c.scratch)
-        elif b.family == MULTINOMIAL:
-            multinomial.fill_gaps(rng, b, c.hyper, rows, i, table, k % WIDTH)
+        registry.fill_gaps(_block(c.blocks, p), rng, c.hyper, rows, i, table, k % WIDTH, c.scratch)
 
 
 @subroutine
@@ -213,8 +149,7 @@ def redraw_cells(
     """Redraw row i's latent reals, given the natural parameters of cluster k."""
     for p in range(len(c.blocks)):
         b = _block(c.blocks, p)
-        if b.family == GAUSSIAN:
-            gaussian_kernels.redraw_cells(rng, b, seen, rows, i, steps, eta[k // WIDTH], k % WIDTH)
+        registry.redraw_cells(b, rng, seen, rows, i, steps, eta[k // WIDTH], k % WIDTH)
 
 
 @kernel(allocates=False)

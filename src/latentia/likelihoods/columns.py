@@ -21,23 +21,21 @@ class Columns(Likelihood):
 
     def _bind(self, table: tables.Table, columns: list[int]) -> list[Part]:
         if not isinstance(self.parts, Mapping) or not self.parts:
-            raise InputError(
-                f"Columns needs a dict from columns to likelihoods, not {self.parts!r}."
-            )
+            raise _refusal(f"needs a dict from columns to likelihoods, not {self.parts!r}")
         names = tables.column_names(table)
         positions = {names[column]: column for column in columns}
         bound: list[Part] = []
         taken: set[int] = set()
         for key, likelihood in self.parts.items():
             if not isinstance(likelihood, Likelihood) or isinstance(likelihood, Columns):
-                raise InputError(f"Columns gives {key!r} {likelihood!r}, not a single likelihood.")
+                raise _refusal(f"gives {key!r} {likelihood!r}, not a single likelihood")
             several = isinstance(key, tuple | range) and key not in positions
             chosen = [_find(name, positions, columns) for name in (key if several else [key])]
             if not chosen:
-                raise InputError(f"Columns gives {likelihood!r} no column.")
+                raise _refusal(f"gives {likelihood!r} no column")
             for column in chosen:
                 if column in taken:
-                    raise InputError(f"Columns names {names[column]!r} twice.")
+                    raise _refusal(f"names {names[column]!r} twice")
                 taken.add(column)
             tables.refuse_empty_columns(table, chosen)
             bound += likelihood._bind(table, chosen)
@@ -47,9 +45,14 @@ class Columns(Likelihood):
         return f"Columns({self.parts!r})"
 
 
+def _refusal(fault: str) -> InputError:
+    return InputError(f"Columns {fault}.", code="bad_option", option="likelihood")
+
+
 def _find(name: Any, positions: dict[Any, int], columns: list[int]) -> int:
     if name in positions:
         return positions[name]
     if isinstance(name, Integral) and 0 <= int(name) < len(columns):
         return columns[int(name)]
-    raise InputError(f"There is no column {name!r} among {list_names(list(positions))}.")
+    text = f"There is no column {name!r} among {list_names(list(positions))}."
+    raise InputError(text, code="unknown_column", column=name)

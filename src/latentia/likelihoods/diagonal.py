@@ -24,6 +24,7 @@ from latentia.likelihoods.protocol import (
     Floats,
     Hyper,
     Ints,
+    Kernels,
     Likelihood,
     Part,
     Rows,
@@ -37,6 +38,7 @@ from latentia.likelihoods.reals import (
     WishartPart,
     centre_and_unit,
     draw_column_natural,
+    emit_column_moments,
     rounding_steps,
     t_variance,
 )
@@ -114,7 +116,7 @@ def _scatter(n: Simd, sums: Simd, squares: Simd, kappa: float, prior_mean: float
 
 
 @subroutine
-def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd) -> Simd:
+def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd, _: Floats) -> Simd:
     """A Student t in each column. Its constant changes only where a column has other gaps."""
     kappa, dof = hyper[b.hyper + KAPPA], hyper[b.hyper + SPARE_DOF]
     result, last_n, constant = spread(0.0), spread(-1.0), spread(0.0)
@@ -135,7 +137,7 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd)
 
 
 @subroutine
-def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Simd:
+def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int, _: Floats) -> Simd:
     """Gamma(dof_n/2)/Gamma(dof/2) (scale^dof/scale_n^dof_n kappa/kappa_n)^(1/2) by column."""
     kappa, dof = hyper[b.hyper + KAPPA], hyper[b.hyper + SPARE_DOF]
     result = spread((first - last) * math.lgamma(dof / 2))
@@ -146,3 +148,8 @@ def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) 
         result += log_gamma(0.5 * (n + dof)) + 0.5 * log(kappa / (n + kappa))
         result += 0.5 * (dof * math.log(scale) - (n + dof) * log(scale_n))
     return result
+
+
+KERNELS = Kernels(
+    emit_column_moments, score, log_marginal, cache=None, fill_gaps=None, redraw_cells=None
+)

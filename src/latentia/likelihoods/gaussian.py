@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from latentia.compute.simd import WIDTH
 from latentia.core.memory import require_memory
-from latentia.core.messages import InputError
+from latentia.core.options import bad_option
 from latentia.data import tables
 from latentia.likelihoods.protocol import (
     Components,
@@ -51,7 +51,7 @@ class Gaussian(Likelihood):
         self._check_positive("kappa", "dof")
         d = len(columns)
         if self.dof is not None and self.dof <= d - 1:
-            raise InputError(f"Gaussian's dof must exceed {d - 1} for {d} columns, not {self.dof}.")
+            raise bad_option("Gaussian's dof", f"above {d - 1} for {d} columns", self.dof)
         require_memory(1200.0 * WIDTH * d * d, f"a full covariance of {d:,} columns")
         x = tables.numbers(table, columns)
         centre, unit = centre_and_unit(x)
@@ -65,11 +65,11 @@ def _scale_matrix(scale: Any, d: int) -> Floats:
         [per_column("A row of Gaussian's scale", r, d, positive=False) for r in scale]
     )
     if np.shape(scale) != (d, d):
-        raise InputError(f"Gaussian's scale must have shape {(d, d)}, not {np.shape(scale)}.")
+        raise bad_option("Gaussian's scale", f"of shape {(d, d)}", np.shape(scale))
     root = np.sqrt(np.abs(matrix.diagonal())) + 1e-150
     scaled = matrix / np.outer(root, root)
     if not np.allclose(scaled, scaled.T) or np.linalg.eigvalsh(scaled)[0] <= 1e-12:
-        raise InputError("Gaussian's scale must be symmetric and positive definite.")
+        raise bad_option("Gaussian's scale", "symmetric and positive definite", matrix.tolist())
     return matrix
 
 

@@ -23,7 +23,7 @@ from latentia.compute.simd import (
     store,
 )
 from latentia.compute.variates import accept
-from latentia.likelihoods.protocol import SIZE, Block, Floats, Ints, Rows
+from latentia.likelihoods.protocol import SIZE, Block, Floats, Ints, Kernels, Rows
 from latentia.likelihoods.reals import KAPPA, LEARNS_SCALE, MEAN, SPARE_DOF
 
 TINY = 1e-15  # the relative size below which a difference is rounding error
@@ -93,7 +93,7 @@ def _factorise_scale(b: Block, hyper: Floats, table: Floats, n: Simd, scratch: F
 
 
 @subroutine
-def log_marginal(b: Block, hyper: Floats, table: Floats, scratch: Floats) -> Simd:
+def log_marginal(b: Block, hyper: Floats, table: Floats, _: int, __: int, scratch: Floats) -> Simd:
     """Gamma_d(dof_n/2)/Gamma_d(dof/2) (|scale|^dof/|scale_n|^dof_n (kappa/kappa_n)^d)^(1/2)."""
     d, kappa, n = b.width, hyper[b.hyper + KAPPA], load(table, SIZE)
     dof = hyper[b.hyper + SPARE_DOF] + d - 1
@@ -242,8 +242,8 @@ def score(
 
 @subroutine
 def fill_gaps(
-    rng: Generator,
     b: Block,
+    rng: Generator,
     hyper: Floats,
     rows: Rows,
     i: int,
@@ -274,7 +274,7 @@ def fill_gaps(
 
 @subroutine
 def redraw_cells(
-    rng: Generator, b: Block, seen: Rows, rows: Rows, i: int, steps: Floats, eta: Floats, k: int
+    b: Block, rng: Generator, seen: Rows, rows: Rows, i: int, steps: Floats, eta: Floats, k: int
 ) -> None:
     """Given lane k's natural parameters, redraw each gap, and each value within its interval."""
     d = b.width
@@ -292,3 +292,6 @@ def redraw_cells(
             old, new = rows.x[i, j], seen.x[i, j] + steps[j] * (rng.random() - 0.5)
             if accept(rng, (new - old) * (linear + square * (new + old))):
                 rows.x[i, j] = new
+
+
+KERNELS = Kernels(emit, score, log_marginal, (refresh, track), fill_gaps, redraw_cells)

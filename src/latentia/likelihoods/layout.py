@@ -1,6 +1,7 @@
 """A likelihood bound to a table: where each part's columns, statistics and priors lie."""
 
 from collections.abc import Iterator
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +11,8 @@ from scipy import sparse
 
 from latentia.compute.simd import WIDTH, aligned_zeros
 from latentia.data import tables
-from latentia.likelihoods.clusters import FAMILIES, Clusters, refresh
+from latentia.data.schema import Schema
+from latentia.likelihoods.clusters import Clusters, refresh
 from latentia.likelihoods.columns import Columns
 from latentia.likelihoods.protocol import (
     SIZE,
@@ -22,6 +24,7 @@ from latentia.likelihoods.protocol import (
     Part,
     Rows,
 )
+from latentia.likelihoods.registry import FAMILIES, name_of
 
 
 def to_simd_tables(matrix: Floats, n_groups: int, n_rows: int) -> Floats:
@@ -39,21 +42,43 @@ def statistics_of(c: Clusters) -> Floats:
 
 
 class Layout:
-    def __init__(self, parts: list[Part], names: list[Any]) -> None:
-        self.parts = parts
-        self.names = names  # of all the table's columns, used or not
+    def __init__(self, parts: list[Part], schema: Schema) -> None:
+        self.parts = [replace(part, schema=schema) for part in parts]
+        self.schema = schema
 
     @classmethod
-    def bind(cls, likelihood: Likelihood, table: tables.Table) -> Self:
+    def bind(
+        cls, likelihood: Likelihood, table: tables.Table, schema: Schema | None = None
+    ) -> Self:
+        """The schema gains the kinds that the likelihood takes its columns for, with levels."""
         columns = list(range(table.shape[1]))
         if not isinstance(likelihood, Columns):
             tables.refuse_empty_columns(table, columns)
-        layout = cls(likelihood._bind(table, columns), tables.column_names(table))
+        parts = likelihood._bind(table, columns)
+        schema = schema or Schema.of(tables.column_names(table))
+        for kind in dict.fromkeys(part.kind for part in parts):
+            alike = [j for part in parts if part.kind == kind for j in part.columns]
+            schema = schema.with_kind(alike, kind, table)
+        omitted = set(columns).difference(*(part.columns for part in parts))
+        layout = cls(parts, schema.without(sorted(omitted), "omitted"))
         _ = layout.priors  # checks the hyperparameters
         return layout
 
+    def to_document(self) -> list[dict[str, Any]]:
+        """For a model file: each part's family, likelihood, columns and measurements."""
+        return [
+            {"family": name_of(part)}
+            | {f.name: getattr(part, f.name) for f in fields(part) if f.name != "schema"}
+            for part in self.parts
+        ]
+
+    @classmethod
+    def from_document(cls, stored: list[dict[str, Any]], schema: Schema) -> Self:
+        parts = [FAMILIES[own.pop("family")].part(**own) for own in map(dict, stored)]
+        return cls(parts, schema)
+
     def __getstate__(self) -> dict[str, Any]:
-        return {"parts": self.parts, "names": self.names}
+        return {"parts": self.parts, "schema": self.schema}
 
     @cached_property
     def priors(self) -> list[list[Hyper]]:
@@ -67,7 +92,7 @@ class Layout:
     def blocks(self) -> list[Block]:
         blocks, first, stats, cache, hyper = [], [0, 0], SIZE + 1, self.n_stats, 0
         for part, prior in zip(self.parts, self.priors, strict=True):
-            family = FAMILIES.index(type(part))
+            family = list(FAMILIES).index(name_of(part))
             blocks.append(Block(family, first[part.is_sparse], part.width, stats, cache, hyper))
             first[part.is_sparse] += len(part.columns)
             stats, cache, hyper = (
@@ -90,10 +115,6 @@ class Layout:
     def rounding(self) -> Floats:
         """For each dense column, the width of the interval that a value stands for."""
         return np.concatenate([[], *(part.rounding for part in self.parts if not part.is_sparse)])
-
-    @property
-    def used_columns(self) -> list[int]:
-        return sorted(column for part in self.parts for column in part.columns)
 
     def with_learned(self, values: Floats) -> Floats:
         hyper = self.start.copy()
@@ -168,8 +189,9 @@ class Layout:
 
     @cached_property
     def _suffixes(self) -> list[str]:
-        ends = [dict.fromkeys(str(self.names[p.columns[j]]) for j in (0, -1)) for p in self.parts]
-        firsts = [f"[{':'.join(names)}]" for names in ends]
+        names = self.schema.names
+        ends = [dict.fromkeys(str(names[p.columns[j]]) for j in (0, -1)) for p in self.parts]
+        firsts = [f"[{':'.join(end)}]" for end in ends]
         return firsts if len(firsts) > 1 else [""]
 
     def named(self, hyper: Floats) -> dict[str, Any]:

@@ -25,13 +25,14 @@ from latentia.compute.simd import (
 )
 from latentia.compute.variates import draw_log_gamma
 from latentia.data import tables
-from latentia.likelihoods.categorical import draw_log_shares
+from latentia.data.column_kinds import COUNT
 from latentia.likelihoods.protocol import (
     Block,
     Components,
     Floats,
     Hyper,
     Ints,
+    Kernels,
     Likelihood,
     Part,
     Rows,
@@ -70,6 +71,7 @@ def _without_gaps(x: Any) -> Any:
 class MultinomialPart(Part):
     totals: Floats  # quantiles of the rows' totals, which new rows draw theirs from
 
+    kind = COUNT
     is_sparse = True
     fills_gaps = True
     is_share = True
@@ -128,6 +130,12 @@ class MultinomialPart(Part):
         return sums, sums, sums.sum(axis=1, keepdims=True) + 0 * sums
 
 
+def draw_log_shares(rng: Generator, c: Components) -> tuple[Floats, Floats]:
+    """Natural parameters for statistics that are a total and then counts."""
+    logs = log_dirichlets(rng, c.stats[:, 1:] + c.hyper[0])
+    return np.column_stack([0 * c.sizes, logs]), 0 * c.sizes
+
+
 @subroutine
 def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> int:
     row_total = 0.0
@@ -142,7 +150,7 @@ def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> in
 
 
 @subroutine
-def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd) -> Simd:
+def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd, _: Floats) -> Simd:
     """prod_j (beta + c_j)^(x_j rising), over (sum of observed beta + c_j)^(total rising)."""
     beta = hyper[b.hyper]
     result, held, n_seen, row_total = spread(0.0), load(table, b.stats), b.width, 0.0
@@ -163,14 +171,14 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd)
             if n_factors + x > MAX_FACTORS:
                 result, product, n_factors = result + log(product), spread(1.0), 0.0
             n_factors += x
-            for _ in range(int(x)):
+            for _step in range(int(x)):
                 product *= factor
                 factor += 1.0
     return result + log(product) - log_rising(held - own * row_total + n_seen * beta, row_total)
 
 
 @subroutine
-def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Simd:
+def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int, _: Floats) -> Simd:
     """Gamma(W beta)/Gamma(W beta + total) prod_j Gamma(beta + c_j)/Gamma(beta)."""
     beta = hyper[b.hyper]
     result = math.lgamma(b.width * beta) - log_gamma(load(table, b.stats) + b.width * beta)
@@ -198,7 +206,7 @@ def draw_poisson(rng: Generator, rate: float) -> float:
 
 @subroutine
 def fill_gaps(
-    rng: Generator, b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, k: int
+    b: Block, rng: Generator, hyper: Floats, rows: Rows, i: int, table: Floats, k: int, _: Floats
 ) -> None:
     """Gap j is Poisson(G_j T), with G_j ~ Gamma(beta + c_j) and T = Gamma(total)/sum_seen G."""
     beta = hyper[b.hyper]
@@ -219,3 +227,6 @@ def fill_gaps(
         if 0 <= j < b.width and math.isnan(rows.values[entry]):
             log_rate = log_time + draw_log_gamma(rng, table[b.stats + 1 + j, k] + beta)
             rows.values[entry] = draw_poisson(rng, math.exp(min(log_rate, MAX_LOG_RATE)))
+
+
+KERNELS = Kernels(emit, score, log_marginal, cache=None, fill_gaps=fill_gaps, redraw_cells=None)

@@ -11,12 +11,14 @@ from scipy.special import gammaln
 from latentia.compute.compiled import subroutine
 from latentia.compute.simd import Simd, load, log, log_gamma, log_rising, spread
 from latentia.data import tables
+from latentia.data.column_kinds import COUNT
 from latentia.likelihoods.protocol import (
     Block,
     Components,
     Floats,
     Hyper,
     Ints,
+    Kernels,
     Likelihood,
     Part,
     Rows,
@@ -50,6 +52,8 @@ class PoissonPart(Part):
     """
 
     means: Floats
+
+    kind = COUNT
 
     @property
     def n_statistics(self) -> int:
@@ -104,7 +108,7 @@ def _prior_rate(b: Block, hyper: Floats, j: int) -> float:
 
 
 @subroutine
-def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd) -> Simd:
+def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd, _: Floats) -> Simd:
     """Negative binomial: shape^(x rising) rate^shape/(rate + 1)^(shape + x)."""
     result = spread(0.0)
     for j in range(b.width):
@@ -119,7 +123,7 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd)
 
 
 @subroutine
-def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Simd:
+def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int, _: Floats) -> Simd:
     """prod_j Gamma(shape_n)/Gamma(shape) rate^shape/rate_n^shape_n."""
     result, shape = spread(0.0), hyper[b.hyper]
     for j in range(first, last):
@@ -127,3 +131,6 @@ def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) 
         result += log_gamma(shape_n) - shape_n * log(load(table, b.stats + 2 * j) + rate)
         result += shape * math.log(rate) - math.lgamma(shape)
     return result
+
+
+KERNELS = Kernels(emit, score, log_marginal, cache=None, fill_gaps=None, redraw_cells=None)

@@ -1,29 +1,22 @@
 """What a likelihood provides. This protocol is private.
 
 Every likelihood is an exponential family with a conjugate prior, so a cluster is the sum of its
-rows' statistics. A `Likelihood` is what the user writes; bound to columns, it gives `Part`s. A
-part's module also has three lane kernels, which work on a table of eight clusters:
-
-    emit(b, rows, i, index, value, n) -> n      append row i's statistics to (index, value)
-    score(b, hyper, rows, i, table, own)        log p(row i | cluster), where `own` is 1 in the
-                                                lane whose statistics hold row i
-    log_marginal(b, hyper, table, first, last)  log p(cluster's rows), for columns first to last
-
-All three leave out terms of the row alone, which are `Part.log_base`.
+rows' statistics. A `Likelihood` is what the user writes; bound to columns, it gives `Part`s, which
+work in NumPy. Its `Kernels` are compiled, and work on a table of eight clusters.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from latentia.core.messages import InputError
-from latentia.core.options import check_positive
+from latentia.core.options import bad_option, check_positive
+from latentia.data.column_kinds import NUMBER
+from latentia.data.schema import Schema
 from latentia.data.tables import Table
 
 Floats = NDArray[np.float64]
@@ -52,6 +45,28 @@ class Block(NamedTuple):
     stats: int  # row of the table
     cache: int  # row of the table
     hyper: int
+
+
+class Kernels(NamedTuple):
+    """A likelihood's compiled operations. They leave out `Part.log_base`, the terms of a row alone.
+
+    None has a default, so a likelihood must say which of the last three it does without.
+    """
+
+    # (b, rows, i, index, value, n) -> n: append row i's statistics to (index, value)
+    emit: Callable[..., int]
+    # (b, hyper, rows, i, table, own, scratch): log p(row i | cluster), where `own` is 1 in the
+    # lane whose statistics hold row i
+    score: Callable[..., Any]
+    # (b, hyper, table, first, last, scratch): log p(cluster's rows), for columns first to last
+    log_marginal: Callable[..., Any]
+    # refresh(b, hyper, table, scratch) computes a cache from the statistics, and
+    # track(b, hyper, rows, i, table, change, scratch) follows one row's move, or returns False
+    cache: tuple[Callable[..., None], Callable[..., bool]] | None
+    # (b, rng, hyper, rows, i, table, lane, scratch): draw the gaps that cannot be summed out
+    fill_gaps: Callable[..., None] | None
+    # (b, rng, seen, rows, i, steps, eta, lane): redraw latent reals, given natural parameters
+    redraw_cells: Callable[..., None] | None
 
 
 class Hyper(NamedTuple):
@@ -94,24 +109,27 @@ class Likelihood:
             value = getattr(self, name)
             check_positive(f"{type(self).__name__}'s {name}", value, optional=True)
             if value is not None and not 1 / limit <= value <= limit:
-                raise InputError(
-                    f"{type(self).__name__}'s {name} must lie from {1 / limit:g} to {limit:g}, "
-                    f"not {value!r}."
-                )
+                wanted = f"from {1 / limit:g} to {limit:g}"
+                raise bad_option(f"{type(self).__name__}'s {name}", wanted, value)
 
     def __repr__(self) -> str:
-        given = {field.name: getattr(self, field.name) for field in fields(self)}
+        given = {f.name: getattr(self, f.name) for f in fields(self)}
         shown = (f"{name}={value!r}" for name, value in given.items() if value is not None)
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
 @dataclass
 class Part:
-    """A likelihood bound to some columns. `x` is always those columns, encoded."""
+    """A likelihood bound to some columns. `x` is always those columns, encoded.
+
+    The fields that a subclass adds are what it measured on the data, and go into model files.
+    """
 
     likelihood: Any
     columns: list[int]  # positions in the user's table
+    schema: Schema = field(default=Schema([], []), kw_only=True, repr=False)  # set by `Layout`
 
+    kind: ClassVar[str] = NUMBER  # of its columns, in the schema
     is_sparse: ClassVar[bool] = False
     fills_gaps: ClassVar[bool] = False
     is_share: ClassVar[bool] = False  # whether its profile is made of proportions
@@ -176,8 +194,8 @@ class Part:
         values = np.where(seen, x, 0.0)
         return members @ values, members @ values**2, members @ seen.astype(np.float64)
 
-    def profile_names(self, names: Sequence[Any]) -> list[Any]:
-        return [names[column] for column in self.columns]
+    def profile_names(self) -> list[Any]:
+        return [self.schema.names[column] for column in self.columns]
 
     def in_units(self, means: Floats) -> Floats:
         return means
@@ -188,9 +206,9 @@ def per_column(name: str, value: Any, width: int, *, positive: bool) -> Floats:
     try:
         values = np.broadcast_to(np.asarray(value, dtype=np.float64), (width,))
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be a number or {width} numbers, not {value!r}.") from error
+        raise bad_option(name, f"a number or {width} numbers", value) from error
     if not np.isfinite(values).all() or (positive and (values <= 0).any()):
-        raise InputError(f"{name} must be finite{' and above 0' * positive}, not {value!r}.")
+        raise bad_option(name, "finite" + " and above 0" * positive, value)
     return values
 
 
@@ -203,9 +221,3 @@ def log_dirichlets(rng: Generator, concentration: Floats) -> Floats:
     """Logs of Dirichlet draws along the last axis."""
     logs = log_gammas(rng, concentration)
     return logs - np.logaddexp.reduce(logs, axis=-1, keepdims=True)
-
-
-def plain_values(cells: pd.Series) -> list[Any]:
-    """A column's distinct values, in order, as numbers or text."""
-    distinct = pd.Series(cells.dropna().unique()).tolist()
-    return sorted(distinct, key=lambda value: (isinstance(value, str), value))

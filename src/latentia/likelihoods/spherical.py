@@ -16,6 +16,7 @@ from latentia.likelihoods.protocol import (
     Floats,
     Hyper,
     Ints,
+    Kernels,
     Likelihood,
     Part,
     Rows,
@@ -26,6 +27,7 @@ from latentia.likelihoods.reals import (
     RealPart,
     centre_and_unit,
     draw_column_natural,
+    emit_column_moments,
     rounding_steps,
 )
 
@@ -90,7 +92,7 @@ class SphericalPart(RealPart):
 
 
 @subroutine
-def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd) -> Simd:
+def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd, _: Floats) -> Simd:
     """N(posterior mean, sigma_x^2 (1 + 1/(kappa + n))), with kappa = sigma_x^2/sigma_a^2."""
     noise, kappa = 2 * hyper[b.hyper] ** 2, (hyper[b.hyper] / hyper[b.hyper + 1]) ** 2
     result = spread(0.0)
@@ -105,7 +107,7 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd)
 
 
 @subroutine
-def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) -> Simd:
+def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int, _: Floats) -> Simd:
     noise, kappa = 2 * hyper[b.hyper] ** 2, (hyper[b.hyper] / hyper[b.hyper + 1]) ** 2
     result = spread(0.0)
     for j in range(first, last):
@@ -115,3 +117,8 @@ def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int) 
         squares = load(table, b.stats + 3 * j + 2) - sums * mean + n * shrink * gap * gap
         result += 0.5 * (log(shrink) - n * math.log(noise)) - squares / noise
     return result
+
+
+KERNELS = Kernels(
+    emit_column_moments, score, log_marginal, cache=None, fill_gaps=None, redraw_cells=None
+)

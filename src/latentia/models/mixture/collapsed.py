@@ -11,8 +11,8 @@ from latentia.models.mixture.blocked import blocked_gibbs, draw_parameters
 from latentia.models.mixture.restaurant import MixtureModel, Restaurant, count_statistics
 from latentia.models.mixture.split_merge import (
     Proposal,
+    allocate_rows,
     commit_split,
-    deal_rows,
     log_split_ratio,
     split_merge,
 )
@@ -33,7 +33,7 @@ class CollapsedChain:
         self.rows = latent.with_latent_values(model.layout, seen, state["latent"])
         stats = count_statistics(model.layout, self.rows, self.labels, int(self.labels.max()) + 1)
         self.restaurant = Restaurant(model, state["alpha"], state["learned"], stats)
-        self.deal = self.restaurant.new_deal(len(self.labels))
+        self.allocation = self.restaurant.new_allocation(len(self.labels))
         self.attempts = int(np.clip(len(self.labels) // 8, 2, 40))
         self._is_rounded = bool(model.layout.rounding.any())
         self._has_latent = len(state["latent"]) > 0
@@ -53,17 +53,19 @@ class CollapsedChain:
         self.restaurant.reseat(self.rng, self.seen, self.rows, self.labels, 0, len(self.labels))
 
     def split_merge(self) -> None:
-        """Splits deal about as many rows in all as one Gibbs sweep visits, or fewer."""
+        """Splits allocate about as many rows in all as one Gibbs sweep visits, or fewer."""
         r, left, effort = self.restaurant, self.attempts, len(self.labels) / self.attempts
-        self.deal.trial.hyper[:] = r.clusters.hyper
+        self.allocation.trial.hyper[:] = r.clusters.hyper
         data = (self.rows, self.labels)
-        while left := split_merge(self.rng, r.clusters, self.deal, r.seating, *data, left, effort):
+        while left := split_merge(
+            self.rng, r.clusters, self.allocation, r.seating, *data, left, effort
+        ):
             r.make_room()
 
     def try_splitting_each(self) -> None:
         """For warm-up only: random anchors seldom both fall in one small cluster."""
-        r, deal = self.restaurant, self.deal
-        deal.trial.hyper[:] = r.clusters.hyper
+        r, allocation = self.restaurant, self.allocation
+        allocation.trial.hyper[:] = r.clusters.hyper
         for k in np.flatnonzero(r.sizes >= MIN_SPLIT).tolist():
             count = int(np.count_nonzero(r.sizes))
             if count == r.model.n_components:
@@ -72,9 +74,11 @@ class CollapsedChain:
                 r.make_room()
             i, j = self.rng.choice(np.flatnonzero(self.labels == k), 2, replace=False).tolist()
             p = Proposal(0, k, k, i, j, 0.0)
-            n, log_q = deal_rows(self.rng, deal, discount_of(r.seating), self.rows, self.labels, p)
-            if log_split_ratio(deal.trial, r.seating, count) - log_q > STRONG_EVIDENCE:
-                commit_split(r.clusters, deal, self.labels, p, n, int(r.sizes.argmin()))
+            n, log_q = allocate_rows(
+                self.rng, allocation, discount_of(r.seating), self.rows, self.labels, p
+            )
+            if log_split_ratio(allocation.trial, r.seating, count) - log_q > STRONG_EVIDENCE:
+                commit_split(r.clusters, allocation, self.labels, p, n, int(r.sizes.argmin()))
 
     def redraw_cells(self) -> None:
         """A blocked step in which every row is an anchor, so that only latent cells move."""

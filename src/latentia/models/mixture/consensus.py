@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from latentia.compute.compiled import kernel
+from latentia.inference.summaries import contingency, spaced  # noqa: F401
 from latentia.likelihoods.protocol import Floats
 from latentia.models.mixture.gibbs import Labels
 
@@ -22,19 +23,6 @@ MAX_TABLE_CELLS = 2**25
 MAX_DRAWS = 400
 MAX_PASSES = 10
 N_STARTS = 4
-
-
-def evenly(items: Any, most: float) -> list[Any]:
-    """At most this many items, spread over the whole sequence."""
-    n = int(min(len(items), most))
-    return [items[(2 * k + 1) * len(items) // (2 * n)] for k in range(n)]
-
-
-def contingency(draw: Any, labels: Any) -> NDArray[np.int64]:
-    """(the draw's clusters, the answer's clusters)."""
-    shape = int(draw.max()) + 1, int(labels.max()) + 1
-    cells = draw.astype(np.int64) * shape[1] + labels
-    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
 
 @kernel(allocates=False)
@@ -133,12 +121,12 @@ def by_size(labels: Any) -> NDArray[np.int64]:
 
 def least_loss_partition(draws: Sequence[Any]) -> NDArray[np.int64]:
     """The best of greedy descents from several draws, and from a single cluster."""
-    n, k = len(draws[0]), max(int(z.max()) for z in evenly(draws, 20)) + 9
-    draws = evenly(draws, np.clip(min(WORK / (n * k), MAX_TABLE_CELLS / k**2), 8, MAX_DRAWS))
+    n, k = len(draws[0]), max(int(z.max()) for z in spaced(draws, 20)) + 9
+    draws = spaced(draws, np.clip(min(WORK / (n * k), MAX_TABLE_CELLS / k**2), 8, MAX_DRAWS))
     cells, first_cell = np.empty((n, len(draws)), dtype=np.int32), 0
     for m, z in enumerate(draws):
         cells[:, m] = z.astype(np.int32) + first_cell
         first_cell += int(z.max()) + 1
     step = np.diff(xlogy(np.arange(n + 2.0), np.arange(n + 2.0)))
-    starts = [*evenly(draws, N_STARTS), np.zeros(n, dtype=np.int32)]
+    starts = [*spaced(draws, N_STARTS), np.zeros(n, dtype=np.int32)]
     return by_size(min((_descend(cells, z, step) for z in starts), key=lambda found: found[0])[1])

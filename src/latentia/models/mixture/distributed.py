@@ -8,6 +8,7 @@ import os
 import pickle
 import weakref
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -17,16 +18,16 @@ import pandas as pd
 
 from latentia.core.messages import InputError
 from latentia.data import tables
+from latentia.data.column_kinds import CATEGORY
 from latentia.inference.dask_chains import connect, publish, submit
 from latentia.likelihoods import auto
-from latentia.likelihoods.categorical import CategoricalPart, category_cells
 from latentia.likelihoods.layout import Layout
-from latentia.likelihoods.protocol import Floats, Rows, plain_values
+from latentia.likelihoods.protocol import Floats, Rows
 from latentia.models.mixture.latent import has_latent_cells
 from latentia.models.mixture.profiles import profile_sums
 from latentia.models.mixture.restaurant import MixtureModel
 from latentia.models.mixture.sampler import row_cost
-from latentia.models.mixture.shard_tasks import Position, Totals
+from latentia.models.mixture.shard_tasks import ShardState, Totals
 from latentia.models.mixture.sharded import PILOT_ROWS, Call, pilot_totals
 
 
@@ -38,7 +39,8 @@ def _read_parquet(path: str) -> pd.DataFrame:
     try:
         return pd.read_parquet(path)
     except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read as Parquet: {error}") from None
+        text = f"{path} cannot be read as Parquet: {error}"
+        raise InputError(text, code="unreadable", file=path) from None
 
 
 def _sample(frame: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
@@ -49,24 +51,24 @@ def _sample(frame: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
 def _join(names: list[str], *frames: pd.DataFrame) -> pd.DataFrame:
     for name, frame in zip(names, frames, strict=True):
         if not frame.columns.equals(frames[0].columns):
-            raise InputError(f"{name} does not have the same columns as {names[0]}.")
+            text = f"{name} does not have the same columns as {names[0]}."
+            raise InputError(text, code="different_columns", file=name)
     return pd.concat(frames, ignore_index=True)
 
 
 def _bind(sample: pd.DataFrame, likelihood: bytes) -> bytes:
-    chosen, notices = auto.choose(pickle.loads(likelihood), tables.as_table(sample))
-    return pickle.dumps((chosen, notices, Layout.bind(chosen, sample)))
+    return pickle.dumps(auto.bind(pickle.loads(likelihood), tables.as_table(sample)))
 
 
 def _categories(frame: pd.DataFrame, columns: list[int]) -> list[list[Any]]:
-    return [plain_values(category_cells(frame, column)) for column in columns]
+    return [tables.distinct_values(tables.category_cells(frame, column)) for column in columns]
 
 
 def _encode(model: MixtureModel, frame: pd.DataFrame, name: str) -> Rows:
     try:
         return model.layout.encode(frame)
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        raise error.in_file(name) from None
 
 
 def _facts(model: MixtureModel, seen: Rows, _: None) -> tuple[None, tuple[bool, float]]:
@@ -80,7 +82,7 @@ def _profile(model: MixtureModel, seen: Rows, _: None, labels: Any, k: int) -> t
 def _run_task(model: MixtureModel, seen: Rows, earlier: Any, message: bytes) -> tuple[Any, bytes]:
     """Positions are kept without rows that are just `seen`, which Dask would count twice."""
     task, arguments = pickle.loads(message)
-    at = None if earlier is None else Position(earlier[0][0], earlier[0][1] or seen)
+    at = None if earlier is None else ShardState(earlier[0][0], earlier[0][1] or seen)
     at, reply = task(model, seen, at, *arguments)
     return at and (at.labels, None if at.rows is seen else at.rows), pickle.dumps(reply)
 
@@ -96,12 +98,16 @@ class Partitions:
             names = [str(path) for path in sorted(Path(X).resolve().rglob("*.parquet"))]
             if not names:
                 raise InputError(
-                    f"{X} is not a folder of .parquet files. Read other files with latentia.read."
+                    f"{X} is not a folder of .parquet files. Read other files with latentia.read.",
+                    code="not_a_folder",
+                    file=str(X),
                 )
             frames = [submit(client, _read_parquet, name) for name in names]
         else:
             if len(X.shape) != 2:
-                raise InputError(f"Expected rows and columns, not {len(X.shape)} dimensions.")
+                raise InputError(
+                    f"Expected rows and columns, not {len(X.shape)} dimensions.", code="not_a_table"
+                )
             pieces = (
                 X.to_delayed() if hasattr(X, "columns") else X.rechunk({1: -1}).to_delayed()[:, 0]
             )
@@ -109,27 +115,27 @@ class Partitions:
             names = [f"Partition {p}" for p in range(len(frames))]
         sizes = client.gather([submit(client, len, frame) for frame in frames])
         if not any(sizes):
-            raise InputError("The data have no rows.")
+            raise InputError("The data have no rows.", code="no_rows")
         filled = [piece for piece in zip(names, frames, sizes, strict=True) if piece[2]]
         self.names, self.frames, self.sizes = map(list, zip(*filled, strict=True))
         share = PILOT_ROWS / sum(sizes)
         samples = [submit(client, _sample, frame, share, p) for p, frame in enumerate(self.frames)]
         self.sample = submit(client, _join, self.names, *samples)
 
-    def bind(self, likelihood: Any) -> tuple[Any, list[str], Layout]:
+    def bind(self, likelihood: Any) -> auto.Choice:
         """Choose and scale the likelihood on the sample, then add the categories that it missed."""
         bound = submit(self.client, _bind, self.sample, pickle.dumps(likelihood)).result()
-        chosen, notices, layout = pickle.loads(bound)
-        parts = [part for part in layout.parts if isinstance(part, CategoricalPart)]
-        columns = [part.columns[0] for part in parts]
+        choice: auto.Choice = pickle.loads(bound)
+        schema = choice.layout.schema
+        columns = [j for j in schema.used if schema.kinds[j] == CATEGORY]
         found = self.client.gather(
             [submit(self.client, _categories, f, columns) for f in self.frames]
         )
-        for part, *each in zip(parts, *found, strict=True):
-            part.categories = plain_values(
-                pd.Series([c for own in each for c in own], dtype=object)
-            )
-        return chosen, notices, Layout(layout.parts, layout.names)
+        levels = dict(schema.levels)
+        for j, *each in zip(columns, *found, strict=True):
+            cells = pd.Series([level for own in each for level in own], dtype=object)
+            levels[j] = tables.distinct_values(cells)
+        return choice._replace(layout=Layout(choice.layout.parts, replace(schema, levels=levels)))
 
 
 def _is_current(client: Any) -> bool:

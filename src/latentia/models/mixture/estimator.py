@@ -10,23 +10,22 @@ from numpy.random import Generator
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from latentia.core.messages import InputError, list_names
+from latentia.core.messages import InputError, Option
 from latentia.core.options import check_fraction, check_positive, check_whole
-from latentia.data import tables
 from latentia.inference.sampler import Draw, Sampler
 from latentia.inference.segments import SegmentRunner, on_threads
-from latentia.likelihoods import auto
-from latentia.likelihoods.layout import Layout
-from latentia.likelihoods.protocol import Floats
+from latentia.inference.summaries import contingency, spaced
 from latentia.models.mixture import profiles
-from latentia.models.mixture.consensus import contingency, evenly, least_loss_partition
-from latentia.models.mixture.distributed import DaskShards, Partitions, is_distributed
+from latentia.models.mixture.binding import BoundTable
+from latentia.models.mixture.consensus import least_loss_partition
 from latentia.models.mixture.predictions import MixturePredictions
-from latentia.models.mixture.predictive import Snapshot
-from latentia.models.mixture.restaurant import MixtureModel, count_statistics
+from latentia.models.mixture.predictive import join_snapshots, separate_snapshots
 from latentia.models.mixture.sampler import MixtureSampler
 from latentia.models.sampled import SampledModel
+from latentia.results.clusters import ClusterResult
+from latentia.store.model_file import Document
 
+PRIOR_OPTIONS = ("alpha", "discount", "n_components", "split_merge")
 SUMMARY_WORK = 4e6  # rows times draws
 
 
@@ -69,86 +68,43 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel):
         check_fraction("discount", self.discount, zero=True)
         check_whole("n_components", self.n_components, optional=True)
         if self.discount and self.n_components:
-            raise InputError("A finite mixture has no discount: give discount or n_components.")
-        self._rows: Any = None
-        self._shards: DaskShards | None = None
-        if is_distributed(X):
-            source = Partitions(X, self.scheduler)
-            self.likelihood_, notices, self._layout = source.bind(self.likelihood)
-            self._shards = DaskShards(self._model(), source)
-            self._row_names = pd.RangeIndex(sum(source.sizes))
-        else:
-            table = tables.as_table(X)
-            self.likelihood_, notices = auto.choose(self.likelihood, table)
-            self._layout = Layout.bind(self.likelihood_, table)
-            self._rows = self._layout.encode(table)
-            self._row_names = tables.row_names(table)
-        names, used = self._layout.names, set(self._layout.used_columns)
-        self._note_columns(pd.DataFrame(columns=names))
-        if not notices and (unused := [name for j, name in enumerate(names) if j not in used]):
-            notices = [f"Left out as the likelihood omits them: {list_names(unused)}."]
-        for notice in notices:
-            self._notify(notice)
+            either = [Option("discount"), " or ", Option("n_components"), "."]
+            cause = "A finite mixture has no discount: give "
+            raise InputError(cause, *either, code="bad_option", option="discount")
+        prior = {name: getattr(self, name) for name in PRIOR_OPTIONS}
+        table, notices = BoundTable.bind(X, self.likelihood, self.scheduler, prior)
+        self._set_table(table)
+        self._set_schema(self._layout.schema)
+        self._notify(*notices)
 
-    def _model(self) -> MixtureModel:
-        return MixtureModel(
-            self._layout, self.alpha, self.discount, self.n_components, bool(self.split_merge)
-        )
+    def _set_table(self, table: BoundTable) -> None:
+        self._table, self._layout, self.likelihood_ = table, table.model.layout, table.likelihood
 
     def _sampler(self) -> MixtureSampler:
-        if self._shards is not None:
-            shards = self._shards
-            return MixtureSampler(self._model(), sum(shards.sizes), shards.row_cost, shards=shards)
-        if self._rows is None:
-            raise InputError("The rows stayed on the Dask workers, so this model cannot resume.")
-        # Chains take the cores first; with cores to spare, their shards share one pool.
-        spare = self._n_threads() > self.n_chains
-        return MixtureSampler.in_memory(
-            self._model(), self._rows, self._n_threads() if spare else 1
-        )
+        """Chains take the cores first; with cores to spare, their shards share one pool."""
+        return self._table.sampler(self._n_threads() if self._n_threads() > self.n_chains else 1)
 
     def _segment_runner(self, sampler: Sampler) -> AbstractContextManager[SegmentRunner]:
         """With the rows on workers, the chains are steered from here."""
-        if self._shards is not None:
+        if self._table.shards is not None:
             return on_threads(sampler, self.n_chains)
         return super()._segment_runner(sampler)
 
-    def _profile_sums(self) -> Floats:
-        if self._shards is not None:
-            return self._shards.profile_sums(self.labels_)
-        return profiles.profile_sums(self._layout, self._rows, self.labels_, self.labels_.max() + 1)
-
-    def _statistics(self, draw: Draw) -> Floats:
-        if "statistics" in draw.structure:
-            return draw.structure["statistics"]
-        labels = draw.structure["assignments"].astype(np.int32)
-        return count_statistics(self._layout, self._rows, labels, draw.size)
-
     def _summarise(self, draws: list[Draw], rng: Generator) -> None:
         self.labels_ = least_loss_partition([draw.structure["assignments"] for draw in draws])
-        n_draws, model = max(16, SUMMARY_WORK / len(self.labels_)), self._model()
+        n_draws = max(16, SUMMARY_WORK / len(self.labels_))
 
         def to_answer(draw: Draw) -> Any:
             """Each of a draw's clusters is the cluster of `labels_` that has most of its rows."""
             return contingency(draw.structure["assignments"], self.labels_).argmax(axis=1)
 
-        voters = evenly(draws, min(n_draws, 400))
+        voters = spaced(draws, min(n_draws, 400))
         elsewhere = (to_answer(d)[d.structure["assignments"]] != self.labels_ for d in voters)
         self.uncertainty_ = sum(elsewhere, np.zeros(len(self.labels_))) / len(voters)
-        kept = evenly(draws, min(n_draws, 128))
-        self._snapshots = [
-            Snapshot.of(
-                self._statistics(draw),
-                draw.structure["learned"],
-                model.seating(draw.hyperparameters["alpha"]),
-                to_answer(draw),
-                weight=1 / len(kept),
-            )
-            for draw in kept
-        ]
-        self._profile = profiles.describe(self._layout, self._profile_sums())
+        kept = spaced(draws, min(n_draws, 128))
+        self._snapshots = [self._table.snapshot(d, to_answer(d), 1 / len(kept)) for d in kept]
+        self._profile = profiles.describe(self._layout, self._table.profile_sums(self.labels_))
         self.components_ = self._profile["means"]
-        self._sampling_rng = rng
 
     def summary(self) -> pd.DataFrame:
         """A line for each cluster: its rows, their share, their mean certainty, and its marks."""
@@ -162,11 +118,36 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel):
         }
         return pd.DataFrame(columns, index=self.components_.index)
 
+    def result(self) -> ClusterResult:
+        """All that reports, tables and JSON are made from."""
+        shared, names = self._shared_results(), self._table.row_names
+        return ClusterResult(
+            **shared,
+            likelihood=self.likelihood_,
+            labels=self.labels_,
+            uncertainty=self.uncertainty_,
+            row_names=pd.RangeIndex(len(self.labels_)) if names is None else names,
+            components=self.components_,
+            contrasts=self._profile["contrasts"],
+            partitions=[draw.structure["assignments"] for draw in self._draws()],
+        )
+
+    def _sections(self, with_data: bool) -> Document:
+        answer = None
+        if self._is_summarised:
+            answer = {"labels": self.labels_, "uncertainty": self.uncertainty_, **self._profile}
+            answer["snapshots"] = join_snapshots(self._snapshots)
+        return self._table.sections(with_data) | {"answer": answer}
+
+    def _restore_sections(self, encoding: Any, data: Any, answer: Any) -> None:
+        prior = {name: self._fitted_options[name] for name in PRIOR_OPTIONS}
+        self._set_table(BoundTable.restore(self._schema, encoding, data, prior))
+        if answer is not None:
+            self.labels_, self.uncertainty_ = answer["labels"], answer["uncertainty"]
+            self._profile = {name: answer[name] for name in ("means", "contrasts", "overall")}
+            self.components_ = answer["means"]
+            self._snapshots = separate_snapshots(answer["snapshots"])
+
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        return state | {"_shards": None} if "_shards" in state else state
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
+        return state | {"_table": self._table.offline()} if "_table" in state else state

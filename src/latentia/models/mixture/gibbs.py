@@ -67,6 +67,45 @@ def draw_slot(rng: Generator, weights: Floats, n_groups: int) -> int:
     return chosen
 
 
+@subroutine
+def _take_out(c: Clusters, seen: Rows, rows: Rows, i: int, k: int) -> int:
+    """Returns the cluster whose statistics still hold row i, or -1.
+
+    Most rows stay where they are, so `score_row` discounts them, and they move only if they must.
+    """
+    if k < 0 or not seen.gappy[i]:
+        return k
+    move_row(c, rows, i, k, -1.0)
+    open_gaps(seen, rows, i)
+    return int64(-1)
+
+
+@subroutine
+def _times_prior(
+    c: Clusters, discount: float, fresh: float, holder: int, vacant: int, n: int, scores: Floats
+) -> None:
+    """Turn n groups' log densities into weights, by m_k - d, or by `fresh` in the vacant slot."""
+    top = spread(-math.inf)
+    for g in range(n):
+        sizes = load(c.tables[g], SIZE) - one_hot(holder - g * WIDTH)
+        prior = if_positive(sizes, sizes - discount, fresh * one_hot(vacant - g * WIDTH))
+        store(scores, n + g, prior)
+        top = maximum(if_positive(prior, load(scores, g), -math.inf), top)
+    best = largest(top)
+    for g in range(n):
+        prior = load(scores, n + g)
+        store(scores, g, if_positive(prior, prior * exp(load(scores, g) - best), 0.0))
+
+
+@subroutine
+def _put_in(rng: Generator, c: Clusters, rows: Rows, i: int, holder: int, k: int) -> None:
+    if holder >= 0:
+        move_row(c, rows, i, holder, -1.0)
+    if rows.gappy[i]:
+        fill_gaps(rng, c, rows, i, k)
+    move_row(c, rows, i, k, 1.0)
+
+
 @kernel(allocates=False)
 def gibbs(
     rng: Generator,
@@ -90,34 +129,21 @@ def gibbs(
     for i in range(first, last):
         if vacant < 0:
             return i
-        old = holder = int64(labels[i])
+        old = int64(labels[i])
         alone = old >= 0 and size_of(c, old) == 1
-        if seen.gappy[i] and old >= 0:
-            move_row(c, rows, i, old, -1.0)
-            open_gaps(seen, rows, i)
-            holder = int64(-1)
+        # 1. Take the row out.
+        holder = _take_out(c, seen, rows, i, old)
+        # 2. Weigh each cluster, and a new one, by its prior mass times the row's density.
         score_row(c, rows, i, n_groups, holder, scores)
-
-        fresh, top = new_table_weight(seating, count - alone), spread(-math.inf)
-        for g in range(n_groups):
-            sizes = load(c.tables[g], SIZE) - one_hot(holder - g * WIDTH)
-            prior = if_positive(sizes, sizes - discount, fresh * one_hot(vacant - g * WIDTH))
-            store(scores, n_groups + g, prior)
-            top = maximum(if_positive(prior, load(scores, g), -math.inf), top)
-        best = largest(top)
-        for g in range(n_groups):
-            prior = load(scores, n_groups + g)
-            store(scores, g, if_positive(prior, prior * exp(load(scores, g) - best), 0.0))
+        fresh = new_table_weight(seating, count - alone)
+        _times_prior(c, discount, fresh, holder, vacant, n_groups, scores)
+        # 3. Draw. A row that opens a cluster again keeps its slot.
         new = draw_slot(rng, scores, n_groups)
         if new < 0 or (alone and new == vacant):
             new = max(old, 0)
-
+        # 4. Put the row back.
         if new != holder:
-            if holder >= 0:
-                move_row(c, rows, i, holder, -1.0)
-            if seen.gappy[i]:
-                fill_gaps(rng, c, rows, i, new)
-            move_row(c, rows, i, new, 1.0)
+            _put_in(rng, c, rows, i, holder, new)
             labels[i] = new
             if alone or size_of(c, new) == 1:
                 count, vacant, n_groups = survey(c)

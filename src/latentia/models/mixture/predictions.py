@@ -1,7 +1,5 @@
 """What a fitted mixture says about new rows, in the user's own columns."""
 
-import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,94 +7,53 @@ import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
-from latentia.core.memory import require_memory
-from latentia.core.messages import InputError, list_names
-from latentia.core.options import as_generator, check_whole
 from latentia.data import tables
-from latentia.likelihoods.categorical import CategoricalPart, category_cells
+from latentia.data.schema import Schema
 from latentia.likelihoods.layout import Layout
-from latentia.likelihoods.protocol import Floats, Rows, plain_values
+from latentia.likelihoods.protocol import Floats
 from latentia.models.mixture import predictive
+from latentia.models.predictions import TablePredictions
 
 
-class MixturePredictions:
-    """For estimators that set a layout, snapshots, `components_` and a generator for `sample`."""
+class MixturePredictions(TablePredictions):
+    """For estimators that set a schema, a layout, snapshots and `components_`."""
 
     _layout: Layout
     _snapshots: list[predictive.Snapshot]
-    _sampling_rng: Generator
     components_: pd.DataFrame
 
-    def _note_columns(self, table: tables.Table) -> None:
-        self.n_features_in_ = table.shape[1]
-        if tables.has_names(table):
-            self.feature_names_in_ = np.array(tables.column_names(table), dtype=object)
-
-    def _aligned(self, X: Any) -> tables.Table:
-        """X with the fitted table's columns: by label if it has them, else by position."""
-        table, names = tables.as_table(X), self._layout.names
-        if not sparse.issparse(table) and hasattr(X, "columns"):
-            absent = [names[j] for j in self._layout.used_columns if names[j] not in table]
-            if not absent:
-                return table.reindex(columns=names)
-            if hasattr(self, "feature_names_in_") and tables.has_names(table):
-                raise InputError(f"These fitted columns are not here: {list_names(absent)}.")
-        if table.shape[1] != len(names):
-            raise InputError(
-                f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{len(names)} features as input."
-            )
-        return table
-
-    def _encode(self, X: Any) -> Rows:
-        check_is_fitted(self)
-        table = self._aligned(X)
-        rows = self._layout.encode(table)
-        for part, x in self._layout.split(rows):
-            if isinstance(part, CategoricalPart):
-                cells = category_cells(table, part.columns[0])
-                if unseen := plain_values(cells[np.isnan(x[:, 0])]):
-                    name, listed = self._layout.names[part.columns[0]], list_names(unseen)
-                    notice = f"Column {name!r} has unseen categories, taken as missing: {listed}."
-                    warnings.warn(notice, stacklevel=3)
-        return rows
+    def _input_names(self, schema: Schema) -> list[Any]:
+        return schema.names
 
     def _memberships(self, X: Any) -> Floats:
-        rows = self._encode(X)
+        table = self._aligned(X)
+        rows = self._layout.encode(table)
         return predictive.memberships(self._layout, self._snapshots, rows, len(self.components_))
 
     def predict_proba(self, X: Any) -> Floats:
-        """Each row's probability of each cluster of `labels_`, if it does not open a new one."""
+        """(rows, clusters): the probability of each cluster of `labels_`, if no new one opens."""
         known = self._memberships(X)[:, :-1] + 1e-300  # even odds for a row unlike every cluster
         return known / known.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> NDArray[np.int64]:
-        """Each row's likeliest cluster of `labels_`."""
+        """Each row's likeliest cluster of `labels_`, shape (rows,)."""
         return self.predict_proba(X).argmax(axis=1)
 
     def novelty(self, X: Any) -> Floats:
-        """Each row's probability of needing a new cluster."""
+        """Each row's probability of needing a new cluster, shape (rows,)."""
         return self._memberships(X)[:, -1]
 
-    def score_samples(self, X: Any) -> Floats:
-        """Each row's log posterior predictive density. Missing cells are summed out."""
-        rows = self._encode(X)
-        return predictive.log_density(self._layout, self._snapshots, rows)
+    def _log_density(self, table: tables.Table) -> Floats:
+        return predictive.log_density(self._layout, self._snapshots, self._layout.encode(table))
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """The mean of `score_samples`."""
-        return float(self.score_samples(X).mean())
-
-    def impute(self, X: Any, *, return_std: bool = False) -> Any:
-        """X with its gaps filled by predictive means, or by the likeliest categories.
+    def impute(self, X: Any, return_std: bool = False) -> Any:
+        """X, with all its columns, and gaps filled by predictive means or likeliest categories.
 
         With `return_std`, also each cell's predictive standard deviation (0 if it was observed);
         for a category, the probability that it is wrong.
         """
-        check_is_fitted(self)
-        given, table = tables.as_table(X), self._aligned(X)
+        table, given = self._aligned(X), tables.as_table(X)
         rows, layout = self._layout.encode(table), self._layout
         in_sparse = np.repeat(np.arange(len(rows.x)), np.diff(rows.indptr))[np.isnan(rows.values)]
         gappy = np.union1d(np.flatnonzero(np.isnan(rows.x).any(axis=1)), in_sparse)
@@ -108,46 +65,24 @@ class MixturePredictions:
                 estimates.update(
                     zip(part.columns, zip(values, spreads.T, strict=True), strict=True)
                 )
+        fitted = self._schema.locate(given, type(self).__name__).tolist()
+        estimates = {place: estimates[j] for place, j in enumerate(fitted) if j in estimates}
         if sparse.issparse(given):
             filled, std = _fill_sparse(given, gappy, estimates)
         else:
-            places = {given.columns.get_loc(table.columns[j]): e for j, e in estimates.items()}
-            filled, std = _fill_frame(given, gappy, places)
+            filled, std = _fill_frame(given, gappy, estimates)
             if not isinstance(X, pd.DataFrame):
                 filled, std = filled.to_numpy(), std.to_numpy()
         return (filled, std) if return_std else filled
 
-    def sample(
-        self, n: int = 1, *, given: Mapping[Any, Any] | None = None, random_state: Any = None
-    ) -> Any:
-        """n new rows from the posterior predictive, with the columns in `given` held as given.
-
-        They are a data frame, unless the model was fitted to every column of an array.
-        """
-        check_is_fitted(self)
-        check_whole("n", n)
-        layout, given = self._layout, dict(given or {})
-        require_memory(40.0 * n * len(layout.names), f"a sample of {n:,} rows")
-        used = [layout.names[j] for j in layout.used_columns]
-        if unknown := [name for name in given if name not in used]:
-            raise InputError(f"given names {unknown[0]!r}, not one of {list_names(used)}.")
-        template = pd.DataFrame({name: [given.get(name, np.nan)] for name in layout.names})
-        row = layout.encode(template)
-        for part, x in layout.split(row):
-            name = layout.names[part.columns[0]]
-            if not part.is_sparse and np.isnan(x[0, 0]) and not pd.isna(value := given.get(name)):
-                raise InputError(f"given sets {name!r} to {value!r}, a category never seen.")
-        rng = self._sampling_rng if random_state is None else as_generator(random_state)
-        columns: dict[Any, Any] = {}
-        for part, x in zip(
-            layout.parts, predictive.draw_rows(rng, layout, self._snapshots, row, n), strict=True
-        ):
-            columns.update(
-                zip((layout.names[j] for j in part.columns), part.decode(x), strict=True)
-            )
-        columns |= {name: [value] * n for name, value in given.items() if not pd.isna(value)}
-        frame = pd.DataFrame({name: columns[name] for name in used})
-        return frame.to_numpy() if used == list(range(len(layout.names))) else frame
+    def _draw_rows(self, rng: Generator, n: int, given: tables.Table) -> pd.DataFrame:
+        layout, columns = self._layout, dict[int, Any]()
+        drawn = predictive.draw_rows(rng, layout, self._snapshots, layout.encode(given), n)
+        for part, x in zip(layout.parts, drawn, strict=True):
+            columns.update(zip(part.columns, part.decode(x), strict=True))
+        for j in np.flatnonzero(given.notna()).tolist():
+            columns[j] = [given.iloc[0, j]] * n
+        return pd.DataFrame({j: columns[j] for j in self._schema.used})
 
 
 def _fill_frame(table: pd.DataFrame, rows: Any, estimates: dict[int, Any]) -> tuple[Any, Any]:

@@ -52,6 +52,27 @@ class Snapshot:
         return layout.components(layout.with_learned(self.learned), self.stats.toarray())
 
 
+def join_snapshots(snapshots: list[Snapshot]) -> dict[str, Any]:
+    """For a model file: the clusters of one snapshot after those of another."""
+    return {
+        "n_clusters": np.array([len(s.to_answer) for s in snapshots]),
+        "statistics": sparse.vstack([s.stats for s in snapshots], format="csr"),
+        "learned": np.array([s.learned for s in snapshots]),
+        "weights": np.concatenate([s.weights for s in snapshots]),
+        "to_answer": np.concatenate([s.to_answer for s in snapshots]),
+    }
+
+
+def separate_snapshots(stored: dict[str, Any]) -> list[Snapshot]:
+    counts, snapshots = stored["n_clusters"], []
+    for m, (k, end) in enumerate(zip(counts, np.cumsum(counts), strict=True)):
+        own = slice(end - k + m, end + m + 1)  # each snapshot also has an empty cluster
+        stats, weights = sparse.csr_array(stored["statistics"][own]), stored["weights"][own]
+        to_answer = stored["to_answer"][end - k : end]
+        snapshots.append(Snapshot(stats, stored["learned"][m], weights, to_answer))
+    return snapshots
+
+
 @kernel(allocates=False)
 def _normalise(scores: Floats, weights: Floats, log_mass: Floats) -> None:
     """Turn each row's log densities into probabilities of the clusters, and note their total."""

@@ -34,7 +34,7 @@ def _contrasts(part: Any, mean: Floats, overall: Floats, variance: Floats) -> Fl
 
 def describe(layout: Layout, sums: Floats) -> dict[str, Any]:
     """Frames of "means" (of shares, for categories and counts) and "contrasts", and "overall"."""
-    names = [name for part in layout.parts for name in part.profile_names(layout.names)]
+    names = [name for part in layout.parts for name in part.profile_names()]
     ends = np.cumsum([part.width for part in layout.parts])[:-1]
     means, overalls, contrasts = [], [], []
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -19,7 +19,7 @@ from latentia.models.mixture.hyper_moves import (
     table_of_moves,
     update_hyperparameters,
 )
-from latentia.models.mixture.split_merge import Deal
+from latentia.models.mixture.split_merge import Allocation
 from latentia.priors.seating import Seating, log_partition
 
 ROWS_PER_HYPER_ROUND = 1500
@@ -80,9 +80,11 @@ class Restaurant:
     def make_room(self) -> None:
         self._allocate(self.clusters.hyper, self.stats, room=max(WIDTH, len(self.sizes) // 2))
 
-    def new_deal(self, n_rows: int) -> Deal:
+    def new_allocation(self, n_rows: int) -> Allocation:
         trial = self.model.layout.clusters(self.clusters.hyper)
-        return Deal(trial, np.zeros(n_rows, np.int32), np.zeros(n_rows, bool), np.zeros((1, WIDTH)))
+        return Allocation(
+            trial, np.zeros(n_rows, np.int32), np.zeros(n_rows, bool), np.zeros((1, WIDTH))
+        )
 
     def reseat(
         self, rng: Generator, seen: Rows, rows: Rows, labels: Labels, first: int, last: int

@@ -16,11 +16,11 @@ from latentia.models.mixture.blocked import Parameters, blocked_gibbs
 from latentia.models.mixture.collapsed import seat_newcomers
 from latentia.models.mixture.gibbs import Labels
 from latentia.models.mixture.restaurant import MixtureModel, Restaurant, count_statistics
-from latentia.models.mixture.split_merge import Deal, Proposal, deal_rows, propose
+from latentia.models.mixture.split_merge import Allocation, Proposal, allocate_rows, propose
 from latentia.priors.seating import discount_of
 
 
-class Position(NamedTuple):
+class ShardState(NamedTuple):
     labels: Labels
     rows: Rows  # with latent cells filled
 
@@ -36,17 +36,17 @@ class Totals(NamedTuple):
 def seat(model: MixtureModel, seen: Rows, _: None, seed: int, totals: Totals) -> tuple[Any, Any]:
     restaurant = Restaurant(model, *totals)
     rows, labels = seat_newcomers(np.random.default_rng(seed), restaurant, seen)
-    return Position(labels, rows), restaurant.stats
+    return ShardState(labels, rows), restaurant.stats
 
 
 def restore(
     model: MixtureModel, seen: Rows, _: None, labels: Any, values: Floats, n_slots: int
-) -> tuple[Position, Floats]:
-    at = Position(labels.astype(np.int32), latent.with_latent_values(model.layout, seen, values))
+) -> tuple[ShardState, Floats]:
+    at = ShardState(labels.astype(np.int32), latent.with_latent_values(model.layout, seen, values))
     return at, count_statistics(model.layout, at.rows, at.labels, n_slots)
 
 
-def report(model: MixtureModel, seen: Rows, at: Position, with_latent: bool) -> tuple[None, Any]:
+def report(model: MixtureModel, seen: Rows, at: ShardState, with_latent: bool) -> tuple[None, Any]:
     labels = at.labels.astype(np.min_scalar_type(at.labels.max()))
     return None, (
         labels,
@@ -54,16 +54,16 @@ def report(model: MixtureModel, seen: Rows, at: Position, with_latent: bool) -> 
     )
 
 
-def log_base(model: MixtureModel, seen: Rows, at: Position) -> tuple[None, float]:
+def log_base(model: MixtureModel, seen: Rows, at: ShardState) -> tuple[None, float]:
     return None, float(model.layout.log_base(at.rows).sum())
 
 
 def reseat(
-    model: MixtureModel, seen: Rows, at: Position, seed: int, totals: Totals, window: int
-) -> tuple[Position, Floats]:
+    model: MixtureModel, seen: Rows, at: ShardState, seed: int, totals: Totals, window: int
+) -> tuple[ShardState, Floats]:
     """Collapsed Gibbs over one window of rows, which is where clusters are born and die."""
     rng, restaurant, n = np.random.default_rng(seed), Restaurant(model, *totals), len(at.labels)
-    at = Position(at.labels.copy(), latent.own_copy(model.layout, seen, at.rows))
+    at = ShardState(at.labels.copy(), latent.own_copy(model.layout, seen, at.rows))
     n_windows = -(-n // window)
     chosen = int(rng.integers(n_windows))
     first, last = n * chosen // n_windows, n * (chosen + 1) // n_windows
@@ -72,61 +72,63 @@ def reseat(
 
 
 def anchored(
-    _: MixtureModel, __: Rows, at: Position, offset: int, stride: int
+    _: MixtureModel, __: Rows, at: ShardState, offset: int, stride: int
 ) -> tuple[None, Ints]:
     return None, np.flatnonzero(np.bincount(at.labels[offset::stride]))
 
 
 def blocked(
-    model: MixtureModel, seen: Rows, at: Position, seed: int, p: Parameters
-) -> tuple[Position, Floats]:
+    model: MixtureModel, seen: Rows, at: ShardState, seed: int, p: Parameters
+) -> tuple[ShardState, Floats]:
     layout, n_slots = model.layout, len(p.lane_of_cluster)
-    at = Position(at.labels.copy(), latent.own_copy(layout, seen, at.rows))
+    at = ShardState(at.labels.copy(), latent.own_copy(layout, seen, at.rows))
     sums, weights = layout.clusters(layout.start, room=n_slots), np.zeros((len(p.eta), WIDTH))
     blocked_gibbs(np.random.default_rng(seed), sums, p, seen, at.rows, at.labels, weights)
     return at, statistics_of(sums)[:n_slots]
 
 
-def _dealt(
-    rng: Any, restaurant: Restaurant, deal: Deal, at: Position, p: Proposal, new: int
-) -> tuple[Position, float, Floats]:
+def _allocated(
+    rng: Any, restaurant: Restaurant, allocation: Allocation, at: ShardState, p: Proposal, new: int
+) -> tuple[ShardState, float, Floats]:
     """The position if the proposal is accepted, log q, and the two halves' statistics."""
-    n, log_q = deal_rows(rng, deal, discount_of(restaurant.seating), at.rows, at.labels, p)
+    n, log_q = allocate_rows(
+        rng, allocation, discount_of(restaurant.seating), at.rows, at.labels, p
+    )
     labels = at.labels.copy()
     if p.first != p.second:
         labels[labels == p.second] = p.first
     else:
-        labels[deal.members[:n][deal.second[:n]]] = new
+        labels[allocation.members[:n][allocation.second[:n]]] = new
         if p.anchor_second >= 0:
             labels[p.anchor_second] = new
-    return at._replace(labels=labels), log_q, statistics_of(deal.trial)[:2]
+    return at._replace(labels=labels), log_q, statistics_of(allocation.trial)[:2]
 
 
-def lead_deal(
+def lead_allocation(
     model: MixtureModel,
     _: Rows,
-    at: Position,
+    at: ShardState,
     seed: int,
     totals: Totals,
     attempts: int,
     effort: float,
     new: int,
 ) -> tuple[Any, Any]:
-    """Propose a split or a merge with anchors in this shard, and deal this shard's rows."""
+    """Propose a split or a merge with anchors in this shard, and allocate this shard's rows."""
     rng, r = np.random.default_rng(seed), Restaurant(model, *totals)
-    deal = r.new_deal(len(at.labels))
-    p = propose(rng, r.clusters, deal.trial, r.seating, at.labels, attempts, effort)
+    allocation = r.new_allocation(len(at.labels))
+    p = propose(rng, r.clusters, allocation.trial, r.seating, at.labels, attempts, effort)
     if p.first < 0:
         return None, (p, 0.0, None)
-    at, log_q, halves = _dealt(rng, r, deal, at, p, new)
+    at, log_q, halves = _allocated(rng, r, allocation, at, p, new)
     return at, (p, log_q, halves)
 
 
-def follow_deal(
-    model: MixtureModel, _: Rows, at: Position, seed: int, halves: Totals, p: Proposal, new: int
-) -> tuple[Position, Any]:
-    """Deal on from the leading shard's halves. Replies with log q and what this shard added."""
+def follow_allocation(
+    model: MixtureModel, _: Rows, at: ShardState, seed: int, halves: Totals, p: Proposal, new: int
+) -> tuple[ShardState, Any]:
+    """Allocate on from the leading shard's halves. Replies with log q and what this shard added."""
     r = Restaurant(model, *halves)
-    deal = r.new_deal(len(at.labels))._replace(trial=r.clusters)
-    at, log_q, stats = _dealt(np.random.default_rng(seed), r, deal, at, p, new)
+    allocation = r.new_allocation(len(at.labels))._replace(trial=r.clusters)
+    at, log_q, stats = _allocated(np.random.default_rng(seed), r, allocation, at, p, new)
     return at, (log_q, stats - halves.stats)

@@ -158,9 +158,9 @@ class ShardedChain:
         r.set_stats(sum(changes, self._totals().stats))
 
     def split_merge(self, effort_share: float = 0.1) -> None:
-        """One shard proposes and deals first; the others then deal side by side from its halves.
+        """One shard proposes and allocates first; the others go on side by side from its halves.
 
-        Splits deal, on average, no more than `effort_share` of the rows in a sweep.
+        Splits allocation, on average, no more than `effort_share` of the rows in a sweep.
         """
         lead, attempts = self._any_shard(), ATTEMPTS
         effort = effort_share * sum(self.shards.sizes) / ATTEMPTS
@@ -168,19 +168,19 @@ class ShardedChain:
             totals = self._totals()
             new = int(np.append(totals.stats[:, SIZE], 0).argmin())
             call = (lead, self.positions[lead], (_seed(self.rng), totals, attempts, effort, new))
-            [at], [(p, log_q, halves)] = self._run(shard_tasks.lead_deal, [call])
+            [at], [(p, log_q, halves)] = self._run(shard_tasks.lead_allocation, [call])
             attempts = p.attempts_left
             if p.first >= 0 and (p.first == p.second or log_q > p.threshold):
-                self._finish_deal(totals, lead, at, p, log_q, halves, new)
+                self._finish_allocation(totals, lead, at, p, log_q, halves, new)
 
-    def _finish_deal(
+    def _finish_allocation(
         self, totals: Totals, lead: int, at: Any, p: Any, log_q: float, halves: Any, new: int
     ) -> None:
         rest = p._replace(anchor_first=-1, anchor_second=-1, threshold=p.threshold - log_q)
         told = (totals._replace(stats=halves), rest, new)
         others = [(s, own) for s, own in enumerate(self.positions) if s != lead]
         calls = [(s, own, (_seed(self.rng), *told)) for s, own in others]
-        positions, replies = self._run(shard_tasks.follow_deal, calls)
+        positions, replies = self._run(shard_tasks.follow_allocation, calls)
         log_q += sum(own_log_q for own_log_q, _ in replies)
         stats, r = np.vstack([totals.stats, 0 * halves[0]]), self.restaurant
         if p.first == p.second:

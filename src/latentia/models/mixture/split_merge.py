@@ -1,7 +1,7 @@
 """Sequentially allocated split-merge moves (Dahl 2003), for every likelihood.
 
-Two rows are picked. If they share a cluster, its other rows are dealt between them one by one,
-in random order; if not, their clusters may merge, and the reverse deal has the same law.
+Two rows are picked. If they share a cluster, its other rows are allocated between them one by one,
+in random order; if not, their clusters may merge, and the reverse allocation has the same law.
 `trial` is a spare group of clusters: the two halves are its lanes 0 and 1.
 """
 
@@ -29,11 +29,11 @@ from latentia.models.mixture.gibbs import Labels, survey
 from latentia.priors.seating import Seating, discount_of, new_table_weight
 
 
-class Deal(NamedTuple):
-    """Working memory for dealing rows between two halves."""
+class Allocation(NamedTuple):
+    """Working memory for allocating rows between two halves."""
 
     trial: Clusters
-    members: NDArray[np.int32]  # the rows dealt
+    members: NDArray[np.int32]  # the rows allocated
     second: NDArray[np.bool_]  # whether each went to the second half
     scores: Floats
 
@@ -70,7 +70,7 @@ def propose(
     attempts: int,
     effort: float,
 ) -> Proposal:
-    """Make attempts until one is worth dealing.
+    """Make attempts until one is worth allocating.
 
     A split of n rows is tried with probability min(1, effort/n), which bounds its cost and enters
     the ratio. As q <= 1, most merges fail on their statistics alone.
@@ -96,15 +96,15 @@ def propose(
 
 
 @kernel(allocates=False)
-def deal_rows(
-    rng: Generator, deal: Deal, discount: float, rows: Rows, labels: Labels, p: Proposal
+def allocate_rows(
+    rng: Generator, allocation: Allocation, discount: float, rows: Rows, labels: Labels, p: Proposal
 ) -> tuple[int, float]:
-    """Deal the clusters' rows, and return their number and the deal's log probability, log q.
+    """Allocate the clusters' rows. Returns their number, and the log probability of it, log q.
 
     The halves start from the anchors; without anchors (-1), from what `trial` holds. For a merge,
-    each row goes where it now is, and the deal ends once q is too small.
+    each row goes where it now is, and the allocation ends once q is too small.
     """
-    trial, n = deal.trial, int64(0)
+    trial, n = allocation.trial, int64(0)
     if p.anchor_first >= 0:
         for s in range(trial.n_stats):
             store(trial.tables[0], s, spread(0.0))
@@ -112,15 +112,15 @@ def deal_rows(
         for half in range(2):
             move_row(trial, rows, p.anchor_second if half else p.anchor_first, half, 1.0)
     for i in range(len(labels)):
-        deal.members[n] = i
+        allocation.members[n] = i
         belongs = (labels[i] == p.first) | (labels[i] == p.second)
         n += belongs & (i != p.anchor_first) & (i != p.anchor_second)
-    shuffle(rng, deal.members, n)
+    shuffle(rng, allocation.members, n)
     log_q, sizes = 0.0, trial.tables[0, SIZE]
     for m in range(n):
-        i = int64(deal.members[m])
-        score_row(trial, rows, i, int64(1), int64(-1), deal.scores)
-        log_odds = deal.scores[0, 1] - deal.scores[0, 0]
+        i = int64(allocation.members[m])
+        score_row(trial, rows, i, int64(1), int64(-1), allocation.scores)
+        log_odds = allocation.scores[0, 1] - allocation.scores[0, 0]
         log_odds += math.log((sizes[1] - discount) / (sizes[0] - discount))
         unlikelier = math.exp(-abs(log_odds))
         if p.first == p.second:
@@ -130,20 +130,22 @@ def deal_rows(
         log_q -= math.log(1.0 + unlikelier) + (second != (log_odds > 0)) * abs(log_odds)
         if p.first != p.second and log_q < p.threshold:
             break
-        deal.second[m] = second
+        allocation.second[m] = second
         move_row(trial, rows, i, int64(second), 1.0)
     return n, log_q
 
 
 @kernel(allocates=False)
-def commit_split(c: Clusters, deal: Deal, labels: Labels, p: Proposal, n: int, new: int) -> None:
+def commit_split(
+    c: Clusters, allocation: Allocation, labels: Labels, p: Proposal, n: int, new: int
+) -> None:
     labels[p.anchor_second] = new
     for m in range(n):
-        if deal.second[m]:
-            labels[deal.members[m]] = new
+        if allocation.second[m]:
+            labels[allocation.members[m]] = new
     for s in range(c.n_stats):
-        c.tables[p.first // WIDTH, s, p.first % WIDTH] = deal.trial.tables[0, s, 0]
-        c.tables[new // WIDTH, s, new % WIDTH] = deal.trial.tables[0, s, 1]
+        c.tables[p.first // WIDTH, s, p.first % WIDTH] = allocation.trial.tables[0, s, 0]
+        c.tables[new // WIDTH, s, new % WIDTH] = allocation.trial.tables[0, s, 1]
 
 
 @subroutine
@@ -160,7 +162,7 @@ def _commit_merge(c: Clusters, labels: Labels, kept: int, emptied: int) -> None:
 def split_merge(
     rng: Generator,
     c: Clusters,
-    deal: Deal,
+    allocation: Allocation,
     seating: Seating,
     rows: Rows,
     labels: Labels,
@@ -172,14 +174,14 @@ def split_merge(
         count, vacant, _ = survey(c)
         if vacant < 0:
             break
-        p = propose(rng, c, deal.trial, seating, labels, attempts, effort)
+        p = propose(rng, c, allocation.trial, seating, labels, attempts, effort)
         attempts = p.attempts_left
         if p.first < 0:
             break
-        n, log_q = deal_rows(rng, deal, discount_of(seating), rows, labels, p)
+        n, log_q = allocate_rows(rng, allocation, discount_of(seating), rows, labels, p)
         if p.first != p.second:
             if log_q > p.threshold:
                 _commit_merge(c, labels, p.first, p.second)
-        elif log_split_ratio(deal.trial, seating, count) - log_q > p.threshold:
-            commit_split(c, deal, labels, p, n, vacant)
+        elif log_split_ratio(allocation.trial, seating, count) - log_q > p.threshold:
+            commit_split(c, allocation, labels, p, n, vacant)
     return attempts

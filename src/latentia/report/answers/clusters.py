@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from latentia.models.mixture.consensus import evenly
+from latentia.inference.summaries import spaced, spaced_indices
 from latentia.report import charts
 from latentia.report.answer import Answer, Figure, Table
 from latentia.report.words import counted
+from latentia.results.clusters import ClusterResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,26 +23,22 @@ MAX_MAPPED_ROWS = 400
 UNCERTAIN = 0.2
 
 
-class ClusterAnswer(Answer):
+class ClusterAnswer(Answer[ClusterResult]):
     title = "Clusters"
     unit = "clusters"
 
     @cached_property
-    def _summary(self) -> pd.DataFrame:
-        return self.model.summary()
-
-    @cached_property
     def _n_main(self) -> int:
         """How many clusters are not small. They are sorted by size."""
-        sizes = self._summary["rows"].to_numpy()
+        sizes = self.result.summary["rows"].to_numpy()
         least = max(min(SMALL_ROWS, sizes[0] / 4), min(SMALL_SHARE * sizes.sum(), sizes[0] / 10))
         return int((sizes >= least).sum())
 
     def shape(self) -> tuple[int, int]:
-        return len(self.model.labels_), len(self.model._layout.used_columns)
+        return len(self.result.labels), len(self.result.schema.used)
 
     def count(self) -> int:
-        return len(self._summary)
+        return len(self.result.summary)
 
     def headline(self) -> str:
         rows, small = counted(self.shape()[0], "row"), self.count() - self._n_main
@@ -49,7 +46,7 @@ class ClusterAnswer(Answer):
             return f"One cluster holds all {rows}: no separate kinds were found."
         if not small:
             return f"The {rows} fall into {counted(self.count(), 'cluster')}."
-        share = self._summary["share"].iloc[: self._n_main].sum()
+        share = self.result.summary["share"].iloc[: self._n_main].sum()
         return (
             f"Of the {rows}, {np.floor(100 * share):.0f}% fall into "
             f"{counted(self._n_main, 'main cluster')}, "
@@ -63,7 +60,7 @@ class ClusterAnswer(Answer):
                 "Small clusters are rarely kinds of their own. They take up rows that vary more "
                 "than the model allows within a cluster, and their number grows with the data."
             )
-        if doubtful := int((self.model.uncertainty_ > UNCERTAIN).sum()):
+        if doubtful := int((self.result.uncertainty > UNCERTAIN).sum()):
             remarks.append(
                 f"Rows less than {1 - UNCERTAIN:.0%} sure of their cluster: {doubtful:,}."
             )
@@ -71,13 +68,13 @@ class ClusterAnswer(Answer):
 
     def details(self) -> dict[str, Any]:
         return {
-            "likelihood": repr(self.model.likelihood_),
-            "clusters": self._summary.reset_index(),
-            "labels": self.model.labels_,
+            "likelihood": repr(self.result.likelihood),
+            "clusters": self.result.summary.reset_index(),
+            "labels": self.result.labels,
         }
 
     def terminal(self) -> pd.DataFrame:
-        summary, listed = self._summary, min(self._n_main, MAX_LISTED)
+        summary, listed = self.result.summary, min(self._n_main, MAX_LISTED)
         lines = [
             summary.iloc[:listed],
             _folded(summary.iloc[listed : self._n_main], "{n} more main clusters, of {span} each"),
@@ -89,9 +86,9 @@ class ClusterAnswer(Answer):
         return pd.concat(lines).rename(columns={"marked by": "marked by (all rows)"})
 
     def tables(self) -> list[Table]:
-        model = self.model
-        rows = {"cluster": model.labels_, "uncertainty": model.uncertainty_}
-        names = model._row_names.to_flat_index()
+        result = self.result
+        rows = {"cluster": result.labels, "uncertainty": result.uncertainty}
+        names = result.row_names.to_flat_index()
         if isinstance(names, pd.RangeIndex):
             names = pd.RangeIndex(1, len(names) + 1)
         meaning = (
@@ -100,8 +97,8 @@ class ClusterAnswer(Answer):
         )
         return [
             Table("overview", "The clusters", self.terminal(), meaning),
-            Table("clusters", "Every cluster", self._summary, on_page=False),
-            Table("profiles", "Means and shares", model.components_, on_page=False),
+            Table("clusters", "Every cluster", self.result.summary, on_page=False),
+            Table("profiles", "Means and shares", result.components, on_page=False),
             Table(
                 "rows",
                 "Each row",
@@ -134,7 +131,7 @@ class ClusterAnswer(Answer):
     def _draw_profiles(self, ax: "Axes") -> None:
         if self.count() == 1:
             return charts.say_empty(ax, "One cluster: nothing to compare")
-        contrasts = self.model._profile["contrasts"].iloc[: self._n_main]
+        contrasts = self.result.contrasts.iloc[: self._n_main]
         strongest = np.argsort(-contrasts.abs().max().to_numpy())[:MAX_PROFILE_COLUMNS]
         shown = contrasts.iloc[:, np.sort(strongest)]
         rows = [f"cluster {k}" for k in shown.index]
@@ -142,22 +139,19 @@ class ClusterAnswer(Answer):
         return None
 
     def _draw_sizes(self, ax: "Axes") -> None:
-        sizes = self._summary["rows"].to_numpy()[:200]
+        sizes = self.result.summary["rows"].to_numpy()[:200]
         colours = [charts.ACCENT if k < self._n_main else charts.MUTED for k in range(len(sizes))]
         ax.bar(range(len(sizes)), sizes, color=colours)
         ax.set(xlabel="cluster", ylabel="rows")
         ax.locator_params(integer=True, min_n_ticks=1)
 
     def _draw_coclustering(self, ax: "Axes") -> None:
-        order = np.lexsort((self.model.uncertainty_, self.model.labels_))
-        rows = np.array(evenly(order, MAX_MAPPED_ROWS))
-        draws = [draw.structure["assignments"][rows] for draw in evenly(self.model._draws(), 200)]
+        order = np.lexsort((self.result.uncertainty, self.result.labels))
+        rows = order[spaced_indices(len(order), MAX_MAPPED_ROWS)]
+        draws = [z[rows] for z in spaced(self.result.partitions, 200)]
         together = sum(z[:, None] == z for z in draws) / len(draws)
         charts.heatmap(ax, together, label="probability", vmin=0, vmax=1, aspect="equal")
         ax.set(xlabel="rows", ylabel="rows")
-
-    def predictions(self, X: Any) -> pd.DataFrame:
-        return membership_table(self.model, X)
 
 
 def _folded(clusters: pd.DataFrame, wording: str) -> pd.DataFrame:
@@ -175,14 +169,3 @@ def _folded(clusters: pd.DataFrame, wording: str) -> pd.DataFrame:
     ]
     index = pd.Index([f"{clusters.index[0]}-{clusters.index[-1]}"], name="cluster")
     return pd.DataFrame([line], index=index, columns=clusters.columns)
-
-
-def membership_table(model: Any, X: Any) -> pd.DataFrame:
-    probabilities = model.predict_proba(X)
-    columns = {
-        "cluster": probabilities.argmax(axis=1),
-        "probability": probabilities.max(axis=1),
-        "novelty": model.novelty(X),
-        "log_density": model.score_samples(X),
-    }
-    return pd.DataFrame(columns)

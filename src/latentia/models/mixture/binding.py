@@ -1,0 +1,87 @@
+"""A table bound to a likelihood, wherever its rows are: in memory, on Dask workers, or gone."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from latentia.core.messages import InputError, Message
+from latentia.data import tables
+from latentia.data.schema import Schema
+from latentia.inference.sampler import Draw
+from latentia.likelihoods import auto
+from latentia.likelihoods.layout import Layout
+from latentia.likelihoods.protocol import Floats, Ints, Likelihood, Rows
+from latentia.models.mixture.distributed import DaskShards, Partitions, is_distributed
+from latentia.models.mixture.predictive import Snapshot
+from latentia.models.mixture.profiles import profile_sums
+from latentia.models.mixture.restaurant import MixtureModel, count_statistics
+from latentia.models.mixture.sampler import MixtureSampler
+
+
+@dataclass(frozen=True)
+class BoundTable:
+    likelihood: Likelihood
+    model: MixtureModel
+    row_names: pd.Index | None = None
+    rows: Rows | None = None
+    shards: DaskShards | None = None
+
+    @classmethod
+    def bind(
+        cls, X: Any, likelihood: Any, scheduler: Any, prior: dict[str, Any]
+    ) -> tuple[Self, list[Message]]:
+        """`prior` has the fields of `MixtureModel` but the layout. Also returns the notices."""
+        if is_distributed(X):
+            source = Partitions(X, scheduler)
+            chosen, layout, notices = source.bind(likelihood)
+            model, names = MixtureModel(layout, **prior), pd.RangeIndex(sum(source.sizes))
+            return cls(chosen, model, names, shards=DaskShards(model, source)), notices
+        table = tables.as_table(X)
+        chosen, layout, notices = auto.bind(likelihood, table)
+        model = MixtureModel(layout, **prior)
+        return cls(chosen, model, tables.row_names(table), layout.encode(table)), notices
+
+    def sampler(self, n_threads: int) -> MixtureSampler:
+        """`n_threads` is for the shards of all chains."""
+        if (shards := self.shards) is not None:
+            return MixtureSampler(self.model, sum(shards.sizes), shards.row_cost, shards=shards)
+        if self.rows is None:
+            cause = "The rows stayed on the Dask workers, so this model cannot resume."
+            raise InputError(cause, code="no_data")
+        return MixtureSampler.in_memory(self.model, self.rows, n_threads)
+
+    def snapshot(self, draw: Draw, to_answer: Ints, weight: float) -> Snapshot:
+        if (stats := draw.structure.get("statistics")) is None:
+            assert self.rows is not None
+            labels = draw.structure["assignments"].astype(np.int32)
+            stats = count_statistics(self.model.layout, self.rows, labels, draw.size)
+        seating = self.model.seating(draw.hyperparameters["alpha"])
+        return Snapshot.of(stats, draw.structure["learned"], seating, to_answer, weight)
+
+    def profile_sums(self, labels: Ints) -> Floats:
+        if self.shards is not None:
+            return self.shards.profile_sums(labels)
+        assert self.rows is not None
+        return profile_sums(self.model.layout, self.rows, labels, labels.max() + 1)
+
+    def offline(self) -> Self:
+        """Without the connection to any workers."""
+        return replace(self, shards=None)
+
+    def sections(self, with_data: bool) -> dict[str, Any]:
+        """The `encoding` and `data` of a model file."""
+        rows = None if self.rows is None else self.rows._asdict()
+        return {
+            "encoding": {"likelihood": self.likelihood, "parts": self.model.layout.to_document()},
+            "data": {"row_names": self.row_names, "rows": rows} if with_data else None,
+        }
+
+    @classmethod
+    def restore(cls, schema: Schema, encoding: Any, data: Any, prior: dict[str, Any]) -> Self:
+        model = MixtureModel(Layout.from_document(encoding["parts"], schema), **prior)
+        if data is None:
+            return cls(encoding["likelihood"], model)
+        rows = data["rows"] and Rows(**data["rows"])
+        return cls(encoding["likelihood"], model, data["row_names"], rows)
