@@ -1,5 +1,7 @@
 """Formats other than delimited text."""
 
+import datetime as dt
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -8,7 +10,9 @@ from pandas.testing import assert_frame_equal
 from scipy import io, sparse
 
 from latentia import InputError, read
-from latentia.data.readers.grid import read_grid
+from latentia.data.readers.reader import text_records
+from latentia.data.readers.rows import read_rows
+from latentia.data.readers.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -84,7 +88,7 @@ def test_sheets(tmp_path):
     path = workbook(tmp_path / "a.xlsx", Notes=[["Read me"]], Data=table)
     assert read(path)["b"].tolist() == [2, 4]
     path = workbook(tmp_path / "b.xlsx", May=table, June=[*table, [5, 6]])
-    with pytest.raises(InputError, match='"May", "June". Choose one, as in `sheet="May"`'):
+    with pytest.raises(InputError, match='"May", "June". Choose one, as in `sheet=.May.`'):
         read(path)
     assert len(read(path, sheet="June")) == len(read(path, sheet=2)) == 3
 
@@ -94,6 +98,26 @@ def test_a_workbooks_numbers_ignore_the_decimal_mark_of_its_text(tmp_path):
     assert read(path).iloc[0].tolist() == read(path, decimal=",").iloc[0].tolist() == [1.234, 1.5]
 
 
+def test_a_workbooks_dates_errors_and_zeros(tmp_path):
+    days = [dt.datetime(2020, 1, 2), dt.datetime(2020, 1, 3, 4, 5)]
+    rows = [["name", "x", "day"], ["a b: c", 0, days[0]], ["d", "#DIV/0!", days[1]]]
+    expected = {"name": ["a b: c", "d"], "x": [0, np.nan]}
+    expected["day"] = ["2020-01-02", "2020-01-03 04:05:00"]
+    assert_frame_equal(read(workbook(tmp_path / "a.xlsx", S=rows)), pd.DataFrame(expected))
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+def test_stated_strings_are_believed(tmp_path, suffix):
+    frame = pd.DataFrame({"zip": ["01234", "20001"], "land": ["NA", "ZA"]})
+    path = tmp_path / f"t.{suffix}"
+    frame.to_parquet(path) if suffix == "parquet" else frame.to_json(
+        path, orient="records", lines=True
+    )
+    assert_frame_equal(read(path), frame)
+    assert [row for _, row in read_rows(path)] == frame.to_dict("records")
+    assert read(path, types={"zip": "number"})["zip"].tolist() == [1234, 20001]
+
+
 def test_an_uncomputed_formula_is_not_a_missing_value(tmp_path):
     with pytest.raises(InputError, match="formula in B2 has no value"):
         read(workbook(tmp_path / "a.xlsx", S=[["a", "b"], [1, "=A2*2"]]))
@@ -101,7 +125,7 @@ def test_an_uncomputed_formula_is_not_a_missing_value(tmp_path):
 
 def test_arrays_that_need_a_choice_or_are_unsafe(tmp_path):
     np.savez(path := tmp_path / "two.npz", a=MATRIX, b=MATRIX.T)
-    with pytest.raises(InputError, match='`sheet="a"`'):
+    with pytest.raises(InputError, match="`sheet='a'`"):
         read(path)
     assert read(path, sheet="b").shape == (3, 2)
     np.save(path := tmp_path / "objects.npy", np.array([{}, {}]))
@@ -136,4 +160,5 @@ def test_sequences(tmp_path):
 
 def test_a_grid_may_be_a_triangle(tmp_path):
     (path := tmp_path / "t.csv").write_text("a\n\nb;0,5\nc;0,1;0,2\n")
-    assert read_grid(path)[:2] == ([["a"], ["b", "0,5"], ["c", "0,1", "0,2"]], [1, 3, 4])
+    found = text_records(path, Settings(name="t.csv"))
+    assert found == [(1, ["a"]), (3, ["b", "0,5"]), (4, ["c", "0,1", "0,2"])]

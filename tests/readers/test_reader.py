@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import sys
 import warnings
 from contextlib import suppress
@@ -17,6 +18,7 @@ from latentia import InputError, read
 from latentia.data.readers import layout, sources
 from latentia.data.readers.cells import parse_number
 from latentia.data.readers.rows import read_rows
+from latentia.data.readers.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -45,7 +47,7 @@ ORDINARY = {
     "no last newline": CLEAN.rstrip(),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
-    "utf-16 unmarked": CLEAN.encode("utf-16-le"),
+    "utf-32": CLEAN.encode("utf-32"),
     "windows-1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
     "titles": "Towns\nCounted in May, 2020\n\n" + CLEAN,
@@ -98,6 +100,7 @@ def test_a_clean_file_needs_no_notice(saved):
     [
         (ORDINARY["titles"], 'starts at line 4, below "Towns"'),
         (ORDINARY["total and note"], '"Total", from line 6'),
+        (ORDINARY["windows-1252"], "read as Windows-1252.*encoding"),
         (ORDINARY["units row"], "line 2 is read as units"),
         ("1,5,2\n4,3,8\n", "first row is read as data"),
         ("a,a\n1,2\n", r'is called "a \(2\)"'),
@@ -107,6 +110,35 @@ def test_a_clean_file_needs_no_notice(saved):
 def test_a_guess_is_never_silent(saved, content, notice):
     with pytest.warns(UserWarning, match=notice):
         read(saved(content))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_small_files_keep_their_letters(encoding):
+    """Statistical detectors take "°C" in UTF-8 for Windows-1252, and "BMI" for a bitmap."""
+    western, others = "BMI Bø €5 µg m² °C São ñ “x” – ½ ÉCOLE ± é … a\x1bb", " ✓ 犬 река 😀 ł −"
+    words = (western + others * (encoding != "cp1252")).split()
+    for first, second in itertools.product(words, repeat=2):
+        text = f"{first},{second}\n1,2\n"
+        assert sources.decode(text.encode(encoding), Settings(name="f")) == text
+
+
+LONG = [f'{i}.5,"w {i % 7}",{i % 2}\n' for i in range(4000)]
+
+
+@pytest.mark.parametrize(
+    "odd", ["", "\n", ",,\n", "x,word,flag\n", "# note\n", '0.25,"a,\nb",1\n', '0.25, "a",1\n']
+)
+def test_the_middle_of_a_long_file_follows_the_same_rules(saved, odd):
+    lines = ["Title\n\nx,word,flag\n", *LONG[:1000], odd, *LONG[1000:], "\nSource: a census\n"]
+    frame = read(path := saved("".join(lines)))
+    assert len(frame) == 4000 + odd.startswith("0.25")
+    assert_frame_equal(pd.DataFrame([row for _, row in read_rows(path)]), frame, check_dtype=False)
+    for at in (1500, 4000):
+        line = "".join(lines[:at]).count("\n") + 1
+        for bad in ("lots,w,1\n", "1,w\n"):
+            with pytest.raises(InputError) as refusal:
+                read(saved("".join([*lines[:at], bad, *lines[at:]])))
+            assert refusal.value.fields["line"] == line
 
 
 def test_standard_input(monkeypatch):
@@ -167,6 +199,7 @@ def test_headers_and_cells_that_could_mislead(saved, content, expected):
         ("a,b\n", "no rows below the header"),
         (b"a,b\n1,\x00\n", "line 2: .*zero byte"),
         (bytes(range(256)) * 4, "is not text"),
+        (CLEAN.encode("utf-16-le"), "encoding='utf-16-le'"),
         (b"a\n\x81\x8d\n", "line 2: .*encoding="),
         (ORDINARY["gzip"][:-9], "damaged or incomplete"),
     ],
@@ -174,6 +207,7 @@ def test_headers_and_cells_that_could_mislead(saved, content, expected):
 def test_a_doubtful_file_names_the_place_and_the_cause(saved, content, message):
     with pytest.raises(InputError, match=message) as refusal:
         read(saved(content))
+    assert refusal.value.code and refusal.value.fields["file"].endswith("data.csv")
     assert "data.csv" in str(refusal.value)
 
 

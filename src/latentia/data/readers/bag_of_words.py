@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from latentia.core.memory import require_memory
-from latentia.core.messages import InputError
+from latentia.core.messages import InputError, Option
 from latentia.data.corpus import Corpus, as_counts
-from latentia.data.readers.settings import Settings, notice, quoted
+from latentia.data.readers.settings import Settings, quoted
 from latentia.data.readers.sources import Source, read_text, source_name
 
 _NUMBER = r"[0-9]{1,15}"
@@ -37,17 +37,21 @@ def read_uci(text: str, source: Source, vocabulary: Source | None, settings: Set
     body, first_line = text[head.end() :], head[0].count("\n") + 1
     if fault := _UCI_FAULT.search(body):
         line = first_line + body.count("\n", 0, fault.start())
-        raise settings.error(f"expected document, word and count, not {quoted(fault[0])}.", line)
+        cause = f"expected document, word and count, not {quoted(fault[0])}."
+        raise settings.error(cause, line, code="damaged")
     if not body.strip():
-        raise settings.error("there are no counts below the three lines of the header.")
+        raise settings.error(
+            "there are no counts below the three lines of the header.", code="no_rows"
+        )
     cells = np.loadtxt(io.StringIO(body), dtype=np.int64, ndmin=2)
     if len(cells) != n_entries:
-        raise settings.error(f"the header promises {n_entries:,} counts; {len(cells):,} follow.")
+        cause = f"the header promises {n_entries:,} counts; {len(cells):,} follow."
+        raise settings.error(cause, code="damaged")
     for column, (what, limit) in enumerate({"document": n_documents, "word": n_words}.items()):
         for i in np.flatnonzero((cells[:, column] < 1) | (cells[:, column] > limit))[:1]:
             lines = [n for n, row in enumerate(body.split("\n"), first_line) if row.strip()]
             cause = f"{what} {cells[i, column]} is outside the header's range, 1 to {limit:,}."
-            raise settings.error(cause, lines[i])
+            raise settings.error(cause, lines[i], code="bad_value")
     require_memory(_BYTES_PER_NAME * (n_documents + n_words), f"reading {settings.name}")
     stem = _stem(source).removeprefix("docword")
     words = _words(
@@ -64,10 +68,12 @@ def read_ldac(text: str, source: Source, vocabulary: Source | None, settings: Se
         if not row.strip():
             continue
         if not _LDAC_LINE.fullmatch(row):
-            raise settings.error(f"expected a number, then word:count, not {quoted(row)}.", line)
+            cause = f"expected a number, then word:count, not {quoted(row)}."
+            raise settings.error(cause, line, code="damaged")
         promised, *numbers = map(int, row.replace(":", " ").split())
         if 2 * promised != len(numbers):
-            raise settings.error(f"it promises {promised} words; {len(numbers) // 2} follow.", line)
+            cause = f"it promises {promised} words; {len(numbers) // 2} follow."
+            raise settings.error(cause, line, code="damaged")
         rows.append(np.array(numbers, dtype=np.int64).reshape(-1, 2))
         names.append(str(line))
     word, count = np.concatenate(rows).T
@@ -77,9 +83,8 @@ def read_ldac(text: str, source: Source, vocabulary: Source | None, settings: Se
     if path := _beside(source, f"{stem}.titles"):
         titles = _lines(path, settings)
         if len(titles) != len(rows):
-            raise settings.error(
-                f"it has {len(rows):,} documents, and {path} {len(titles):,} titles."
-            )
+            cause = f"it has {len(rows):,} documents, and {path} {len(titles):,} titles."
+            raise settings.error(cause, code="wrong_length")
         names = titles
     document = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
     return _corpus(document, word, count, _words(vocabulary, n_words, 0, settings), names, settings)
@@ -97,7 +102,7 @@ def _corpus(
     try:
         return Corpus(as_counts(cells), words, names)
     except InputError as error:
-        raise settings.error(str(error)) from None
+        raise error.in_file(settings.name) from None
 
 
 def _stem(source: Source) -> str:
@@ -116,12 +121,11 @@ def _lines(path: Source, settings: Settings) -> list[str]:
 
 def _words(path: Source | None, needed: int, first: int, settings: Settings) -> list[str]:
     if path is None:
-        notice(
-            f"{settings.name} has no vocabulary beside it, so its words are shown by number. "
-            'Name one, with a word a line, as in `vocabulary="vocab.txt"`.'
-        )
+        cause = "it has no vocabulary beside it, so its words are shown by number. Name one, as in "
+        settings.notice([cause, Option("vocabulary", "vocab.txt"), "."], code="no_vocabulary")
         return [f"w{number}" for number in range(first, first + needed)]
     words = _lines(path, settings)
     if len(words) < needed:
-        raise settings.error(f"it needs {needed:,} words; {source_name(path)} has {len(words):,}.")
+        cause = f"it needs {needed:,} words; {source_name(path)} has {len(words):,}."
+        raise settings.error(cause, code="wrong_length")
     return words

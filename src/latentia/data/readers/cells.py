@@ -108,16 +108,10 @@ def is_word(text: str) -> bool:
     return not is_gap(text) and not is_value(text)
 
 
-def as_cell(value: Any, decimal: str | None = None) -> str:
-    """A value from a format that has types, spelled so that it can be read in only one way."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, float):
-        text = str(int(value)) if value.is_integer() and abs(value) < 1e15 else repr(float(value))
-        text += "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else ""
-        return text.replace(".", decimal or ".")
+def spelled(value: Any) -> str:
+    """A value from a format that has types, as a name or a category."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
-    if isinstance(value, dt.datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return "" if value is None else str(value)
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, dt.datetime) else str(value)

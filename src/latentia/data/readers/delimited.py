@@ -1,4 +1,4 @@
-"""Lines of text to records of cells, with whichever separator the text uses."""
+"""Delimited text to cells: Arrow parses a long, regular run of rows, and `csv` any others."""
 
 import csv
 import re
@@ -6,12 +6,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from latentia.core.messages import InputError
 from latentia.data.readers.cells import is_number, is_value, split_unit, trimmed
 from latentia.data.readers.settings import Settings
 
-Record = tuple[int, list[str]]  # the line where it starts, and its cells
+Record = tuple[int, list[Any]]  # the line where it starts, and its cells
 
 HEAD_LINES = 200
 SEPARATORS = "\t;|,"  # a tie goes to the one least likely to be part of a cell
@@ -19,28 +25,73 @@ _DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)  # Excel's convention
 _END = "\x03end\x03"
 
 
-def records(lines: Iterable[str], separator: str, settings: Settings) -> Iterator[Record]:
+def records(
+    lines: Iterable[str], separator: str, settings: Settings, first_line: int | None = None
+) -> Iterator[Record]:
     """The records that are not blank. Each is given as soon as its last line has been read."""
     csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
-    first = start = (settings.skip_rows or 0) + 1
+    first = start = first_line or (settings.skip_rows or 0) + 1
     try:
         for cells in reader:
             if cells and cells[-1].endswith(_END):
                 if cells != [_END]:
-                    raise settings.error("a quotation mark is opened and never closed.", start)
+                    cause = "a quotation mark is opened and never closed."
+                    raise settings.error(cause, start, code="open_quote")
                 return
-            if any(map(str.strip, cells)) and not (start == first and _declares(cells, separator)):
+            declares = start == first and _DECLARED.fullmatch(separator.join(cells))
+            if any(map(str.strip, cells)) and not declares:
                 yield start, cells
             start = first + reader.line_num
     except csv.Error as error:
-        raise settings.error(f"{error}.", start) from None
+        raise settings.error(f"{error}.", start, code="damaged") from None
 
 
-def _declares(cells: list[str], separator: str) -> bool:
-    return _DECLARED.fullmatch(separator.join(cells)) is not None
+def regular_rows(
+    data: bytes, run: slice, separator: str, width: int, header: list[str] | None
+) -> tuple[Any, Any] | None:
+    """This run of UTF-8 as line numbers and an Arrow table of text, less blank rows and headers.
+
+    None if its rows are uneven, or padded in a way that Arrow would take for cells.
+    """
+    has_quotes = data.find(b'"', run.start, run.stop) >= 0
+    padding = [f'{separator} "', '  "', '\n "'] if has_quotes else []
+    padding = ["\t", "  ", "\n ", " \n"] if separator == " " else padding
+    if any(data.find(text.encode(), run.start - 1, run.stop) >= 0 for text in padding):
+        return None
+    names = [*map(str, range(width))]
+    try:
+        table = pa.csv.read_csv(
+            pa.py_buffer(data)[run],
+            pa.csv.ReadOptions(column_names=names, block_size=2**24, use_threads=False),
+            pa.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False
+            ),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except ValueError:
+        return None
+    if table[-1][-1].as_py().endswith("\n"):  # the run ends inside a quotation
+        return None
+    lines = np.arange(len(table)) + data.count(b"\n", 0, run.start) + 1
+    if has_quotes and len(table) < data.count(b"\n", run.start, run.stop):
+        breaks = sum(pc.count_substring(cells, "\n").to_numpy() for cells in table.columns)
+        lines[1:] += np.cumsum(breaks)[:-1]
+    kept = np.ones(len(table), dtype=bool)
+    for unwanted in filter(None, [[""] * width, header]):
+        kept[_rows_equal_to(unwanted, table)] = False
+    return (lines, table) if kept.all() else (lines[kept], table.filter(kept))
+
+
+def _rows_equal_to(row: list[str], table: Any) -> Any:
+    found = np.arange(len(table))
+    for cell, column in zip(row, table.itercolumns(), strict=False):
+        if len(found):
+            cells = pc.utf8_trim_whitespace(column.take(found))
+            found = found[pc.equal(cells, cell.strip()).to_numpy()]
+    return found
 
 
 def find_separator(head: Sequence[str], settings: Settings) -> str:
@@ -52,8 +103,7 @@ def find_separator(head: Sequence[str], settings: Settings) -> str:
     lines = [trimmed(line) for line in head if line.strip()]
     if lines[1:] and not any(map(lines[0].count, SEPARATORS)) and _is_one_column(lines):
         return "\t"
-    cuts = {separator: _cut(head, separator, settings) for separator in SEPARATORS}
-    evenness = {separator: _evenness(rows) for separator, rows in cuts.items()}
+    evenness = {separator: _evenness(_cut(head, separator, settings)) for separator in SEPARATORS}
     best = max(evenness, key=evenness.__getitem__)
     if evenness[best] > 0:
         return best
@@ -85,13 +135,7 @@ def _cut(head: Sequence[str], separator: str, settings: Settings) -> list[list[s
 def _evenness(rows: list[list[str]]) -> float:
     """The share of rows that have the usual width, or near it if the rows form a triangle."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
-    if 2 * widths.total() < len(rows) - _leading_singles(rows) or not widths:
-        return 0.0
-    if widths.total() == 1 and len(rows) > 2:
+    n_titles = next((i for i, row in enumerate(rows[:30]) if len(row) > 1), 0)
+    if 2 * widths.total() < len(rows) - n_titles or widths.total() < 1 + (len(rows) > 2):
         return 0.0
     return (max(widths.values()) + widths.total()) / (2 * len(rows))
-
-
-def _leading_singles(rows: list[list[str]]) -> int:
-    """Titles, which do not count against a separator."""
-    return next((i for i, row in enumerate(rows[:30]) if len(row) > 1), 0)

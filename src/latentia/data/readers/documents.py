@@ -8,22 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from latentia.core.messages import InputError
+from latentia.core.messages import InputError, Option
 from latentia.data.corpus import Corpus, as_corpus
 from latentia.data.readers.bag_of_words import looks_like_ldac, looks_like_uci, read_ldac, read_uci
-from latentia.data.readers.formats import binary_format
-from latentia.data.readers.json_lines import json_records
-from latentia.data.readers.reader import read
-from latentia.data.readers.settings import Settings, notice, quoted, some_of
-from latentia.data.readers.sources import (
-    Source,
-    decode,
-    read_bytes,
-    read_text,
-    source_name,
-    suffix_of,
-)
-from latentia.data.readers.table import table_from
+from latentia.data.readers.json_lines import json_table
+from latentia.data.readers.reader import binary_format, read_with
+from latentia.data.readers.settings import Settings, quoted, some_of
+from latentia.data.readers.sources import Source, decode, read_bytes, source_name, suffix_of
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 _TEXT_SUFFIX = re.compile(r"(\.(txt|text|md|markdown|rst|tex|eml|\d+))?")
@@ -40,7 +31,7 @@ def read_documents(source: Source, *, vocabulary: Source | None = None, **option
     """
     settings = Settings(name=source_name(source), **options)
     if settings.columns:
-        options["types"] = dict.fromkeys(settings.columns, "text") | dict(settings.types or {})
+        settings.types = dict.fromkeys(settings.columns, "text") | dict(settings.types or {})
     path, suffix = Path(source).expanduser(), suffix_of(source)
     is_folder = source != "-" and path.is_dir()
     if is_folder and not any(path.rglob("*.parquet")):
@@ -49,17 +40,17 @@ def read_documents(source: Source, *, vocabulary: Source | None = None, **option
     if not (is_folder or suffix in _TABLE_SUFFIXES or options.keys() & _TABLE_OPTIONS):
         data = read_bytes(source)
         if (form := binary_format(data, suffix, settings)) is None:
-            text = decode(data, settings.name, settings.encoding)
-            return _from_text(text, source, vocabulary, settings)
+            return _from_text(decode(data, settings), source, vocabulary, settings)
         if source == "-":
-            raise settings.error(f"{form} from a pipe needs `columns`, to name the text.")
+            cause = [f"{form} from a pipe needs ", Option("columns"), ", to name the text."]
+            raise settings.error(cause, code="which_text")
     _refuse_vocabulary(vocabulary, settings)
-    return _from_table(read(source, **options), settings)
+    return _from_table(read_with(source, settings), settings)
 
 
 def _from_text(text: str, source: Source, vocabulary: Source | None, settings: Settings) -> Corpus:
     if not text.strip():
-        raise settings.error("there are no documents.")
+        raise settings.error("there are no documents.", code="no_rows")
     if looks_like_uci(text):
         return read_uci(text, source, vocabulary, settings)
     if looks_like_ldac(text, suffix_of(source)):
@@ -68,14 +59,14 @@ def _from_text(text: str, source: Source, vocabulary: Source | None, settings: S
     skipped = settings.skip_rows or 0
     lines = text.split("\n")[skipped:]
     if _is_json_object(next(filter(str.strip, lines), "")):
-        names, rows = json_records([line + "\n" for line in lines], settings)
-        return _from_table(table_from(rows, settings, names=names), settings)
+        return _from_table(json_table(lines, settings), settings)
     return _from_texts({str(n): line for n, line in enumerate(lines, skipped + 1) if line.strip()})
 
 
 def _refuse_vocabulary(vocabulary: Source | None, settings: Settings) -> None:
     if vocabulary is not None:
-        raise settings.error("`vocabulary` is only for UCI bag-of-words and LDA-C files.")
+        cause = [Option("vocabulary"), " is only for UCI bag-of-words and LDA-C files."]
+        raise settings.error(cause, code="bad_option")
 
 
 def _is_json_object(line: str) -> bool:
@@ -98,16 +89,18 @@ def _from_folder(folder: Path, settings: Settings) -> Corpus:
         name = relative.as_posix().encode(errors="replace").decode()
         if _TEXT_SUFFIX.fullmatch(suffix_of(path)):
             try:
-                texts[name] = read_text(path, settings.encoding)
+                texts[name] = decode(read_bytes(path), replace(settings, name=str(path)))
                 continue
             except InputError:
                 if suffix_of(path):  # a file with no suffix may be anything
                     raise
         others.append(name)
     if not texts:
-        raise settings.error("this folder holds no text files, such as .txt or .md.")
+        raise settings.error(
+            "this folder holds no text files, such as .txt or .md.", code="no_rows"
+        )
     if others:
-        notice(f"{settings.name}: left out, as not plain text: {some_of(others, 3)}.")
+        settings.notice(f"left out, as not plain text: {some_of(others, 3)}.", code="left_out")
     return _from_texts(texts)
 
 
@@ -117,7 +110,7 @@ def _from_table(table: Any, settings: Settings) -> Corpus:
     try:
         return as_corpus(table)
     except InputError as error:
-        raise settings.error(str(error)) from None
+        raise error.in_file(settings.name) from None
 
 
 def _documents_of(table: pd.DataFrame, settings: Settings) -> pd.DataFrame | pd.Series:
@@ -131,10 +124,12 @@ def _documents_of(table: pd.DataFrame, settings: Settings) -> pd.DataFrame | pd.
     longest, rivals = lengths.index[0], lengths.index[lengths >= lengths.max() / 2].tolist()
     mostly_numbers = table.shape[1] >= 20 or (table.shape[1] > 3 and lengths.max() < _PROSE)
     if len(lengths) == 1 and longest == table.columns[0] and mostly_numbers:
-        notice(f"{settings.name}: read as counts, with {quoted(longest)} naming the documents.")
+        cause = f"read as counts, with {quoted(longest)} naming the documents."
+        settings.notice(cause, code="row_names_guessed")
         return table.set_index(longest)
-    choice = f"`columns=[{json.dumps(longest, ensure_ascii=False)}]`"
     if len(rivals) > 1:
-        raise settings.error(f"any of {some_of(rivals)} may be the text. Choose, as in {choice}.")
-    notice(f"{settings.name}: the text is taken from {quoted(longest)}. `columns` chooses others.")
+        cause = f"any of {some_of(rivals)} may be the text. Choose, as in "
+        raise settings.error([cause, Option("columns", [longest]), "."], code="which_text")
+    cause = f"the text is taken from {quoted(longest)}. "
+    settings.notice([cause, Option("columns"), " chooses others."], code="which_text")
     return texts[longest]

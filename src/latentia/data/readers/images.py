@@ -19,14 +19,20 @@ FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 MIN_SIDE = 128  # smaller pictures are enlarged, by whole pixels
 
 
+def _error(path: Path, cause: str, code: str) -> InputError:
+    return InputError(f"{path}{cause}", code=code, file=str(path))
+
+
 def _image_files(folder: Path) -> list[Path]:
     suffixes = {suffix for suffix, name in Image.registered_extensions().items() if name in FORMATS}
     try:
         files = [p for p in folder.iterdir() if p.suffix.lower() in suffixes and not p.is_dir()]
     except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}.") from None
+        raise _error(folder, f": {error.strerror}.", "cannot_open") from None
     if not (files := [path for path in files if not path.name.startswith(".")]):
-        raise InputError(f"{folder} is a folder with no images ({', '.join(FORMATS)}) in it.")
+        raise _error(
+            folder, f" is a folder with no images ({', '.join(FORMATS)}) in it.", "no_rows"
+        )
     return sorted(files, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(20), p.name), p.name))
 
 
@@ -51,7 +57,7 @@ def _read_image(path: Path) -> NDArray[Any]:
         cause = "it is empty, damaged or of another format"
     except Exception as error:  # each of Pillow's decoders has errors of its own
         cause = (getattr(error, "strerror", None) or str(error)).rstrip(".")
-    raise InputError(f"{path} cannot be read as an image: {cause}.")
+    raise _error(path, f" cannot be read as an image: {cause}.", "damaged")
 
 
 def read_images(folder: str | PathLike[str]) -> Images:
@@ -63,15 +69,14 @@ def read_images(folder: str | PathLike[str]) -> Images:
     for path in others:
         images.append(image := _read_image(path))
         if image.shape[:2] != (height, width):
-            raise InputError(
-                f"{path} is {image.shape[1]} x {image.shape[0]} pixels, but {first.name} is "
-                f"{width} x {height}. All images must have one size."
-            )
+            size = f"{image.shape[1]} x {image.shape[0]} pixels"
+            sizes = f"{size}, but {first.name} is {width} x {height}"
+            raise _error(path, f" is {sizes}. All images must have one size.", "unlike_images")
         if image.dtype != images[0].dtype:
-            raise InputError(
-                f"{path} has {8 * image.itemsize} bits a value, but {first.name} has "
-                f"{8 * images[0].itemsize}. All images must have one depth."
+            bits = (
+                f"{8 * image.itemsize} bits a value, but {first.name} has {8 * images[0].itemsize}"
             )
+            raise _error(path, f" has {bits}. All images must have one depth.", "unlike_images")
     if any(image.ndim == 3 for image in images):
         images = [np.broadcast_to(np.atleast_3d(image), (height, width, 3)) for image in images]
     return Images(np.stack(images), [path.name for path in files])

@@ -1,15 +1,15 @@
-"""JSON Lines, and JSON that is one list of rows."""
+"""JSON Lines, and JSON that is one table."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from latentia.data.readers.cells import as_cell, trimmed
-from latentia.data.readers.delimited import Record
-from latentia.data.readers.settings import Settings
+import pandas as pd
 
-Row = tuple[int, dict[str, str]]
+from latentia.data.readers.cells import spelled, trimmed
+from latentia.data.readers.settings import Settings
+from latentia.data.readers.table import adjusted
 
 _OPENING = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([-\d"\[{]|true|false|null|NaN|$))')
 
@@ -20,26 +20,27 @@ def looks_like_json(start: str, suffix: str) -> bool:
     return suffix in (".json", ".jsonl", ".ndjson") or _OPENING.match(start) is not None
 
 
-def _cells(value: Any, line: int, settings: Settings) -> dict[str, str]:
+def _cells(value: Any, line: int, settings: Settings) -> dict[str, Any]:
     if not isinstance(value, dict):
         items = value if isinstance(value, list) else [value]
         value = {f"column{j + 1}": item for j, item in enumerate(items)}
-    cells = {trimmed(key): as_cell(item, settings.decimal) for key, item in value.items()}
+    row = {trimmed(k): spelled(v) if isinstance(v, list | dict) else v for k, v in value.items()}
     try:
-        "".join((*cells, *cells.values())).encode()
+        "".join(text for text in (*row, *row.values()) if isinstance(text, str)).encode()
     except UnicodeEncodeError:
-        raise settings.error("a \\u escape stands for half a character.", line) from None
-    return cells
+        cause = "a \\u escape stands for half a character."
+        raise settings.error(cause, line, code="not_json") from None
+    return row
 
 
-def json_rows(lines: Iterable[str], settings: Settings) -> Iterator[Row]:
+def json_rows(lines: Iterable[str], settings: Settings) -> Iterator[tuple[int, dict[str, Any]]]:
     for line, text in enumerate(lines, start=(settings.skip_rows or 0) + 1):
         if text := trimmed(text):
             try:
                 value = json.loads(text)
             except (ValueError, RecursionError) as error:
-                cause = getattr(error, "msg", error)
-                raise settings.error(f"this is not JSON ({cause}).", line) from None
+                cause = f"this is not JSON ({getattr(error, 'msg', error)})."
+                raise settings.error(cause, line, code="not_json") from None
             yield line, _cells(value, line, settings)
 
 
@@ -58,14 +59,16 @@ def _whole_document(text: str) -> list[Any] | None:
     return document if isinstance(document, list) else [document]
 
 
-def json_records(lines: list[str], settings: Settings) -> tuple[list[str], Iterator[Record]]:
-    """The names, in order of first use, and the rows. An absent key is a missing value."""
-    document = _whole_document("".join(lines))
+def json_table(lines: list[str], settings: Settings) -> pd.DataFrame:
+    """Columns come in order of first use. An absent key is a missing value."""
+    document = _whole_document("\n".join(lines))
     if document is None:
-        rows = list(json_rows(lines, settings))
+        rows = dict(json_rows(lines, settings))
     else:
-        rows = [(n, _cells(row, n, settings)) for n, row in enumerate(document, start=1)]
-    names = list(dict.fromkeys(name for _, cells in rows for name in cells))
-    if not names:
-        raise settings.error("there are no rows.")
-    return names, ((line, [cells.get(name, "") for name in names]) for line, cells in rows)
+        rows = {n: _cells(row, n, settings) for n, row in enumerate(document, start=1)}
+    if not any(rows.values()):
+        raise settings.error("there are no rows.", code="no_rows")
+    frame = pd.DataFrame(list(rows.values()), dtype=object)
+    if "" in frame and frame.shape[1] > 1:  # row names, as in a delimited file
+        frame = frame.set_index("").rename_axis(None)
+    return adjusted(frame, settings, list(rows))

@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
+from typing import Any, NamedTuple
 
-from latentia.data.readers.cells import is_gap, is_number, is_value, is_word, trimmed
+from latentia.core.messages import Option
+from latentia.data.readers.cells import is_gap, is_number, is_value, is_word, spelled, trimmed
 from latentia.data.readers.delimited import Record
-from latentia.data.readers.settings import Settings, notice, quoted
+from latentia.data.readers.settings import Settings, quoted
 
 MAX_COLUMNS = 200_000
 _JUDGED_ROWS, _JUDGED_COLUMNS = 30, 200
@@ -17,11 +18,23 @@ _TOTALS = {"total", "totals", "total:", "grand total", "sum", "summe", "gesamt"}
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")
 
 
-@dataclass
-class Layout:
+class Layout(NamedTuple):
     names: list[str]  # "" for a column that has none
     first_row: int  # of the data, among the records
     header: list[str] | None
+
+    def places(self, is_empty: Callable[[int], bool]) -> tuple[dict[str, int], int | None]:
+        """Each column's place by name, and that of an unnamed first one, which names the rows."""
+        used = [j for j, name in enumerate(self.names) if name or not is_empty(j)]
+        while self.header is None and used[1:] and is_empty(used[-1]):  # a trailing separator
+            used.pop()
+        labels = used.pop(0) if used[1:] and not self.names[used[0]] else None
+        return {self.names[j] or f"column{j + 1}": j for j in used}, labels
+
+    @property
+    def repeatable_header(self) -> list[str] | None:
+        """A later copy of the header is no row, unless it could be one."""
+        return None if any(map(is_number, self.header or [])) else self.header
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -30,26 +43,28 @@ def _filled(row: Sequence[str]) -> int:
 
 def find_layout(head: Sequence[Record], settings: Settings) -> Layout:
     if not head:
-        raise settings.error("there are no rows.")
+        raise settings.error("there are no rows.", code="no_rows")
     widths = Counter(len(cells) for _, cells in reversed(head))
     width = widths.most_common(1)[0][0] if len(head) > 2 else max(widths)
     if width > MAX_COLUMNS:
-        raise settings.error(f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
-    rows = [[*map(trimmed, cells[:_JUDGED_COLUMNS])] for _, cells in head[: 2 * _JUDGED_ROWS]]
+        cause = f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}."
+        raise settings.error(cause, code="too_large")
+    rows = [
+        [trimmed(spelled(c)) for c in row[:_JUDGED_COLUMNS]] for _, row in head[: _JUDGED_ROWS * 2]
+    ]
     top = 0
     if settings.skip_rows is None and settings.header is not False:
         while top + 1 < len(rows) and _is_title(rows[top], rows[top + 1 :]):
             top += 1
     if top:
-        notice(
-            f"{settings.name}: the table starts at line {head[top][0]}, below "
-            f"{quoted(next(filter(None, rows[0]), ''))}. `skip_rows=0` reads from the top."
-        )
+        title = quoted(next(filter(None, rows[0]), ""))
+        cause = f"the table starts at line {head[top][0]}, below {title}. "
+        settings.notice([cause, Option("skip_rows", 0), " reads from the top."], code="title")
     below = rows[top + 1 : top + _JUDGED_ROWS]
-    header = settings.header
-    if not (_is_header(rows[top], below, settings) if header is None else header):
+    if not (_is_header(rows[top], below, settings) if settings.header is None else settings.header):
         return Layout([f"column{j + 1}" for j in range(len(head[top][1]))], top, None)
-    names = [_name(cell) for cell in head[top][1]]
+    header = [*map(spelled, head[top][1])]
+    names = [*map(_name, header)]
     names[0] = names[0].removeprefix("# ")  # as NumPy writes a header
     if names[0] == "#" and len(names) == width + 1:
         del names[0]
@@ -59,8 +74,8 @@ def find_layout(head: Sequence[Record], settings: Settings) -> Layout:
         names.pop()
     units = bool(below[1:]) and _is_units(below[0], below[1:])
     if units:
-        notice(f"{settings.name}: line {head[top + 1][0]} is read as units, and not as data.")
-    return Layout(_distinct(names, settings), top + 1 + units, head[top][1])
+        settings.notice(f"line {head[top + 1][0]} is read as units, and not as data.", code="units")
+    return Layout(_distinct(names, settings), top + 1 + units, header)
 
 
 def _is_units(row: list[str], below: list[list[str]]) -> bool:
@@ -92,7 +107,8 @@ def _distinct(names: list[str], settings: Settings) -> list[str]:
             copy += 1
             fresh = f"{name} ({copy})"
         if copy == 2:
-            notice(f"{settings.name}: a second column {quoted(name)} is called {quoted(fresh)}.")
+            cause = f"a second column {quoted(name)} is called {quoted(fresh)}."
+            settings.notice(cause, code="duplicate_column")
         seen.add(fresh)
         distinct.append(fresh)
     return distinct
@@ -139,17 +155,17 @@ def _is_header(row: list[str], below: list[list[str]], settings: Settings) -> bo
     if not any(is_value(cell) for cell, _ in typed):
         if any(is_word(cell) for cell, _ in typed) or 2 * recurring <= len(row):
             return True
-    elif any(_is_name(cell, column) for cell, column in typed):
-        if 2 * sum(is_number(cell) for cell in row) > len(row):
-            notice(f"{settings.name}: the first row names the columns. If not, use `header=False`.")
-        return True
+        guess = False
+    elif guess := any(_is_name(cell, column) for cell, column in typed):
+        if 2 * sum(map(is_number, row)) <= len(row):
+            return True
     elif _has_corner(row, pairs[0][1], len(below)):
         return True
-    elif _are_numbered([cell for cell, _ in typed], [c for _, column in typed for c in column]):
-        notice(f"{settings.name}: the first row numbers the columns. If not, use `header=False`.")
-        return True
-    notice(f"{settings.name}: the first row is read as data. If it is names, use `header=True`.")
-    return False
+    else:
+        guess = _are_numbered([cell for cell, _ in typed], [c for _, col in typed for c in col])
+    cause = f"the first row {'names the columns' if guess else 'is read as data'}. If not, use "
+    settings.notice([cause, Option("header", not guess), "."], code="header_guessed")
+    return guess
 
 
 def _is_name(cell: str, column: list[str]) -> bool:
@@ -178,12 +194,12 @@ def _are_numbered(names: list[str], cells: list[str]) -> bool:
 
 def data_rows(records: Iterable[Record], layout: Layout, settings: Settings) -> Iterator[Record]:
     """The rows, each of full width, without repeated headers or the totals and notes at the end."""
-    width = len(layout.names)
+    width, header = len(layout.names), layout.repeatable_header
     held: list[Record] = []  # a footer, unless more data follow
     previous = 0
     for record in records:
         line, cells = record
-        if cells == layout.header and not any(map(is_number, cells)):
+        if cells == header:
             continue
         if width > 1 and _may_be_footer(cells, width, after_gap=0 < previous < line - 1 or held):
             held.append(record)
@@ -195,18 +211,20 @@ def data_rows(records: Iterable[Record], layout: Layout, settings: Settings) -> 
         yield record if len(cells) == width else _fitted(record, width, settings)
     if held:
         line, cells = held[0]
-        notice(f"{settings.name}: {quoted(cells[0])}, from line {line} on, is not read as data.")
+        cause = f"{quoted(cells[0])}, from line {line} on, is not read as data."
+        settings.notice(cause, code="footer")
 
 
-def _may_be_footer(cells: list[str], width: int, after_gap: object) -> bool:
-    first = cells[0]
+def _may_be_footer(cells: list[Any], width: int, after_gap: object) -> bool:
+    if not isinstance(first := cells[0], str):
+        return False
     if first.strip().lower() in _TOTALS:
-        return not any(is_word(trimmed(cell)) for cell in cells[1:])
+        return not any(is_word(trimmed(str(cell))) for cell in cells[1:])
     if first.startswith("#") and len(cells) < width:
         return True
-    if (len(cells) == width and cells[1]) or not is_word(first):
+    if (len(cells) == width and cells[1] != "") or not is_word(first):
         return False
-    alone = not any(cells[1:])
+    alone = cells.count("") == len(cells) - 1
     sentence = ": " in first or first.count(" ") > 3
     return (alone and (sentence or bool(after_gap))) or (len(cells) < width and sentence)
 
@@ -214,12 +232,13 @@ def _may_be_footer(cells: list[str], width: int, after_gap: object) -> bool:
 def _fitted(record: Record, width: int, settings: Settings) -> Record:
     line, cells = record
     if len(cells) < width or any(map(str.strip, cells[width:])):
-        cause = "Put quotes round a cell that holds the separator"
+        cure = "Put quotes round a cell that holds the separator"
         if len(cells) < width:
-            cause = "A missing value needs an empty cell"
-        raise settings.error(
+            cure = "A missing value needs an empty cell"
+        cause = (
             f"the row has {len(cells)} cell{'s' * (len(cells) > 1)}, and the table {width} "
-            f"column{'s' * (width > 1)}. {cause}. Or set `separator` or `skip_rows`.",
-            line,
+            f"column{'s' * (width > 1)}. {cure}. Or set "
         )
+        parts = [cause, Option("separator"), " or ", Option("skip_rows"), "."]
+        raise settings.error(parts, line, code="uneven_row")
     return line, cells[:width]

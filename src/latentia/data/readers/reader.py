@@ -1,5 +1,6 @@
 """One reader for every verb, and for Python."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,16 +10,25 @@ from scipy import sparse
 
 from latentia.core.memory import require_memory
 from latentia.data.readers.arrays import read_array
-from latentia.data.readers.delimited import HEAD_LINES, find_separator, records
-from latentia.data.readers.formats import binary_format, text_lines
-from latentia.data.readers.json_lines import json_records, looks_like_json
+from latentia.data.readers.cells import spelled, trimmed
+from latentia.data.readers.delimited import HEAD_LINES, Record, find_separator, records
+from latentia.data.readers.json_lines import json_table, looks_like_json
 from latentia.data.readers.sequences import event_counts, looks_like_sequences
 from latentia.data.readers.settings import Settings
-from latentia.data.readers.sources import Source, read_bytes, source_name, suffix_of
-from latentia.data.readers.table import adjusted, table_from
+from latentia.data.readers.sources import Source, decode, read_bytes, source_name, suffix_of
+from latentia.data.readers.table import adjusted, delimited_table, table_from
 from latentia.data.readers.workbook import sheet_records
 
 _MEMORY_PER_BYTE = 8  # of text, at the peak of reading it
+_OPENINGS = {
+    b"PAR1": "Parquet",
+    b"\x93NUMPY": ".npy",
+    b"MATLAB 5.0": "MATLAB",
+    b"MATLAB 7.3": "MATLAB",
+    b"%%MatrixMarket": "Matrix Market",
+    b"\xd0\xcf\x11\xe0": "workbook",
+}
+_SUFFIXES = {".mat": "MATLAB", ".mtx": "Matrix Market", ".npy": ".npy", ".parquet": "Parquet"}
 
 
 def read(
@@ -71,21 +81,51 @@ def read_with(source: Source, settings: Settings) -> Any:
         return read_images(source)
     data, suffix = read_bytes(source), suffix_of(source)
     form = binary_format(data, suffix, settings)
-    if form == "Excel":
+    if form == "workbook":
         return table_from(iter(sheet_records(data, settings)), settings)
     if form is not None:
         return _with_options(read_array(data, form, settings), settings)
     require_memory(_MEMORY_PER_BYTE * len(data), f"reading {settings.name}")
-    lines = text_lines(data, settings)
-    del data
-    start = next(filter(str.strip, lines), "")
-    if looks_like_sequences(start, suffix):
-        return adjusted(event_counts(lines, settings), settings)
-    if looks_like_json(start, suffix):
-        names, rows = json_records(lines, settings)
-        return table_from(rows, settings, names=names)
-    separator = find_separator(lines[:HEAD_LINES], settings)
-    return table_from(records(lines, separator, settings), settings, separator)
+    data = decode(data, settings).encode(errors="replace")
+    start = data[: 2**20].decode(errors="ignore").split("\n")[settings.skip_rows :]
+    if looks_like_sequences(first := next(filter(str.strip, start), ""), suffix):
+        return adjusted(event_counts(_lines(data.decode(), settings), settings), settings)
+    if looks_like_json(first, suffix):
+        return json_table(_lines(data.decode(), settings), settings)
+    return delimited_table(data, settings)
+
+
+def text_records(source: Source, settings: Settings) -> list[Record] | None:
+    """A text file's or a sheet's rows, of any lengths, as text. None for any other format."""
+    data, suffix = read_bytes(source), suffix_of(source)
+    form = binary_format(data, suffix, settings)
+    if form == "workbook":
+        found = sheet_records(data, settings)
+    elif form or suffix in (".json", ".jsonl", ".ndjson"):
+        return None
+    else:
+        lines = [line + "\n" for line in _lines(decode(data, settings), settings)]
+        found = list(records(lines, find_separator(lines[:HEAD_LINES], settings), settings))
+    return [(line, [trimmed(spelled(cell)) for cell in cells]) for line, cells in found]
+
+
+def binary_format(data: bytes, suffix: str, settings: Settings) -> str | None:
+    """None for text. A file's first bytes count for more than its name."""
+    if data.startswith(b"PK\3\4"):
+        if suffix in (".xlsx", ".xlsm") or re.search(rb"xl/workbook|opendocument.spread", data):
+            return "workbook"
+        if suffix == ".npz" or b".npy" in data[:300]:
+            return ".npz"
+        cause = "this archive is not a workbook or an .npz file. Unpack it, or save a CSV."
+        raise settings.error(cause, code="unknown_format")
+    for opening, form in _OPENINGS.items():
+        if data.startswith(opening) and (form != "Parquet" or b"\0" in data):
+            return form
+    return _SUFFIXES.get(suffix) if data else None
+
+
+def _lines(text: str, settings: Settings) -> list[str]:
+    return text.split("\n")[settings.skip_rows :]
 
 
 def _with_options(values: Any, settings: Settings) -> Any:
@@ -96,7 +136,9 @@ def _with_options(values: Any, settings: Settings) -> Any:
     if not (retyped or settings.columns or settings.drop):
         return values
     if values.ndim != 2 or (retyped and sparse.issparse(values)):
-        raise settings.error("these options need a dense table of rows and columns.")
+        raise settings.error(
+            "these options need a dense table of rows and columns.", code="not_a_table"
+        )
     places = {f"column{j + 1}": j for j in range(values.shape[1])}
     if sparse.issparse(values):
         return values[:, [places[name] for name in settings.choose(list(places))[0]]]

@@ -1,18 +1,19 @@
-"""Rows one at a time, each as soon as its line arrives, spelled as for the reader of files."""
+"""Rows one at a time, each as soon as its line arrives, by the rules for whole files."""
 
-import codecs
 import math
 import os
-import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from latentia.core.messages import InputError
-from latentia.data.readers.cells import is_number, is_value, trimmed
+from latentia.data.readers.cells import GAPS, is_gap, is_number, is_value, parse_number, trimmed
+from latentia.data.readers.columns import Column
 from latentia.data.readers.delimited import (
     HEAD_LINES,
     Record,
@@ -20,60 +21,101 @@ from latentia.data.readers.delimited import (
     records,
     whole_records,
 )
-from latentia.data.readers.formats import binary_format
 from latentia.data.readers.json_lines import json_rows, looks_like_json
 from latentia.data.readers.layout import data_rows, find_layout
-from latentia.data.readers.reader import read
+from latentia.data.readers.reader import binary_format, read_with
 from latentia.data.readers.sequences import looks_like_sequences
 from latentia.data.readers.settings import Settings, quoted
-from latentia.data.readers.sources import (
-    Source,
-    check_encoding,
-    decode,
-    evident_encoding,
-    opened,
-    source_name,
-    suffix_of,
-)
-from latentia.data.readers.speller import Speller, Value
-from latentia.data.readers.table import name_columns
+from latentia.data.readers.sources import Source, arriving_lines, opened, source_name, suffix_of
 
-MAX_LINE_BYTES = 2**26
-_LINE_END = re.compile(r"\r\n|\r|\n")
+Value = float | bool | str
+Rows = Iterator[tuple[int, dict[str, Value]]]
 
 
-def read_rows(source: Source, **options: Any) -> Iterator[tuple[int, dict[str, Value]]]:
+def read_rows(source: Source, **options: Any) -> Rows:
     """Each row's line number and values. Text is never held whole; other formats are."""
     settings, suffix = Settings(name=source_name(source), **options), suffix_of(source)
     is_file = source != "-" and os.path.isfile(source)
     if os.path.isdir(source) or (is_file and _needs_whole_file(source, suffix, settings)):
-        yield from _rows_of(read(source, **options), settings)
+        yield from _rows_of(read_with(source, settings))
         return
     with opened(source) as file:
-        lines: Iterator[str] = islice(_lines(file, settings), settings.skip_rows, None)
+        lines: Iterator[str] = islice(arriving_lines(file, settings), settings.skip_rows, None)
         head, lines = _look_ahead(lines) if is_file else _up_to_first_row(lines, settings)
         if looks_like_json(next(filter(str.strip, head), ""), suffix):
-            separator, (names, rows) = None, _json_table(lines, settings)
-            places, sample = {name: j for j, name in enumerate(names)}, list[Record]()
+            separator, sample, (places, rows) = None, list[Record](), _json_table(lines, settings)
         else:
             separator = find_separator(head, settings)
             places, rows, sample = _delimited_table(head, lines, separator, settings)
-        chosen = settings.choose(list(places))[0]
-        speller = Speller(settings, separator, chosen)
-        speller.learn({name: places[name] for name in chosen}, sample if is_file else [])
+        columns = _Columns(settings.choose(list(places))[0], separator, settings)
+        for name in columns.kinds if is_file and sample else ():
+            columns.learn(name, [row[places[name]] for _, row in sample], [n for n, _ in sample])
         for line, cells in rows:
-            yield line, {name: speller.value(name, cells[places[name]], line) for name in chosen}
+            yield line, {n: columns.value(n, cells[places[n]], line) for n in columns.kinds}
+
+
+class _Columns:
+    """What `Column` has found so far, from a file's first rows or from a pipe's first values."""
+
+    def __init__(self, kinds: dict[str, Any], separator: str | None, settings: Settings) -> None:
+        self.kinds, self._separator, self._settings = kinds, separator, settings
+        self._mark, self._line = settings.decimal, 0
+        self._units: dict[str, str] = {}
+        self._lone_words: dict[str, Any] = {}  # each may yet prove a stray word among numbers
+        self._missing = {parse_number(text, self._mark or ".") for text in settings.missing}
+        self._read = lru_cache(maxsize=2**16, typed=True)(self._read_cell)
+
+    def learn(self, name: str, cells: list[Any], lines: list[int]) -> Column:
+        given = pa.array(cells, pa.string()) if self._separator else pd.Series(cells, dtype=object)
+        column = Column(name, given, lines, self._settings)
+        if not all(
+            is_gap(text := trimmed(str(c))) or text in self._settings.missing for c in cells
+        ):
+            self.kinds[name] = column.kind(self.kinds[name])
+            self._units.setdefault(name, column.unit)
+        if self.kinds[name] == "number":
+            self._mark = self._mark or column.evident_mark()
+        return column
+
+    def value(self, name: str, cell: Any, line: int) -> Value:
+        if self.kinds[name] == "number":
+            number = cell
+            if isinstance(cell, str):
+                cell = trimmed(cell).removesuffix(self._units.get(name, ""))
+                is_settled = self._mark or not ("." in cell or "," in cell)
+                number = parse_number(cell, self._mark or ".") if is_settled else None
+            if type(number) in (int, float) and abs(number) < 1e300:
+                return math.nan if number in self._missing else float(number)
+        elif self.kinds[name] in ("words", "text") and name not in self._lone_words:
+            is_plain = isinstance(cell, str) and cell.isascii() and cell == trimmed(cell)
+            if is_plain and cell not in GAPS and cell not in self._settings.missing:
+                return cell  # an identifier is new in each row, and needs no rule
+        self._line = line
+        return self._read(name, cell, self.kinds[name])
+
+    def _read_cell(self, name: str, cell: Any, kind: str | None) -> Value:
+        if not self._separator and isinstance(cell, str) and kind is None:
+            self.kinds[name] = "text" if cell else None  # JSON's strings are believed
+        cells = [cell]
+        if name in self._lone_words and cell != self._lone_words[name] and not is_gap(cell):
+            word = self._lone_words.pop(name)
+            if is_number(cell):
+                cells, self.kinds[name] = [word, cell], None
+        column = self.learn(name, cells, [self._line] * len(cells))
+        if kind is None and self.kinds[name] == "words":
+            self._lone_words[name] = cell
+        kind = self.kinds[name] or "number"
+        return _plain(column.values(kind, self._mark, self._separator, GAPS)[-1])
 
 
 def _needs_whole_file(source: Source, suffix: str, settings: Settings) -> bool:
     with opened(source) as file:
         start = file.read(4096)
-    sequences = looks_like_sequences(start.decode("latin-1"), suffix)
-    is_zip = start.startswith(b"PK\x03\x04")
-    return sequences or is_zip or suffix == ".json" or bool(binary_format(start, suffix, settings))
+    whole = looks_like_sequences(start.decode("latin-1"), suffix) or start.startswith(b"PK\3\4")
+    return whole or suffix == ".json" or bool(binary_format(start, suffix, settings))
 
 
-def _rows_of(table: Any, settings: Settings) -> Iterator[tuple[int, dict[str, Value]]]:
+def _rows_of(table: Any) -> Rows:
     if isinstance(table, pd.DataFrame):
         names, rows = list(table.columns), table.itertuples(index=False, name=None)
     else:
@@ -90,32 +132,6 @@ def _plain(value: Any) -> Value:
     if pd.api.types.is_bool(value):
         return bool(value)
     return float(value) if pd.api.types.is_number(value) else str(value)
-
-
-def _lines(file: Any, settings: Settings) -> Iterator[str]:
-    """Bytes are taken as they come. Latin-1 carries them to `decode`, a line at a time."""
-    stated = settings.encoding and check_encoding(settings.encoding)
-    stated = stated or evident_encoding(file.peek(4))
-    decoder = codecs.getincrementaldecoder(stated or "latin-1")()
-    pending, number, after_return = "", 0, False
-    while True:
-        piece = file.read1(2**16)
-        try:
-            text = decoder.decode(piece, final=not piece)
-        except UnicodeError:
-            raise settings.error(f"the text after line {number} is not in {stated}.") from None
-        fresh = text.removeprefix("\n") if after_return else text
-        after_return = text.endswith("\r") if text else after_return
-        *whole, pending = _LINE_END.split(pending + fresh + ("" if piece else "\n"))
-        for line in whole:
-            number += 1
-            if not stated and not (line.isascii() and line.isprintable()):
-                line = decode(line.encode("latin-1"), settings.name, first_line=number)
-            yield line + "\n"
-        if len(pending) > MAX_LINE_BYTES:
-            raise settings.error(f"the line is over {MAX_LINE_BYTES >> 20} MB long.", number + 1)
-        if not piece:
-            return
 
 
 def _look_ahead(lines: Iterator[str]) -> tuple[list[str], Iterator[str]]:
@@ -165,22 +181,23 @@ def _delimited_table(
     sample = [
         (line, cells) for line, cells in body if len(cells) == width and cells != layout.header
     ]
-    places, _ = name_columns(layout, lambda j: not any(cells[j].strip() for _, cells in sample))
+    places, _ = layout.places(lambda j: not any(cells[j].strip() for _, cells in sample))
     rows = islice(records(lines, separator, settings), layout.first_row, None)
     return places, data_rows(rows, layout, settings), sample
 
 
-def _json_table(lines: Iterable[str], settings: Settings) -> tuple[list[str], Iterator[Record]]:
+def _json_table(
+    lines: Iterable[str], settings: Settings
+) -> tuple[dict[str, int], Iterator[Record]]:
     rows = json_rows(lines, settings)
-    first = next(rows, None)
-    if first is None:
-        raise settings.error("there are no rows.")
-    names = list(first[1])
+    if (first := next(rows, None)) is None:
+        raise settings.error("there are no rows.", code="no_rows")
 
     def in_order() -> Iterator[Record]:
         for line, cells in chain([first], rows):
             if not settings.columns and (new := cells.keys() - first[1].keys()):
-                raise settings.error(f"the first row has no key {quoted(min(new))}.", line)
-            yield line, [cells.get(name, "") for name in names]
+                cause = f"the first row has no key {quoted(min(new))}."
+                raise settings.error(cause, line, code="unknown_column")
+            yield line, ["" if cells.get(name) is None else cells[name] for name in first[1]]
 
-    return names, in_order()
+    return {name: j for j, name in enumerate(first[1])}, in_order()

@@ -21,9 +21,9 @@ def event_counts(lines: list[str], settings: Settings) -> pd.DataFrame:
         header = not any(map(str.isdecimal, rows[0][1])) and all(map(str.isdecimal, rows[1][1]))
     names = rows.pop(0)[1] if header and rows else []
     if not rows:
-        raise settings.error("there are no sequences.")
+        raise settings.error("there are no sequences.", code="no_rows")
     if len(set(names)) < len(names):
-        raise settings.error("two kinds of event have the same name.")
+        raise settings.error("two kinds of event have the same name.", code="duplicate_column")
     if names:
         places = {str(j + 1): j for j in range(len(names))}
     else:
@@ -36,5 +36,5 @@ def event_counts(lines: list[str], settings: Settings) -> pd.DataFrame:
             counts[i] = np.bincount([places[event] for event in events], minlength=len(names))
         except KeyError as unknown:
             cause = f"{quoted(unknown.args[0])} is not an event's number, from 1 to {len(names)}."
-            raise settings.error(cause, line) from None
+            raise settings.error(cause, line, code="bad_value") from None
     return pd.DataFrame(counts, columns=names)

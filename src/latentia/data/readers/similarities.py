@@ -13,16 +13,14 @@ import numpy as np
 import pandas as pd
 
 from latentia.core.memory import require_memory
-from latentia.core.messages import InputError, warn
+from latentia.core.messages import InputError, Option
 from latentia.data.readers.cells import parse_number
-from latentia.data.readers.grid import read_grid
-from latentia.data.readers.reader import read
+from latentia.data.readers.reader import read_with, text_records
 from latentia.data.readers.settings import Settings, quoted
-from latentia.data.readers.sources import Source, source_name, suffix_of
+from latentia.data.readers.sources import Source, source_name
 from latentia.data.readers.table import table_from
 from latentia.data.similarities import PAIR_WIDTHS, padded, pair_columns, triangle_side
 
-_NOT_GRIDS = {".npy", ".npz", ".mat", ".mtx", ".parquet", ".json", ".jsonl", ".ndjson"}
 _DECIMAL_COMMA = re.compile(r"[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?")
 _MARGINS = {"total", "totals", "sum", "mean", "average"}
 
@@ -43,14 +41,12 @@ def read_similarities(source: Source, **options: Any) -> Any:
                 f"{source} is a folder with no files in it.", code="no_rows", file=source
             )
         return [read_similarities(path, **options) for path in paths]
-    if suffix_of(source) in _NOT_GRIDS:
-        values = read(source, **options)
+    settings = Settings(name=source_name(source), **options)
+    if (found := text_records(source, settings)) is None:
+        values = read_with(source, settings)
         is_stack = values.ndim == 3 and values.shape[0] == values.shape[1] != values.shape[2]
         return np.moveaxis(values, 2, 0) if is_stack else values  # as MATLAB users stack them
-    settings = Settings(name=source_name(source), **options)
-    layout = {name: options.get(name) for name in ("separator", "sheet", "encoding", "skip_rows")}
-    grid = read_grid(source, **layout)
-    rows = [_trimmed(line, cells) for line, cells in zip(grid.lines, grid.rows, strict=True)]
+    rows = [_trimmed(line, cells) for line, cells in found]
     rows = [row for row in rows if row.cells and not _is_comment(row)]
     if settings.decimal is None:
         commas = any(_DECIMAL_COMMA.fullmatch(cell) for row in rows[:50] for cell in row.cells[1:])
@@ -59,12 +55,8 @@ def read_similarities(source: Source, **options: Any) -> Any:
         return _pairs(rows, settings)
     matrices = [_matrix(header, body, settings) for header, body in _blocks(rows, settings)]
     if not matrices:
-        raise settings.error("there are no rows of numbers.")
+        raise settings.error("there are no rows of numbers.", code="no_rows")
     return matrices if len(matrices) > 1 else matrices[0]
-
-
-def _notice(settings: Settings, text: str, code: str) -> None:
-    warn(f"{settings.name}: {text}", code=code, file=settings.name)
 
 
 def _trimmed(line: int, cells: list[str]) -> _Row:
@@ -169,12 +161,10 @@ def _values(row: _Row, skip: int, settings: Settings) -> list[float]:
     values = [_number(cell, settings) for cell in row.cells[skip:]]
     if None in values:
         j = values.index(None) + skip
-        raise settings.error(
-            f"cell {j + 1} holds {quoted(row.cells[j])}, which is not a number. If it marks a "
-            f"missing value, use `missing=[{quoted(row.cells[j])}]`. To leave out a column of "
-            "notes, use `drop`.",
-            row.line,
-        )
+        cause = f"cell {j + 1} holds {quoted(row.cells[j])}, which is not a number. "
+        cures = ["If it marks a missing value, use ", Option("missing", [row.cells[j]]), ". "]
+        cures += ["To leave out a column of notes, use ", Option("drop"), "."]
+        raise settings.error([cause, *cures], row.line, code="not_a_number")
     return values  # type: ignore[return-value]
 
 
@@ -193,9 +183,8 @@ def _without_margins(
     settings.drop = [name for name in dropped - extra if name in header] if extra else settings.drop
     for last in dict.fromkeys([header[-1], labels[-1]]):
         if last.lower() in _MARGINS and last not in extra and len(body) > 1:
-            _notice(
-                settings, f"{quoted(last)} was left out, as a margin and not an item.", "margin"
-            )
+            cause = f"{quoted(last)} was left out, as a margin and not an item."
+            settings.notice(cause, code="margin")
             extra.add(last)
     gone = {j + 1 for j, name in enumerate(header) if name in extra}
     rows = [
@@ -224,18 +213,17 @@ def _matrix(header: list[str] | None, body: list[_Row], settings: Settings) -> p
     require_memory(48.0 * len(rows) * width, f"reading {settings.name}")
     if header and width > len(header):
         cause = f"there are {width} values, and the header names {len(header)} items."
-        raise settings.error(cause, body[lengths.index(max(lengths))].line)
+        raise settings.error(cause, body[lengths.index(max(lengths))].line, code="uneven_row")
     if not side:
         width = max(width, min(len(rows), max(row.width for row in body) - labelled))
         for line in [row.line for row in body if row.width - labelled < width][:1]:
-            _notice(
-                settings, f"short rows, such as line {line}, end in missing values.", "short_rows"
-            )
+            cause = f"short rows, such as line {line}, end in missing values."
+            settings.notice(cause, code="short_rows")
     frame = pd.DataFrame(padded(rows, width), labels if labelled else None, header, np.float64)
     if len(rows) == width - 1 and header:  # a triangle without its diagonal
         frame = _with_empty_row(frame, labelled)
     elif side and not (header or labelled or _has_diagonal(rows, 0 if side == "upper" else -1)):
-        _notice(settings, "the triangle was read as having no diagonal.", "no_diagonal")
+        settings.notice("the triangle was read as having no diagonal.", code="no_diagonal")
         frame = pd.DataFrame(padded([*rows, []] if side == "upper" else [[], *rows], width + 1))
     return _chosen(frame, settings)
 

@@ -1,92 +1,50 @@
-"""Excel workbooks."""
+"""Excel and OpenDocument workbooks."""
 
 import io
-import warnings
+import re
 import zipfile
-from collections.abc import Iterator
-from typing import Any
+from functools import cache
+
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from latentia.core.memory import require_memory
-from latentia.core.messages import InputError
-from latentia.data.readers.cells import as_cell
 from latentia.data.readers.delimited import Record
-from latentia.data.readers.settings import Settings, notice, quoted, some_of
+from latentia.data.readers.settings import Settings
+
+_UNCOMPUTED = re.compile(
+    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
 
 
 def sheet_records(data: bytes, settings: Settings) -> list[Record]:
-    """The rows of the sheet that are not blank, all of one width."""
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")
-            unpacked = sum(item.file_size for item in zipfile.ZipFile(io.BytesIO(data)).infolist())
-            require_memory(3 * unpacked, f"reading {settings.name}")
-            sheet = _choose(_open(data, values=True), settings)
-            rows = dict(_rows(sheet, settings))
-            width = max(map(len, rows.values()), default=0)
-            records = [(line, row + [""] * (width - len(row))) for line, row in rows.items()]
-            if any("" in row for _, row in records):
-                _refuse_uncomputed(data, sheet, settings)
-            return records
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl passes on whatever zip or XML raised
-        raise settings.error(f"it is not a whole Excel workbook ({error}).") from None
+    """The rows of the sheet that are not blank, all of one width. An empty cell is ""."""
+    with settings.parsing("workbook"):
+        archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
+        unpacked = sum(item.file_size for item in archive.infolist()) if archive else len(data)
+        require_memory(3 * unpacked, f"reading {settings.name}")
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
 
+        @cache
+        def rows(name: str) -> list[Record]:
+            grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            numbered = [*enumerate(grid, start=1)][settings.skip_rows :]
+            return [(line, row) for line, row in numbered if any(str(c).strip() for c in row)]
 
-def _open(data: bytes, *, values: bool) -> Any:
-    import openpyxl
+        def holds_table(name: str) -> bool:
+            """Rather than a few lines of notes."""
+            return sum(len(row) - row.count("") > 1 for _, row in rows(name)) >= 3
 
-    book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=values)
-    for sheet in book.worksheets:
-        sheet.reset_dimensions()  # some programs state them wrongly
-    return book
-
-
-def _rows(sheet: Any, settings: Settings) -> Iterator[Record]:
-    for line, values in enumerate(sheet.iter_rows(values_only=True), start=1):
-        cells = [as_cell(value, settings.decimal) for value in values]
-        while cells and not cells[-1].strip():
-            cells.pop()
-        if cells and line > (settings.skip_rows or 0):
-            yield line, cells
-
-
-def _choose(book: Any, settings: Settings) -> Any:
-    titles = [sheet.title for sheet in book.worksheets]
-    if settings.sheet is not None:
-        numbered = {str(number): title for number, title in enumerate(titles, start=1)}
-        wanted = str(settings.sheet)
-        title = wanted if wanted in titles else numbered.get(wanted)
-        if title is None:
-            raise settings.error(f"there is no sheet {quoted(wanted)}. It has {some_of(titles)}.")
-        return book[title]
-    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    used = [sheet for sheet in visible if any(_rows(sheet, settings))]
-    if len(used) <= 1:
-        return (used or book.worksheets)[0]
-    tables = [sheet for sheet in used if _holds_table(sheet, settings)]
-    if len(tables) != 1:
-        names = [sheet.title for sheet in tables or used]
-        raise settings.error(
-            f"it has the sheets {some_of(names)}. Choose one, as in `sheet={quoted(names[0])}`."
-        )
-    notice(f"{settings.name}: reading the sheet {quoted(tables[0].title)}. `sheet` picks another.")
-    return tables[0]
-
-
-def _holds_table(sheet: Any, settings: Settings) -> bool:
-    """Rather than a few lines of notes."""
-    wide = (cells for _, cells in _rows(sheet, settings) if sum(map(bool, cells)) > 1)
-    return all(next(wide, None) for _ in range(3))
-
-
-def _refuse_uncomputed(data: bytes, sheet: Any, settings: Settings) -> None:
-    """A formula that no spreadsheet has computed yet would pass for a missing value."""
-    formulas = _open(data, values=False)[sheet.title]
-    for written, computed in zip(formulas.iter_rows(), sheet.iter_rows(), strict=True):
-        for cell, result in zip(written, computed, strict=True):
-            if cell.data_type == "f" and result.value is None and result.data_type == "n":
-                raise settings.error(
-                    f"the formula in {cell.coordinate} has no value yet. "
-                    "Open the workbook in a spreadsheet, and save it again."
-                )
+        names = book.sheet_names
+        if settings.sheet is None:
+            shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+            names = [name for name in shown if rows(name)] or names[:1]
+        name = settings.choose_part("sheet", names, lambda: [*filter(holds_table, names)])
+        part = f"xl/worksheets/sheet{book.sheet_names.index(name) + 1}.xml"
+        # Calamine gives a formula that was never computed as a missing value.
+        if archive and part in archive.namelist() and (f := _UNCOMPUTED.search(archive.read(part))):
+            raise settings.error(
+                f"the formula in {f[1].decode()} has no value yet. "
+                "Open the workbook in a spreadsheet, and save it again.",
+                code="uncomputed_formula",
+            )
+        return rows(name)
