@@ -69,7 +69,7 @@ def test_ancestry_gives_what_copying_would_in_far_less_room(rng, window):
             choices = np.column_stack([choices[parents], chosen])
             fills = np.hstack([fills[parents], filled.T])
         ancestry.extend(steps)
-    found, found_fills = ancestry.lines(np.arange(n))
+    found, found_fills = ancestry.paths(np.arange(n))
     np.testing.assert_array_equal(found, choices[:, -(window or 0) :])
     np.testing.assert_array_equal(found_fills, fills[:, -found_fills.shape[1] :])
     assert sum(segment.choices.size for segment in ancestry.segments) < choices.size / 4
@@ -79,10 +79,10 @@ def test_ancestry_gives_what_copying_would_in_far_less_room(rng, window):
 def test_the_backlog_holds_the_latest_rows(sizes, window):
     backlog, rows = Backlog(window), np.arange(sum(sizes))
     for batch in np.split(rows, np.cumsum(sizes)[:-1]):
-        backlog.append([batch])
-    np.testing.assert_array_equal(backlog.rows()[0], rows[-(window or 0) :])
+        backlog.append({"x": batch})
+    np.testing.assert_array_equal(backlog.rows()["x"], rows[-(window or 0) :])
     assert len(backlog.batches) <= 12
-    assert sum(len(batch[0]) for batch in backlog.batches) < 2 * (window or len(rows))
+    assert sum(len(batch["x"]) for batch in backlog.batches) < 2 * (window or len(rows))
 
 
 def test_ctrl_c_waits_for_the_end_of_a_block():

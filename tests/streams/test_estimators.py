@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import latentia
 from latentia import CRPMixture, InputError, StreamingFeatures, StreamingMixture
 from latentia import likelihoods as L
 from latentia.datasets import make_blocks, make_stream
+from latentia.store import model_file
 
 QUIET = {"random_state": 0, "verbose": False}
 SMALL = QUIET | {"n_particles": 10, "n_initial": 20, "rejuvenation": 2}
@@ -132,6 +134,41 @@ def test_a_window_keeps_memory_flat(kind):
     assert sizes[None][-1] > 3 * sizes[100][-1]
 
 
+@pytest.mark.parametrize("kind", ["mixed", "images"])
+def test_threads_take_turns_and_lose_no_row(kind):
+    Model, X = STREAMS[kind][0], STREAMS[kind][1](120)
+    model, X = Model(**SMALL), X.set_axis([f"r{i}" for i in range(120)])
+    with ThreadPoolExecutor(4) as pool:
+        [*pool.map(model.partial_fit, (X[i : i + 5] for i in range(0, 120, 5)))]
+    order = model.history_.index
+    assert sorted(order) == sorted(X.index)
+    assert model.log_evidence_ == Model(**SMALL).fit(X.loc[order]).log_evidence_
+
+
+@pytest.mark.parametrize("n", [10, 60])
+@pytest.mark.parametrize("kind", STREAMS)
+def test_a_file_without_the_rows_predicts_but_cannot_go_on(kind, n, tmp_path):
+    Model, X = STREAMS[kind][0], STREAMS[kind][1](60)
+    model = Model(**SMALL).fit(X[:n])
+    model.save(tmp_path / "model.npz", data=False)
+    assert model_file.read(tmp_path / "model.npz")[1]["data"] is None
+    light = latentia.load(tmp_path / "model.npz")
+    np.testing.assert_array_equal(light.score_samples(X[:n]), model.score_samples(X[:n]))
+    pd.testing.assert_frame_equal(light.result().summary, model.summary())
+    with pytest.raises(InputError) as refusal:
+        light.partial_fit(X[:1])
+    assert refusal.value.code == "no_data"
+
+
+def test_identifiers_are_left_out_of_features():
+    table = images(30).add_prefix("pixel")
+    named = table.assign(id=np.arange(30) * 7 + 1000, who=[f"w{i}" for i in range(30)])
+    model = StreamingFeatures(**SMALL).fit(named)
+    assert list(model.feature_names_in_) == list(table)
+    assert model.notices_[0].fields["columns"] == ["id", "who"]
+    assert model.transform(table).shape == (30, len(model.names_))
+
+
 def test_a_posterior_is_not_changed_by_later_rows():
     model = StreamingMixture(**SMALL).fit(mixed()[:50])
     early, expected = model.posterior_, StreamingMixture(**SMALL).fit(mixed()[:50]).posterior_
@@ -164,7 +201,7 @@ def test_columns_that_say_nothing_at_first_are_not_lost(rng):
     }
     model = StreamingMixture(**SMALL | {"n_initial": 40}).fit(pd.DataFrame(columns))
     assert {*model.components_} == {"size", "place=here", "place=there", *[*columns][2:5]}
-    assert "Left out as missing from the first 40 rows: never." in model.notices_
+    assert "Left out as missing from the first rows: never." in model.notices_
     assert model.history_["surprise"][100] > model.history_["surprise"][60:100].median() + 2
 
 

@@ -17,11 +17,13 @@ from scipy.special import logsumexp
 
 from latentia import StreamingFeatures, StreamingMixture
 from latentia import likelihoods as L
+from latentia.data.schema import Schema
 from latentia.inference.particle_filter import Plan
+from latentia.likelihoods import auto
 from latentia.models.features.linear.units import Units
 from latentia.models.features.streaming.filter import FeatureFilter
 from latentia.models.features.streaming.view import FeatureView
-from latentia.models.mixture.streaming.encoding import bind
+from latentia.models.mixture.streaming.encoding import StreamLayout
 from latentia.models.mixture.streaming.filter import MixtureFilter
 from latentia.priors import CRP, IBP
 from tests.features_linear.test_exact_moves import log_likelihood
@@ -89,15 +91,17 @@ def test_a_rows_report_is_exact():
 def test_the_mixtures_evidence_is_unbiased(rng, monkeypatch, name, setting):
     monkeypatch.setattr("latentia.inference.particle_filter.MAX_BOOST", 1)
     table, exact = pd.DataFrame(ALL_CASES[name][0]), exact_posterior(name, CRP(1.3))
-    layout = bind(ALL_CASES[name][1], table[:1])[1]
+    layout = auto.bind(ALL_CASES[name][1], table[:1], is_stream=True).layout
+    fresh = MixtureFilter(SETTINGS[setting], rng, StreamLayout(layout.parts, layout.schema), 1.3)
+    fresh.start(table[:1])
     total = logsumexp([*exact.values()])
 
     def statistics(z, counts, weights):
         return [weights.sum(), weights @ counts, weights @ (z[:, -1] == z[:, -2])]
 
     estimates = []
-    for f in runs(rng, MixtureFilter(SETTINGS[setting], rng, layout, 1.3, table[:1]), table, 300):
-        z = f.ancestry.lines(np.arange(len(f.counts)))[0]
+    for f in runs(rng, fresh, table, 300):
+        z = f.ancestry.paths(np.arange(len(f.counts)))[0]
         estimates.append(statistics(z, f.counts, f.weights * np.exp(f.log_evidence - total)))
     z = np.array([*exact])
     assert_unbiased(estimates, statistics(z, z.max(axis=1) + 1, np.exp([*exact.values()] - total)))
@@ -154,12 +158,15 @@ def exact_features(offset):
 def test_the_feature_filters_evidence_is_unbiased(rng, monkeypatch, setting, offset):
     monkeypatch.setattr("latentia.inference.particle_filter.MAX_BOOST", 2)
     (total, exact), units = exact_features(offset), Units(np.zeros(2), np.ones(2), 1.0, np.ones(2))
-    fresh = FeatureFilter(SETTINGS[setting], rng, units, HYPER, np.zeros(4, bool), offset, IMAGES)
+    fresh = FeatureFilter(
+        SETTINGS[setting], rng, Schema.of(range(2)), units, HYPER, np.zeros(4, bool), offset
+    )
+    fresh.start(table := pd.DataFrame(IMAGES))
     estimates = [
         feature_statistics(
             FeatureView(f).posterior.features, f.weights * np.exp(f.log_evidence - total)
         )
-        for f in runs(rng, fresh, IMAGES, 600)
+        for f in runs(rng, fresh, table, 600)
     ]
     assert_unbiased(estimates, exact)
 

@@ -52,6 +52,22 @@ def test_a_bad_row_is_named_and_the_mended_file_resumes(run, lines, tmp_path, op
         assert (tmp_path / "cut" / name).read_text() == (tmp_path / "whole" / name).read_text()
 
 
+@pytest.mark.parametrize("options", [[], ["--features"]])
+def test_the_saved_model_predicts_and_reports(run, lines, tmp_path, capsys, options):
+    run(lines, *options, "--out", tmp_path / "out")
+    model = latentia.load(tmp_path / "out" / "model.npz")
+    assert model.source_position_["count"] == 80
+    assert main(["predict", str(tmp_path / "out"), str(tmp_path / "rows.csv"), "--json"]) == 0
+    said = [*map(json.loads, capsys.readouterr().out.splitlines())]
+    assert len(said) == 80
+    if options:
+        assert {f"feature_{name}" for name in model.names_} < said[0].keys()
+    else:
+        assert {line["cluster"] for line in said} <= {*model.names_}
+    assert main(["report", str(tmp_path / "out"), "--out", str(tmp_path / "again.html")]) == 0
+    assert "After 80 rows" in (tmp_path / "again.html").read_text()
+
+
 def test_a_ragged_row_keeps_the_rows_before_it(run, lines):
     said, err = run([*lines[:20], "1,2,True,a,surplus\n", *lines[20:]], status=2)
     assert len(said) == 19

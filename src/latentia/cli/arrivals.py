@@ -21,12 +21,12 @@ def _checksum(row: Row, before: int = 0) -> int:
 
 
 @dataclass
-class Taken:
+class SourcePosition:
     """Enough about the rows that a model has taken to know them when they come again."""
 
     count: int = 0
-    checksum: int = 0
-    head: list[int] = field(default_factory=list)
+    checksum: int = 0  # of them all
+    head: list[int] = field(default_factory=list)  # a checksum for each of the first
 
     def add(self, rows: list[Row]) -> None:
         self.head += map(_checksum, rows[: HEAD_ROWS - len(self.head)])
@@ -39,7 +39,7 @@ class Taken:
 
         A file must begin with them. A pipe may instead bring only new rows.
         """
-        held, again = list[Row](), Taken()
+        held, again = list[Row](), SourcePosition()
         for expected, row in zip(self.head, rows, strict=False):
             held.append(row)
             if _checksum(row) != expected:
@@ -52,7 +52,8 @@ class Taken:
         if again != self:
             raise InputError(
                 f"It does not begin with the {self.count:,} rows of the saved run. "
-                "Repeat that run's command, or leave out --resume to start again."
+                "Repeat that run's command, or leave out --resume to start again.",
+                code="other_source",
             )
         return rows, True
 

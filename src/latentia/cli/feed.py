@@ -3,24 +3,23 @@
 import json
 import math
 import os
-import re
+import sys
 import time
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
 
-from latentia.cli.arrivals import Row, Taken, batches, pipe_has_more
-from latentia.cli.job import Job, about
+from latentia.cli.arrivals import Row, SourcePosition, batches, pipe_has_more
+from latentia.cli.job import Job
 from latentia.cli.options import Reading
 from latentia.core.messages import InputError, list_names
-from latentia.data.column_kinds import uninformative
 from latentia.data.readers.rows import read_rows
 from latentia.inference.interrupts import uninterrupted
 
 CHECKPOINT_SECONDS = 2.0
 CHECKPOINT_SHARE = 0.1  # of the time, at most
-_ROW_IN_BATCH = re.compile(r"^Row (\d+ \(index \d+\)|\d+), column")
 
 
 def _example(features: bool) -> Iterator[Row]:
@@ -34,13 +33,6 @@ def _example(features: bool) -> Iterator[Row]:
     return enumerate(table.to_dict("records"), start=1)
 
 
-def _labels(row: dict[str, Any]) -> list[str]:
-    """The columns that hold text, or that are named as identifiers are."""
-    probe = pd.DataFrame({name: [2.0**k for k in range(16)] for name in [*row, "a measurement"]})
-    named = probe.columns[uninformative(probe).get("as identifiers", [])] if len(row) < 1000 else []
-    return [name for name, value in row.items() if isinstance(value, str) or name in named]
-
-
 def _short(value: Any) -> Any:
     return float(f"{value:.6g}") if isinstance(value, float) else value
 
@@ -48,8 +40,8 @@ def _short(value: Any) -> Any:
 class Feed:
     def __init__(self, job: Job, reading: Reading, model: Any, *, numbers_only: bool) -> None:
         self.job, self.reading, self.model, self.numbers_only = job, reading, model, numbers_only
-        self.taken = vars(model).setdefault("_taken", Taken())
-        self.columns = [*getattr(model, "feature_names_in_", ())]
+        self.taken = SourcePosition(**getattr(model, "source_position_", None) or {})
+        self.columns = [*model.result().schema.names] if self.taken.count else []
         self.next_checkpoint = 0.0
 
     def run(self, max_time: float | None) -> None:
@@ -60,7 +52,7 @@ class Feed:
         except InputError as error:
             job.quiet, job.json = True, False
             self._finish()
-            raise about(job.name, error) from None
+            raise error.in_file(job.name) from None
         except BrokenPipeError:
             self._save()
             raise
@@ -69,7 +61,7 @@ class Feed:
             raise
         self._finish()
         if not self.taken.count:
-            raise InputError(f"{job.name}: there are no rows.")
+            raise InputError(f"{job.name}: there are no rows.", code="no_rows", file=job.name)
 
     def _follow(self, deadline: float) -> None:
         job = self.job
@@ -82,30 +74,34 @@ class Feed:
         if self.taken.count:
             rows, came_again = self.taken.passed_over(rows, is_pipe)
             how = "passing over the rows before it" if came_again else "as the rows here are new"
-            job._tell(f"Going on from row {self.taken.count + 1:,}, {how}.")
+            job.tell(f"Going on from row {self.taken.count + 1:,}, {how}.")
         for batch in batches(rows, pipe_has_more if job.file == "-" else lambda: not is_pipe):
             self._answer(batch)
             if time.monotonic() >= self.next_checkpoint:
                 self._save()
             if time.monotonic() >= deadline:
-                job._tell(f"--max-time ended the stream after row {self.taken.count:,}.")
+                job.tell(f"--max-time ended the stream after row {self.taken.count:,}.")
                 return
 
     def _table(self, batch: list[Row]) -> pd.DataFrame:
         first = batch[0][1]
         if not self.columns:
-            text = _labels(first) if self.numbers_only else []
-            self.columns = [name for name in first if name not in text]
-            if not self.columns:
-                raise InputError("there are no measurements. For categories, leave out --features.")
-            if text:
-                self.job._tell(f"Left out, as not being measurements: {list_names(text)}.")
+            self.columns = self._measurements(first) if self.numbers_only else list(first)
         names = [name for name in self.columns if name in first]
         table = pd.DataFrame([[row[name] for name in names] for _, row in batch], columns=names)
         if self.reading.types:  # so that numbers read as categories stay so
             words = [name for name in names if any(isinstance(v, str) for v in table[name])]
             table = table.astype(dict.fromkeys(words, "category"))
         return table
+
+    def _measurements(self, row: dict[str, Any]) -> list[str]:
+        text = [name for name, value in row.items() if isinstance(value, str)]
+        if len(text) == len(row):
+            cause = "there are no measurements. For categories, leave out --features."
+            raise InputError(cause, code="no_columns")
+        if text:
+            self.job.tell(f"Left out, as not being measurements: {list_names(text)}.")
+        return [name for name in row if name not in text]
 
     def _answer(self, batch: list[Row]) -> None:
         """A refused batch is halved until the row at fault stands alone."""
@@ -114,20 +110,26 @@ class Feed:
             with uninterrupted():
                 said = self.model.update(table)
                 self.taken.add(batch)
-                names = ["row", *said.columns]
-                lines = zip(
-                    (said.index + 1).tolist(), *(said[c].tolist() for c in said), strict=True
-                )
-                texts = (
-                    json.dumps(dict(zip(names, map(_short, line), strict=True))) for line in lines
-                )
-                print("\n".join(texts), flush=True)
+                self.model.source_position_ = asdict(self.taken)
+                columns = {"row": (said.index + 1).tolist()} | said.to_dict("list")
+                for line in zip(*columns.values(), strict=True):
+                    print(json.dumps(dict(zip(columns, map(_short, line), strict=True))))
+                sys.stdout.flush()
         except InputError as error:
+            if error.code == "bad_option":
+                raise
             if len(batch) == 1:
-                cause = _ROW_IN_BATCH.sub("column", str(error))
-                raise InputError(f"{self.job.name}, line {batch[0][0]}: {cause}") from None
+                raise self._on_line(error, batch[0][0]) from None
             self._answer(batch[: len(batch) // 2])
             self._answer(batch[len(batch) // 2 :])
+
+    def _on_line(self, error: InputError, line: int) -> InputError:
+        """The line of the file takes the place of the row of the batch."""
+        name, fields = self.job.name, {k: v for k, v in error.fields.items() if k != "row"}
+        is_cell = "cause" in fields
+        cause = [f"column {fields['column']!r} ", fields["cause"]] if is_cell else [error.message]
+        fields |= {"file": name, "line": line}
+        return InputError(f"{name}, line {line}: ", *cause, code=error.code, **fields)
 
     def _save(self) -> None:
         if self.job.checkpoint is not None and self.taken.count:
@@ -137,8 +139,9 @@ class Feed:
             self.next_checkpoint = began + max(CHECKPOINT_SECONDS, took / CHECKPOINT_SHARE)
 
     def _finish(self) -> None:
-        if self.taken.count:
-            self.model._tell_notices()
-            self.job.finish(self.model.set_params(verbose=True), stderr=True)
-        elif self.job._folder is not None:
-            self.job._folder.abandon()
+        if not self.taken.count:
+            return self.job.abandon()
+        if self.model.n_rows_seen_ < self.model.n_initial:  # the model still holds them back
+            for notice in self.model.notices_:
+                self.job.tell(notice)
+        return self.job.finish(self.model.set_params(verbose=True), stderr=True)

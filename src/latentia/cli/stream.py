@@ -62,11 +62,14 @@ def stream(
     from latentia.cli.feed import Feed
     from latentia.core.options import check_positive
 
-    check_positive("--max-time", max_time, optional=True)
+    for name, value in {"max_time": max_time, "alpha": alpha, "sigma_x": sigma_x}.items():
+        check_positive(name, value, optional=True)
     if features and likelihood is not None:
-        raise InputError("--likelihood is for clusters, so it does not go with --features.")
+        cause = "--likelihood is for clusters, so it does not go with --features."
+        raise InputError(cause, code="bad_option", option="likelihood")
     if not features and (sigma_x is not None or standardise):
-        raise InputError("--sigma-x and --standardise go with --features.")
+        cause = "--sigma-x and --standardise go with --features."
+        raise InputError(cause, code="bad_option", option="sigma_x" if sigma_x else "standardise")
     model: Any = (
         StreamingFeatures(sigma_x=sigma_x, standardise=standardise)
         if features
@@ -74,5 +77,17 @@ def stream(
     )
     model.set_params(alpha=alpha, n_particles=particles, window=window, rejuvenation=rejuvenation)
     model.set_params(greedy=greedy, n_initial=n_initial, random_state=job.seed)
-    model.set_params(verbose=not job.quiet)._check_options()
+    model.set_params(verbose=not job.quiet)
     Feed(job, reading, job.earlier(model) or model, numbers_only=features).run(max_time)
+
+
+def predictions(model: Any, X: Any) -> Any:
+    """As for the batch models, with clusters and features known by their names."""
+    from latentia.cli import cluster, features
+
+    if hasattr(model, "labels_"):
+        table = cluster.predictions(model, X)
+        return table.assign(cluster=model.names_[table["cluster"]])
+    table = features.predictions(model, X)
+    names = [f"feature_{name}" for name in model.names_]
+    return table.set_axis([*names, *table.columns[len(names) :]], axis=1)

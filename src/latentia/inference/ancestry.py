@@ -54,6 +54,18 @@ class Ancestry:
     segments: list[Segment] = field(default_factory=list)
     notes: list[Steps] = field(default_factory=list)
 
+    @classmethod
+    def from_fields(cls, window: int | None, saved: dict[str, Any]) -> "Ancestry":
+        segments = [Segment(**segment) for segment in saved["segments"]]
+        return cls(window, segments, [Steps(**steps) for steps in saved["steps"]])
+
+    def fields(self, with_fills: bool) -> dict[str, Any]:
+        """For a model file."""
+        past = self.snapshot()
+        past._trace()
+        kept = (s if with_fills else s._replace(fills=s.fills[:, :0]) for s in past.segments)
+        return {"segments": [segment._asdict() for segment in kept], "steps": []}
+
     def snapshot(self) -> "Ancestry":
         return Ancestry(self.window, [*self.segments], [*self.notes])
 
@@ -91,7 +103,7 @@ class Ancestry:
             segments[s - 1] = segments[s - 1].only(alive)
             segments[s] = segments[s]._replace(origins=origins)
 
-    def lines(self, particles: Ints, most: float = math.inf) -> tuple[NDArray[Any], Floats]:
+    def paths(self, particles: Ints, most: float = math.inf) -> tuple[NDArray[Any], Floats]:
         """(particles, rows) choices for the latest rows, and fills, which may begin earlier."""
         self._trace()
         found, n_rows, most = [], 0, min(most, self.window or most)

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from latentia.inference.ancestry import NOTED_CELLS, Ancestry, Steps
 from latentia.inference.backlog import Backlog, Batch, cut, join, length
-from latentia.inference.particles import SURPRISE, UNNAMED, Floats, Ints, resample
+from latentia.inference.particles import COUNT, NOVELTY, SURPRISE, UNNAMED, Floats, Ints, resample
 
 FIRST_REJUVENATION = 32  # rows
 GROWTH = 0.25  # of the rows, from one rejuvenation to the next
 PARTICLES_PER_CHAIN = 25
+FIGURES = {"novelty": NOVELTY, "surprise": SURPRISE, "count": COUNT}
 FEW_ROWS, MAX_BOOST = 400, 4  # sweeps of fewer rows are cheap, so there are more of them
 
 
@@ -25,7 +26,7 @@ class Plan(NamedTuple):
 
 
 class Particle(NamedTuple):
-    """A chain's position."""
+    """One particle with its past: the state of a rejuvenating chain."""
 
     choices: NDArray[Any]
     fills: Floats
@@ -41,6 +42,14 @@ class Rejuvenator(Protocol):
         """Leave the posterior at `hyper` invariant, or if it `learns`, move `hyper` as well."""
 
     def particle(self) -> Particle: ...
+
+
+def inherit(names: Ints, n_names: int, ours: Ints, theirs: Ints) -> Ints:
+    """`names`, with each of `ours` replaced by its match among `theirs`, and the rest unnamed."""
+    renamed = np.full(n_names + 1, UNNAMED)
+    renamed[ours] = theirs
+    renamed[UNNAMED] = UNNAMED  # the last entry
+    return renamed[names]
 
 
 def named_in_order(names: Ints, n_names: int) -> tuple[Ints, Ints]:
@@ -67,8 +76,8 @@ class ParticleFilter:
         """Whether any hyperparameter is left to the data."""
         raise NotImplementedError
 
-    def _step(self, batch: Batch) -> tuple[Steps, Batch]:
-        """Move the particles past these rows, and report on each."""
+    def _step(self, batch: Batch) -> tuple[Steps, Batch, Floats]:
+        """Move the particles past these rows. Returns their choices, and names and figures."""
         raise NotImplementedError
 
     def _chain(self, p: int, rows: Batch, choices: NDArray[Any], fills: Floats) -> Rejuvenator:
@@ -78,6 +87,17 @@ class ParticleFilter:
         """Make these the particles, with equal weights."""
         raise NotImplementedError
 
+    def _particle_fields(self) -> dict[str, Any]:
+        """The particles as named arrays, with no spare room."""
+        raise NotImplementedError
+
+    def _restore_particles(self, fields: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def start(self, table: Any) -> None:
+        """Set `hyper` from the first rows, and begin with particles that have taken none."""
+        raise NotImplementedError
+
     def encode(self, table: Any) -> Batch:
         """Check some rows and put them in the kernels' form, without changing the filter."""
         raise NotImplementedError
@@ -85,6 +105,30 @@ class ParticleFilter:
     def inherit_names(self, earlier: Any) -> None:
         """Take over the names of another filter that has seen the same rows."""
         raise NotImplementedError
+
+    def sections(self, with_data: bool) -> dict[str, Any]:
+        """Its part of a model file, but for the rows in `backlog`."""
+        return {
+            "filter": {
+                "generator": self.rng,
+                "hyperparameters": self.hyper,
+                "n_rows": self.n_rows,
+                "n_names": self.n_names,
+                "log_evidence": self.log_evidence,
+                "next_rejuvenation": self.due,
+            },
+            "particles": self._particle_fields(),
+            "ancestry": self.ancestry.fields(with_fills=with_data),
+        }
+
+    def restore(self, sections: dict[str, Any], rows: Batch) -> None:
+        own = sections["filter"]
+        self.hyper, self.log_evidence = own["hyperparameters"], own["log_evidence"]
+        self.n_rows, self.n_names = own["n_rows"], own["n_names"]
+        self.due = own["next_rejuvenation"]
+        self.ancestry = Ancestry.from_fields(self.plan.window, sections["ancestry"])
+        self.backlog.batches = [rows] if rows else []
+        self._restore_particles(sections["particles"])
 
     @property
     def weights(self) -> Floats:
@@ -105,17 +149,18 @@ class ParticleFilter:
                     self._rejuvenate(may_learn and self.learns)
                 size = min(size, self.due - self.n_rows)
             part = cut(batch, done, done + size)
-            steps, report = self._step(part)
+            steps, report, figures = self._step(part)
+            report |= {name: figures[:, j] for name, j in FIGURES.items()}
             self.ancestry.extend(steps)
             if plan.n_sweeps:
                 self.backlog.append(part)
-            terms = np.append(self.log_evidence, -report[0][:, SURPRISE])
+            terms = np.append(self.log_evidence, -report["surprise"])
             self.log_evidence = float(terms.cumsum()[-1])  # one by one, unlike `sum`
             self.n_rows, done = self.n_rows + size, done + size
             reports.append(report)
         return join(reports)
 
-    def some(self, n: int, rng: Generator) -> Ints:
+    def resampled(self, n: int, rng: Generator) -> Ints:
         """n particles that stand for all, with equal weights."""
         chosen = np.empty(n, np.int64)
         resample(rng, self.weights, chosen)
@@ -128,9 +173,9 @@ class ParticleFilter:
         rejuvenations, so the work for each row is bounded.
         """
         plan, rows = self.plan, self.backlog.rows()
-        starts = self.some(math.ceil(plan.n_particles / PARTICLES_PER_CHAIN), self.rng)
-        lines = zip(starts, *self.ancestry.lines(starts), strict=True)
-        chains = [self._chain(p, rows, choices, fills) for p, choices, fills in lines]
+        starts = self.resampled(math.ceil(plan.n_particles / PARTICLES_PER_CHAIN), self.rng)
+        paths = zip(starts, *self.ancestry.paths(starts), strict=True)
+        chains = [self._chain(p, rows, choices, fills) for p, choices, fills in paths]
         n_sweeps = plan.n_sweeps * int(np.clip(FEW_ROWS // self.n_rows, 1, MAX_BOOST))
         visited = []
         for chain in chains:

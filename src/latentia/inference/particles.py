@@ -13,7 +13,7 @@ from latentia.compute.variates import log_sum_exp
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
-SURPRISE, NOVELTY, COUNT = range(3)  # the columns of the first array of a report on some rows
+SURPRISE, NOVELTY, COUNT = range(3)  # the columns of the figures that a step gives for its rows
 UNNAMED = -1
 NEGLIGIBLE = 1e-100  # of the total weight; products of smaller numbers would underflow
 

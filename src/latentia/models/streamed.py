@@ -3,60 +3,59 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
+from threading import RLock
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
 from latentia.compute.compiled import announcing_compilation
-from latentia.core.messages import InputError, tell
-from latentia.core.options import as_generator, check_whole
+from latentia.core.messages import InputError, Message, Option, tell
+from latentia.core.options import as_generator, bad_option, check_whole
+from latentia.data import tables
+from latentia.data.tables import Table
 from latentia.inference.backlog import Backlog, Batch, cut, join, length
 from latentia.inference.interrupts import uninterrupted
 from latentia.inference.particle_filter import Plan
-from latentia.inference.particles import COUNT, NOVELTY, SURPRISE, Floats, effective_size
+from latentia.inference.particles import effective_size
 from latentia.inference.posterior import Posterior
 from latentia.inference.sampler import Draw
-from latentia.models.base import Model
+from latentia.models.predictions import TablePredictions
+from latentia.store.model_file import Document
 
 DEFAULT_SWEEPS = 10
 MAX_PARTICLES = 10**7
 SINGLY = 8  # so few rows tell so little that the filter starts again after each
 CELLS_AT_ONCE = 2**18  # rows times particles, between chances to interrupt
+_LOCKS: WeakKeyDictionary[Any, RLock] = WeakKeyDictionary()  # apart, as models are copied
 
 
 class ParticlePosterior(Posterior):
-    """Each particle's past is spelled out only when it is asked for."""
+    """Each particle's past is traced only when it is asked for."""
 
     def __init__(
-        self,
-        weights: Floats,
-        counts: NDArray[np.int64],
-        hyperparameters: dict[str, Any],
-        name: str,
-        spell: Callable[[], Any],
+        self, state: Any, hyperparameters: dict[str, Any], name: str, decode: Callable[..., Any]
     ) -> None:
-        draws = [Draw(np.nan, count, hyperparameters, {}) for count in counts.tolist()]
-        super().__init__(draws, np.zeros(len(draws), np.int64), weights)
-        self._name, self._spell = name, spell
+        draws = [Draw(np.nan, count, hyperparameters, {}) for count in state.counts.tolist()]
+        super().__init__(draws, np.zeros(len(draws), np.int64), state.weights)
+        self._name, self._decode, self._past = name, decode, state.ancestry.snapshot()
 
     def _structures(self, name: str) -> list[NDArray[Any]]:
-        return self._spell() if name == self._name else super()._structures(name)
+        if name != self._name:
+            return super()._structures(name)
+        return [*map(self._decode, self._past.paths(np.arange(len(self)))[0], self.counts)]
 
 
-class View:
-    """What a filter's state implies, worked out when it is wanted and dropped at the next row."""
-
-    def __init__(self, state: Any) -> None:
-        self.state = state
-
-    @cached_property
-    def posterior(self) -> Posterior:
-        raise NotImplementedError
+def from_view(name: str) -> Any:
+    """A read-only attribute of the model, which its view works out when it is wanted."""
+    return property(lambda model: model._viewed(name))
 
 
 @cache
@@ -65,14 +64,15 @@ def _threads() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-class _Stream(Model):
+class _Stream(TablePredictions):
     """What fitting sets, declared apart so that it is not taken for options."""
 
+    source_position_: dict[str, Any] | None
     _filter: Any
-    _first_rows: Any  # None once they have set what they set
-    _first_options: list[Any]
+    _view: Any  # what the filter's state implies; it is dropped at the next row
+    _first_rows: Table | None  # None once they have set what they set
+    _fitted_options: dict[str, Any]
     _history: Backlog
-    _rng: np.random.Generator
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -95,26 +95,28 @@ class StreamedModel(_Stream):
     def _check_options(self) -> None:
         raise NotImplementedError
 
-    def _read(self, X: Any, is_first: bool) -> tuple[Any, pd.Index]:
-        """X as a table with the first batch's columns, and its rows' names."""
+    def _first_table(self, X: Any) -> Table:
+        """The first batch as a table. It may set a schema, for `_choose_encoding` to refine."""
         raise NotImplementedError
 
-    def _stack(self, earlier: Any, later: Any) -> Any:
+    def _choose_encoding(self, table: Table) -> tuple[Document, list[Message]]:
+        """Set the schema from the first rows. Returns the rest of their encoding, and notices."""
         raise NotImplementedError
 
-    def _start(self, table: Any, plan: Plan) -> tuple[Any, list[str]]:
-        """A filter that suits these rows and has seen none, and notices of the choices made."""
+    def _encoding(self) -> Document:
+        """The present encoding, as named, plain values."""
+        raise NotImplementedError
+
+    def _new_filter(self, plan: Plan, rng: Generator, encoding: Document) -> Any:
+        """A filter for `_fitted_options`, to be started or restored."""
         raise NotImplementedError
 
     def _is_specified(self) -> bool:
         """Whether the options leave nothing to the first rows."""
         raise NotImplementedError
 
-    def _make_view(self) -> View:
-        raise NotImplementedError
-
-    def _describe(self, names: Any) -> dict[str, Any]:
-        """The model's own columns of `history_`, from the second array of the filter's report."""
+    def _refresh(self) -> None:
+        """Set `_view`, after the filter has changed."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -122,13 +124,16 @@ class StreamedModel(_Stream):
         fresh = type(self)(**self.get_params(deep=False))
         fresh._take(X)
         fresh._tell_notices()
-        for name in ("feature_names_in_", "likelihood_"):
-            self.__dict__.pop(name, None)
-        self.__dict__.update(vars(fresh))
+        with self._lock:
+            self.__dict__.pop("feature_names_in_", None)
+            self.__dict__.update(vars(fresh))
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Take more rows, in order. If one is refused, none is taken. `y` is ignored."""
+        """Take more rows, in order. If one is refused, none is taken. `y` is ignored.
+
+        Calls from several threads take turns.
+        """
         self._take(X)
         return self
 
@@ -136,47 +141,33 @@ class StreamedModel(_Stream):
         """`partial_fit`, returning these rows' lines of `history_`."""
         reports: list[Batch] = []
         self._take(X, reports)
-        return self._as_frame(join(reports))
+        return _as_frame(join(reports))
 
-    def _plan(self) -> Plan:
-        check_whole("n_particles", self.n_particles)
-        check_whole("rejuvenation", self.rejuvenation, least=0, optional=True)
-        check_whole("window", self.window, least=2, optional=True)
-        check_whole("n_initial", self.n_initial)
-        if self.n_particles > MAX_PARTICLES:
-            raise InputError(f"n_particles may be {MAX_PARTICLES:,}, not {self.n_particles:,}.")
-        if not isinstance(self.greedy, bool | np.bool_):
-            raise InputError(f"greedy must be True or False, not {self.greedy!r}.")
-        usual = 0 if self.greedy else DEFAULT_SWEEPS
-        return Plan(
-            1 if self.greedy else int(self.n_particles),
-            bool(self.greedy),
-            usual if self.rejuvenation is None else int(self.rejuvenation),
-            None if self.window is None else int(self.window),
-        )
+    @property
+    def _lock(self) -> RLock:
+        return _LOCKS.setdefault(self, RLock())
 
     def _take(self, X: Any, reports: list[Batch] | None = None) -> None:
         """After Ctrl-C, the model has taken the rows that `n_rows_seen_` counts."""
-        with announcing_compilation(self.verbose), _threads().limit(limits=1):
+        with self._lock, announcing_compilation(self.verbose), _threads().limit(limits=1):
             index, report, rest = self._admit(X)
             done, step = 0, max(1, CELLS_AT_ONCE // self._filter.plan.n_particles)
-            parts = [cut(rest, i, i + step) for i in range(0, length(rest), step)] if rest else []
+            parts = [cut(rest, i, i + step) for i in range(0, length(rest), step)]
             for part in [None] * bool(report) + parts:
                 with uninterrupted():
                     report = report if part is None else self._filter.take(part)
                     n, last = length(report), self._filter.n_rows
                     names = index[done : (done := done + n)]
                     is_named = not isinstance(names, pd.RangeIndex)
-                    report = [
-                        *report,
-                        names.to_numpy(object) if is_named else np.arange(last - n, last),
-                    ]
+                    report["row"] = (
+                        names.to_numpy(object) if is_named else np.arange(last - n, last)
+                    )
                     self._history.append(report)
-                    self._view = self._make_view()
+                    self._refresh()
                 if reports is not None:
                     reports.append(report)
-        if self._first_rows is None:
-            self._tell_notices()
+            if self._first_rows is None:
+                self._tell_notices()
 
     def _admit(self, X: Any) -> tuple[pd.Index, Batch, Batch]:
         """Check every row. Returns their names, a report on any that were among the first rows
@@ -185,40 +176,69 @@ class StreamedModel(_Stream):
         try:
             if is_first:
                 self._begin()
-            elif self._options() != self._first_options:
-                raise InputError("The options have changed in mid-stream. Call fit to start again.")
-            table, index = self._read(X, is_first)
-            report: Batch = []
+                table = self._first_table(X)
+            else:
+                self._refuse_to_go_on()
+                table = self._schema.align(self._as_table(X), type(self).__name__)
+            report: Batch = {}
             if is_first or self._first_rows is not None:
                 self._filter, self._rng = copy.deepcopy((self._filter, self._rng))
                 report = self._take_first_rows(table)
-            done, n = length(report) if report else 0, table.shape[0]
-            return index, report, self._encode_later(_rows(table, done, n)) if done < n else []
+            done, n = length(report), table.shape[0]
+            rest = self._encode_later(_rows(table, done, n)) if done < n else {}
+            return tables.row_names(table), report, rest
         except BaseException:
             self.__dict__.clear()
             self.__dict__.update(before)
             raise
 
-    def _encode_later(self, table: Any) -> Batch:
+    def _encode_later(self, table: Table) -> Batch:
         return self._filter.encode(table)
 
-    def _options(self) -> list[Any]:
+    def _lasting_options(self) -> dict[str, Any]:
         """Those that must last as long as the stream. A likelihood is known by its class."""
-        options = self.get_params(deep=False)
-        lasting = (options[name] for name in options if name not in ("random_state", "verbose"))
-        return [v if v is None or np.isscalar(v) else type(v).__name__ for v in lasting]
+        return {
+            name: value if value is None or np.isscalar(value) else type(value).__name__
+            for name, value in self.get_params(deep=False).items()
+            if name not in ("random_state", "verbose")
+        }
+
+    def _refuse_to_go_on(self) -> None:
+        if not self._has_data:
+            cause = "This model was saved without its data, so it cannot go on. Call fit."
+            raise InputError(cause, code="no_data")
+        for name, value in self._lasting_options().items():
+            if value != self._fitted_options[name]:
+                cause = " has changed in mid-stream. Call fit to start again."
+                raise InputError(Option(name), cause, code="changed_option", option=name)
 
     def _begin(self) -> None:
-        plan = self._plan()
+        check_whole("n_particles", self.n_particles)
+        check_whole("rejuvenation", self.rejuvenation, least=0, optional=True)
+        check_whole("window", self.window, least=2, optional=True)
+        check_whole("n_initial", self.n_initial)
+        if self.n_particles > MAX_PARTICLES:
+            raise bad_option("n_particles", f"at most {MAX_PARTICLES:,}", self.n_particles)
+        if not isinstance(self.greedy, bool | np.bool_):
+            raise bad_option("greedy", "True or False", self.greedy)
         self._check_options()
         self._rng = np.random.default_rng(as_generator(self.random_state).integers(2**63, size=2))
         self._sampling_rng = np.random.default_rng(self._rng.integers(2**63, size=2))
-        self._filter = None
-        self._first_rows = None
-        self._first_options, self._history = self._options(), Backlog(plan.window)
-        self.notices_, self._n_told = [], 0
+        self._filter = self._first_rows = self.source_position_ = None
+        self._fitted_options, self._has_data = self._lasting_options(), True
+        self._history, self.notices_, self._n_told = Backlog(self._plan().window), [], 0
 
-    def _take_first_rows(self, table: Any) -> Batch:
+    def _plan(self) -> Plan:
+        o = self._fitted_options
+        usual = 0 if o["greedy"] else DEFAULT_SWEEPS
+        return Plan(
+            1 if o["greedy"] else int(o["n_particles"]),
+            bool(o["greedy"]),
+            usual if o["rejuvenation"] is None else int(o["rejuvenation"]),
+            None if o["window"] is None else int(o["window"]),
+        )
+
+    def _take_first_rows(self, table: Table) -> Batch:
         reports, done, n, most = [], 0, table.shape[0], table.shape[0]
         while done < n and (self._filter is None or self._first_rows is not None):
             seen = 0 if self._filter is None else self._filter.n_rows
@@ -232,21 +252,25 @@ class StreamedModel(_Stream):
                     continue
                 batch = None
             part = _rows(table, done, done := done + (1 if batch is None else size))
-            self._first_rows = self._stack(self._first_rows, part) if seen else copy.deepcopy(part)
+            self._first_rows = _stack(self._first_rows, part) if seen else part.copy()
             reports.append(self._start_again() if batch is None else self._filter.take(batch))
         return join(reports)
 
     def _start_again(self) -> Batch:
         """Filter the first rows afresh, and report on the last."""
+        assert self._first_rows is not None
         earlier, table, n = self._filter, self._first_rows, self._first_rows.shape[0]
-        self._filter, self.notices_ = self._start(table, self._plan())
+        table = table if sparse.issparse(table) else table.infer_objects()
+        encoding, self.notices_ = self._choose_encoding(table)
+        self._filter = self._new_filter(self._plan(), self._rng, encoding)
+        self._filter.start(table)
         batch = self._filter.encode(table)
         if earlier is not None:
             self._filter.take(cut(batch, 0, n - 1), may_learn=False)
             self._filter.inherit_names(earlier)
         if n >= self.n_initial or self._is_specified():
             self._first_rows = None
-        return self._filter.take(cut(batch, n - 1, length(batch)), may_learn=False)
+        return self._filter.take(cut(batch, n - 1, n), may_learn=False)
 
     def _tell_notices(self) -> None:
         """They are held back while the choices that they tell of may change."""
@@ -254,43 +278,71 @@ class StreamedModel(_Stream):
             tell(notice)
         self._n_told = len(self.notices_)
 
-    def _as_frame(self, report: Batch) -> pd.DataFrame:
-        figures, names, index = report
-        columns = self._describe(names) | {
-            "novelty": figures[:, NOVELTY],
-            "surprise": figures[:, SURPRISE],
-            "count": figures[:, COUNT],
-        }
-        return pd.DataFrame(
-            columns, index=pd.Index(index.tolist(), name="row", tupleize_cols=False)
-        )
-
-    @property
-    def _now(self) -> Any:
-        if not self.__sklearn_is_fitted__():
+    def _viewed(self, name: str) -> Any:
+        with self._lock:
             check_is_fitted(self)
-        return self._view
+            return getattr(self._view, name)
 
     @property
     def history_(self) -> pd.DataFrame:
         check_is_fitted(self)
-        return self._as_frame(self._history.rows())
+        return _as_frame(self._history.rows())
 
-    @property
-    def posterior_(self) -> Posterior:
-        return self._now.posterior
+    posterior_ = from_view("posterior")
 
     @property
     def log_evidence_(self) -> float:
-        return self._now.state.log_evidence
+        return self._viewed("state").log_evidence
 
     @property
     def n_rows_seen_(self) -> int:
-        return self._now.state.n_rows
+        return self._viewed("state").n_rows
 
     @property
     def effective_size_(self) -> float:
-        return effective_size(self._now.state.weights)
+        return effective_size(self._viewed("state").weights)
+
+    def _shared_results(self) -> dict[str, Any]:
+        return super()._shared_results() | {
+            "history": self.history_,
+            "n_rows": self.n_rows_seen_,
+            "names": self._viewed("names"),
+            "log_evidence": self.log_evidence_,
+            "effective_size": self.effective_size_,
+            "n_particles": self._filter.plan.n_particles,
+            "is_rejuvenated": self._filter.plan.n_sweeps > 0,
+        }
+
+    def save(self, path: Any, *, data: bool = True) -> None:
+        with self._lock:
+            super().save(path, data=data)
+
+    def _document(self, with_data: bool) -> Document:
+        with_data = with_data and self._has_data
+        data = {"rows": self._filter.backlog.rows(), "first_rows": self._first_rows}
+        return {
+            **super()._document(with_data),
+            **self._filter.sections(with_data),
+            "stream": {
+                "fitted_options": self._fitted_options,
+                "n_notices_told": self._n_told,
+                "source_position": self.source_position_ if with_data else None,
+            },
+            "encoding": self._encoding(),
+            "data": data if with_data else None,
+            "history": self._history.rows(),
+        }
+
+    def _restore(self, document: Document) -> None:
+        super()._restore(document)
+        stream, data = document["stream"], document["data"]
+        self._fitted_options, self._n_told = stream["fitted_options"], stream["n_notices_told"]
+        self.source_position_, self._has_data = stream["source_position"], data is not None
+        self._first_rows, self._rng = data and data["first_rows"], document["filter"]["generator"]
+        self._filter = self._new_filter(self._plan(), self._rng, document["encoding"])
+        self._filter.restore(document, data and data["rows"])
+        self._history = Backlog(self._plan().window, [document["history"]])
+        self._refresh()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_view")
@@ -301,10 +353,33 @@ class StreamedModel(_Stream):
     def __setstate__(self, saved: dict[str, Any]) -> None:
         self.__dict__.update(saved)
         if "_filter" in saved:
-            self._view = self._make_view()
+            self._refresh()
 
 
-def _rows(table: Any, first: int, last: int) -> Any:
+def _as_frame(report: Batch) -> pd.DataFrame:
+    """A sparse array's rows are sets of names."""
+    columns = {name: values for name, values in report.items() if name != "row"}
+    for name, values in columns.items():
+        if sparse.issparse(values):
+            listed = np.split(values.indices, values.indptr[1:-1])
+            columns[name] = [tuple(sorted(row.tolist())) for row in listed]
+    return pd.DataFrame(columns, pd.Index(report["row"].tolist(), name="row", tupleize_cols=False))
+
+
+def _rows(table: Table, first: int, last: int) -> Table:
     if (first, last) == (0, table.shape[0]):
         return table
-    return table.iloc[first:last] if isinstance(table, pd.DataFrame) else table[first:last]
+    return table[first:last] if sparse.issparse(table) else table.iloc[first:last]
+
+
+def _stack(earlier: Table, later: Table) -> Table:
+    """In the form of the earlier rows. A column that either declares categorical stays so."""
+    if sparse.issparse(earlier):
+        later = later if sparse.issparse(later) else sparse.csr_array(tables.numbers(later))
+        return sparse.vstack([earlier, later], format="csr")
+    if sparse.issparse(later):
+        later = pd.DataFrame(tables.numbers(later))
+    stacked = pd.concat([earlier, later.set_axis(earlier.columns, axis=1)])
+    kinds = zip(earlier.columns, earlier.dtypes, later.dtypes, strict=True)
+    declared = [name for name, *both in kinds if "category" in (both[0].name, both[1].name)]
+    return stacked.astype(dict.fromkeys(declared, "category")) if declared else stacked

@@ -1,17 +1,18 @@
 """The answers of the particle filters: what there is now, and how it came about."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from latentia.models.features.streaming.step import MAX_SLOTS
+from latentia.core.messages import Message, Option
 from latentia.report import charts
 from latentia.report.answer import Answer, Figure, Table
-from latentia.report.answers.clusters import MAX_PROFILE_COLUMNS, membership_table
+from latentia.report.answers.clusters import MAX_PROFILE_COLUMNS
 from latentia.report.feature_figures import draw_pictures, pictures_size, signed_picture
 from latentia.report.words import counted, number_text
+from latentia.results.streams import StreamingFeaturesResult, StreamingMixtureResult, StreamResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,36 +22,35 @@ TIME_BINS = 240
 MAX_DOTS = 1500
 N_SURPRISING = 10
 SMALL_SHARE = 0.01
+R = TypeVar("R", bound=StreamResult)
 
 
-class StreamAnswer(Answer):
+class StreamAnswer(Answer[R]):
     noun: str
-
-    @cached_property
-    def _summary(self) -> pd.DataFrame:
-        return self.model.summary()
 
     @cached_property
     def _history(self) -> pd.DataFrame:
         """Unnamed rows are counted from 1, as in a file."""
-        history, first = self.model.history_, self._times[0]
+        history, first = self.result.history, self._times[0]
         is_counted = history.index.equals(pd.RangeIndex(first - 1, first - 1 + len(history)))
         return history.set_axis(history.index + 1) if is_counted else history
 
     @cached_property
     def _times(self) -> np.ndarray:
-        n = self.model.n_rows_seen_
-        return np.arange(n - min(n, self.model.window or n), n) + 1
+        return np.arange(self.result.n_rows - len(self.result.history), self.result.n_rows) + 1
 
     def _said(self) -> pd.Series:
         """Each name that a row was given, indexed by the row's place in the history."""
         raise NotImplementedError
 
+    def shape(self) -> tuple[int, int]:
+        return self.result.n_rows, len(self.result.schema.used)
+
     def count(self) -> int:
-        return len(self._summary)
+        return len(self.result.summary)
 
     def headline(self) -> str:
-        rows, share = counted(self.shape()[0], "row"), self._summary["share"]
+        rows, share = counted(self.shape()[0], "row"), self.result.summary["share"]
         if not self.count():
             return f"After {rows}, no features stand out from the noise."
         verb = "is" if self.count() == 1 else "are"
@@ -71,37 +71,37 @@ class StreamAnswer(Answer):
         ]
 
     def agreement(self) -> str:
-        model, plan = self.model, self.model._filter.plan
-        if plan.n_particles == 1:
-            return (
-                f"One {'greedy ' * plan.greedy}particle shows one possibility, and no uncertainty."
-            )
-        revised = "" if plan.n_sweeps else " Past rows were never revised, so their order matters."
+        r = self.result
+        if r.n_particles == 1:
+            greedy = "greedy " * bool(r.options["greedy"])
+            return f"One {greedy}particle shows one possibility, and no uncertainty."
+        revised = " Past rows were never revised, so their order matters." * (not r.is_rejuvenated)
         return (
-            f"{counted(len(model.posterior_), 'particle')}, worth {model.effective_size_:,.0f} of "
+            f"{counted(len(r.posterior), 'particle')}, worth {r.effective_size:,.0f} of "
             "equal weight. They share most of their past and so understate the uncertainty: "
             f"trust what recurs with another seed.{revised}"
         )
 
     def details(self) -> dict[str, Any]:
         return {
-            "log_evidence": self.model.log_evidence_,
-            "effective_size": self.model.effective_size_,
-            self.unit: self._summary.reset_index(),
+            "log_evidence": self.result.log_evidence,
+            "effective_size": self.result.effective_size,
+            self.unit: self.result.summary.reset_index(),
         }
-
-    def terminal(self) -> pd.DataFrame:
-        return self._summary
 
     def _rows(self) -> pd.DataFrame:
         return self._history
 
     def tables(self) -> list[Table]:
-        settled = self._history.iloc[min(self.model.n_initial, len(self._history) // 4) :]
+        settled = self._history.iloc[
+            min(self.result.options["n_initial"], len(self._history) // 4) :
+        ]
         surprising = settled.nlargest(N_SURPRISING, "surprise").drop(columns="count")
         about = "Novelty is the probability of a new one. The first rows are left out."
         return [
-            Table(self.unit, f"The {self.unit}", self._summary, "A number is never used twice."),
+            Table(
+                self.unit, f"The {self.unit}", self.result.summary, "A number is never used twice."
+            ),
             Table("surprising", "The most surprising rows", surprising, about),
             Table("rows", "Each row", self._rows(), on_page=False),
         ]
@@ -181,24 +181,21 @@ def _whole_numbers() -> Any:
     return MaxNLocator(integer=True, steps=[1, 2, 5, 10])
 
 
-class StreamingMixtureAnswer(StreamAnswer):
+class StreamingMixtureAnswer(StreamAnswer[StreamingMixtureResult]):
     title = "Clusters in a stream"
     unit, noun = "clusters", "cluster"
-
-    def shape(self) -> tuple[int, int]:
-        return self.model.n_rows_seen_, len(self.model._layout.used_columns)
 
     def _said(self) -> pd.Series:
         return self._history["cluster"].reset_index(drop=True)
 
     def details(self) -> dict[str, Any]:
-        return {"likelihood": repr(self.model.likelihood_)} | super().details()
+        return {"likelihood": repr(self.result.likelihood)} | super().details()
 
     def _rows(self) -> pd.DataFrame:
-        return self._history.assign(cluster_now=self.model.labels_)
+        return self._history.assign(cluster_now=self.result.labels)
 
     def tables(self) -> list[Table]:
-        profiles = Table("profiles", "Means and shares", self.model.components_, on_page=False)
+        profiles = Table("profiles", "Means and shares", self.result.components, on_page=False)
         return [*super().tables(), profiles]
 
     def figures(self) -> list[Figure]:
@@ -212,77 +209,70 @@ class StreamingMixtureAnswer(StreamAnswer):
         ]
 
     def _draw_marks(self, ax: "Axes") -> None:
-        contrasts = self.model._now.profile["contrasts"].loc[self._summary.index[:MAX_SHOWN]]
+        contrasts = self.result.contrasts.loc[self.result.summary.index[:MAX_SHOWN]]
         strongest = np.argsort(-contrasts.abs().max().to_numpy())[:MAX_PROFILE_COLUMNS]
         shown = contrasts.iloc[:, np.sort(strongest)]
         rows = [f"cluster {k}" for k in shown.index]
         charts.heatmap(ax, shown, rows=rows, columns=list(shown), label="contrast", diverging=True)
 
-    def predictions(self, X: Any) -> pd.DataFrame:
-        table = membership_table(self.model, X)
-        return table.assign(cluster=self.model.names_[table["cluster"]])
 
-
-class StreamingFeaturesAnswer(StreamAnswer):
+class StreamingFeaturesAnswer(StreamAnswer[StreamingFeaturesResult]):
     title = "Features in a stream"
     unit, noun = "features", "feature"
 
-    def shape(self) -> tuple[int, int]:
-        return self.model.n_rows_seen_, self.model.n_features_in_
-
     @cached_property
     def _labels(self) -> list[str]:
-        return [f"feature_{name}" for name in self.model.names_]
-
-    @cached_property
-    def _columns(self) -> list[Any]:
-        return list(getattr(self.model, "feature_names_in_", range(self.model.n_features_in_)))
+        return [f"feature_{name}" for name in self.result.names]
 
     def _said(self) -> pd.Series:
         return self._history["features"].reset_index(drop=True).explode().dropna().astype(int)
 
     def headline(self) -> str:
-        noise = number_text(self.model._now.hyper["sigma_x"])
+        noise = number_text(self.result.sigma_x)
         return f"{super().headline()} The noise has size {noise}."
 
     def remarks(self) -> list[str]:
-        many = (
-            "So many features usually mean that the rows are not sums of a few parts, or that the "
-            f"columns' units differ (`standardise=True`). A filter holds {MAX_SLOTS - 1} at most."
+        most = self.result.max_features
+        many = Message(
+            "So many features usually mean that the rows are not sums of a few parts, or that the ",
+            *("columns' units differ (", Option("standardise", True)),
+            f"). A filter holds {most} at most.",
+            code="many_features",
         )
-        is_many = self.count() > min(max(10, self.shape()[1] / 2), MAX_SLOTS - 10)
-        return [many] * is_many + super().remarks()
+        is_many = self.count() > min(max(10, self.shape()[1] / 2), most - 9)
+        return [*[many] * is_many, *super().remarks()]
 
     def _rows(self) -> pd.DataFrame:
-        now = dict(zip(self._labels, self.model.features_.T.astype(int), strict=True))
+        now = dict(zip(self._labels, self.result.features.T.astype(int), strict=True))
         return self._history.assign(**now)
 
     def tables(self) -> list[Table]:
-        effects = dict(zip(self._labels, self.model.components_, strict=True))
-        index = pd.Index(self._columns, name="column")
-        frame = pd.DataFrame({"background": self.model.background_} | effects, index)
+        effects = dict(zip(self._labels, self.result.components, strict=True))
+        index = pd.Index(self.result.schema.used_names, name="column")
+        frame = pd.DataFrame({"background": self.result.background} | effects, index)
         return [*super().tables(), Table("components", "What each adds", frame, on_page=False)]
 
     def figures(self) -> list[Figure]:
-        model, shown = self.model, self._summary.index[:MAX_SHOWN]
-        images = model.components_[np.searchsorted(model.names_, shown)]
+        r, shown = self.result, self.result.summary.index[:MAX_SHOWN]
+        shape = r.schema.image_shape
+        images = r.components[np.searchsorted(r.names, shown)]
         titles, size = [f"feature {name}" for name in shown], (9.0, 2.0 + 0.24 * len(shown))
-        if model.image_shape_ is not None and len(shown):
-            size = pictures_size(len(shown), model.image_shape_)
+        if shape is not None and len(shown):
+            size = pictures_size(len(shown), shape)
 
         def draw(ax: "Axes") -> None:
-            if model.image_shape_ is None or not len(shown):
+            if shape is None or not len(shown):
                 charts.heatmap(
-                    ax, images, rows=titles, columns=self._columns, label="", diverging=True
+                    ax,
+                    images,
+                    rows=titles,
+                    columns=self.result.schema.used_names,
+                    label="",
+                    diverging=True,
                 )
             else:
-                pictures = (signed_picture(image.reshape(model.image_shape_)) for image in images)
+                pictures = (signed_picture(image.reshape(shape)) for image in images)
                 draw_pictures(ax, dict(zip(titles, pictures, strict=True)))
 
         *wide, growth = super().figures()
         return [*wide, Figure("components", "What each feature adds", draw, size=size), growth]
-
-    def predictions(self, X: Any) -> pd.DataFrame:
-        found = pd.DataFrame(np.asarray(self.model.transform(X)), columns=self._labels)
-        log_density, novelty = self.model._density_and_novelty(X)
-        return found.assign(novelty=novelty, log_density=log_density)

@@ -5,15 +5,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.random import Generator
 
+from latentia.core.messages import Message
+from latentia.data.column_kinds import CATEGORY, MIN_ROWS_FOR_IDENTIFIERS
+from latentia.data.images import table_and_image_shape
+from latentia.data.schema import Schema
+from latentia.data.tables import Table, column_names
 from latentia.inference.particle_filter import Plan
-from latentia.models.features.linear.base import LinearFeatureModel
-from latentia.models.features.linear.statistics import Matrix, Vector
+from latentia.models.features.linear.base import HYPERPARAMETERS, LinearFeatureModel, fit_schema
 from latentia.models.features.linear.units import Units, measure
 from latentia.models.features.streaming.filter import FeatureFilter
+from latentia.models.features.streaming.step import MAX_SLOTS
 from latentia.models.features.streaming.view import FeatureView
-from latentia.models.streamed import StreamedModel
+from latentia.models.streamed import StreamedModel, from_view
+from latentia.results.streams import StreamingFeaturesResult
+from latentia.store.model_file import Document
 
 ENOUGH_TO_MEASURE = 8  # rows; the spread of fewer gives way to a stated sigma
 
@@ -41,6 +48,7 @@ class StreamingFeatures(LinearFeatureModel, StreamedModel):
     background_ : (columns,). What a row with no features looks like.
     log_evidence_ : log p(all rows so far). Its exponential is unbiased if nothing is learned.
     posterior_ : the weighted particles, and the hyperparameters that they share.
+    source_position_ : None, or where `latentia stream` stands in its source. It is saved.
     effective_size_, n_rows_seen_, image_shape_, notices_
     """
 
@@ -51,85 +59,64 @@ class StreamingFeatures(LinearFeatureModel, StreamedModel):
     offset: bool = True
     standardise: bool = False
 
-    def _check_options(self) -> None:
-        check_hyperparameters(self)
-        check_switch("standardise", self.standardise)
+    def _first_table(self, X: Any) -> Table:
+        table, image_shape = table_and_image_shape(X)
+        self._set_schema(Schema.of(column_names(table), image_shape=image_shape))
+        return table
 
-    def _read(self, X: Any, is_first: bool) -> tuple[Matrix, pd.Index]:
-        matrix, row_names, names, shape = as_objects(X) if is_first else self._encode(X)
-        if is_first:
-            self.n_features_in_, self.image_shape_ = matrix.shape[1], shape
-            if names is not None:
-                self.feature_names_in_ = np.array(names, dtype=object)
-        if isinstance(X, pd.DataFrame):
-            return matrix, X.index
-        return matrix, pd.RangeIndex(len(matrix)) if row_names is None else pd.Index(row_names)
-
-    def _stack(self, earlier: Matrix, later: Matrix) -> Matrix:
-        return np.concatenate([earlier, later])
-
-    def _measure(self, table: Matrix) -> Units:
-        unseen = np.isnan(table).all(axis=0)
-        units = measure(np.where(unseen, 0.0, table), self.offset, self.standardise)
+    def _choose_encoding(self, table: Table) -> tuple[Document, list[Message]]:
+        schema = fit_schema(table, self._schema.image_shape)
+        if table.shape[0] < MIN_ROWS_FOR_IDENTIFIERS and schema.image_shape is None:
+            # Text may yet prove to be an identifier. If it does not, it is refused then.
+            text = [j for j, kind in enumerate(Schema.fit(table).kinds) if kind == CATEGORY]
+            schema = schema.without(text * (len(text) < len(schema.used)), "identifier")
+        self._set_schema(schema)
+        cells = schema.numbers(table)
+        cells[:, np.isnan(cells).all(axis=0)] = 0.0
+        units = measure(cells, self.offset, self.standardise)
         given = [sigma for sigma in (self.sigma_x, self.sigma_a) if sigma is not None]
-        if given and len(table) < ENOUGH_TO_MEASURE and not self.standardise:
-            units = units._replace(
-                steps=np.full(table.shape[1], max(given), float), unit=max(given)
-            )
-        check_scales(self, units.unit)
-        return units
+        if given and len(cells) < ENOUGH_TO_MEASURE and not self.standardise:
+            unit = max(given)
+            units = units._replace(steps=np.full(cells.shape[1], unit, float), unit=unit)
+        self._check_scales(units.unit)
+        return units._asdict(), schema.notices()
 
-    def _start(self, table: Matrix, plan: Plan) -> tuple[FeatureFilter, list[str]]:
-        units = self._measure(table)
-        learned = np.array([h is None for h in (self.alpha, self.beta, self.sigma_x, self.sigma_a)])
-        hyper = first_hyper(self, units.unit)
-        return FeatureFilter(plan, self._rng, units, hyper, learned, bool(self.offset), table), []
+    def _encoding(self) -> Document:
+        return self._units._asdict()
+
+    def _new_filter(self, plan: Plan, rng: Generator, encoding: Document) -> FeatureFilter:
+        self._units, options = Units(**encoding), self._fitted_options
+        learned = np.array([options[name] is None for name in HYPERPARAMETERS])
+        model = self._first_hyper(self._units.unit), learned, bool(options["offset"])
+        return FeatureFilter(plan, rng, self._schema, self._units, *model)
 
     def _is_specified(self) -> bool:
-        return not (self._filter.learns or self.offset or self.standardise)
+        is_settled = not self._schema.left_out  # text may still have to be refused
+        return is_settled and not (self._filter.learns or self.offset or self.standardise)
 
-    def _make_view(self) -> FeatureView:
-        return FeatureView(self._filter)
+    def _refresh(self) -> None:
+        self._view = FeatureView(self._filter)
 
-    def _describe(self, names: Any) -> dict[str, Any]:
-        listed = np.split(names.indices, names.indptr[1:-1])
-        return {"features": [tuple(sorted(row.tolist())) for row in listed]}
-
-    @property
-    def _units(self) -> Units:  # type: ignore[override]
-        return self._now.state.units
-
-    @property
-    def _best(self) -> Any:  # type: ignore[override]
-        return self._now.best
-
-    @property
-    def _averaged(self) -> Any:  # type: ignore[override]
-        return self._now.averaged
-
-    @property
-    def features_(self) -> NDArray[np.bool_]:  # type: ignore[override]
-        return self._now.features
-
-    @property
-    def names_(self) -> NDArray[np.int64]:
-        return self._now.names
-
-    @property
-    def components_(self) -> Matrix:  # type: ignore[override]
-        return self._units.steps * self._best.images[1:]
-
-    @property
-    def background_(self) -> Vector:  # type: ignore[override]
-        return self._units.centre + self._units.steps * self._best.images[0]
+    _best, _averaged, features_, names_ = map(from_view, ("best", "averaged", "features", "names"))
 
     def summary(self) -> pd.DataFrame:
         """Each feature: its rows, their share, its probability, and its length over sigma_x."""
         columns = {
-            "rows": self._now.sizes,
-            "share": self._now.sizes / self.n_rows_seen_,
-            "probability": self._now.existence,
+            "rows": self._viewed("sizes"),
+            "share": self._viewed("sizes") / self.n_rows_seen_,
+            "probability": self._viewed("existence"),
             "strength": np.linalg.norm(self._best.images[1:], axis=1) / self._best.sigma_x,
         }
         frame = pd.DataFrame(columns, index=pd.Index(self.names_, name="feature"))
         return frame.sort_values("rows", ascending=False, kind="stable")
+
+    def result(self) -> StreamingFeaturesResult:
+        with self._lock:
+            return StreamingFeaturesResult(
+                **self._shared_results(),
+                features=self.features_,
+                components=self.components_,
+                background=self.background_,
+                sigma_x=self._view.hyper["sigma_x"],
+                max_features=MAX_SLOTS - 1,
+            )

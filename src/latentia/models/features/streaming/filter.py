@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from latentia.core.memory import require_memory
-from latentia.core.messages import InputError
+from latentia.data.schema import Schema
+from latentia.data.tables import Table, refuse_cells
 from latentia.inference.ancestry import Steps
 from latentia.inference.backlog import Batch
-from latentia.inference.particle_filter import Particle, ParticleFilter, Plan
+from latentia.inference.particle_filter import Particle, ParticleFilter, Plan, inherit
 from latentia.inference.particles import SURPRISE, UNNAMED, Ints
 from latentia.models.features.linear.state import Problem
 from latentia.models.features.linear.statistics import (
@@ -24,16 +25,16 @@ from latentia.models.features.linear.statistics import (
     refactorise,
 )
 from latentia.models.features.linear.units import Units, scaled
-from latentia.models.features.streaming.chain import (
-    Diner,
+from latentia.models.features.streaming.rejuvenation import (
+    FeatureParticle,
     FeatureRejuvenator,
     first_hyper,
     match_images,
 )
 from latentia.models.features.streaming.step import (
     MAX_SLOTS,
-    Diners,
-    DinerScratch,
+    FeatureParticles,
+    FeatureScratch,
     advance,
     most_new,
     statistics_of,
@@ -41,18 +42,18 @@ from latentia.models.features.streaming.step import (
 
 MAX_DISTANCE = 1e7  # in units of the first rows' spread; beyond it, squares lose the noise
 MAX_NAMES = 2**31 - 1
-_SLOT_AXES = {"gram": 2, "inverse": 2, "cross": 1, "mean": 1, "sizes": 1, "names": 1, "turned": 1}
+_SLOT_AXES = {"gram": 2, "inverse": 2, "cross": 1, "mean": 1, "sizes": 1, "names": 1, "flipped": 1}
 
 
-def _resized(diners: Diners, slots: int) -> Diners:
+def _resized(particles: FeatureParticles, slots: int) -> FeatureParticles:
     changed = {}
     for name, n_axes in _SLOT_AXES.items():
-        old = getattr(diners, name)
+        old = getattr(particles, name)
         new = np.zeros((len(old), *[slots] * n_axes, *old.shape[1 + n_axes :]), old.dtype)
         both = (slice(None), *[slice(min(slots, old.shape[1]))] * n_axes)
         new[both] = old[both]
         changed[name] = new
-    return diners._replace(**changed)
+    return particles._replace(**changed)
 
 
 class FeatureFilter(ParticleFilter):
@@ -62,18 +63,21 @@ class FeatureFilter(ParticleFilter):
         self,
         plan: Plan,
         rng: Generator,
+        schema: Schema,
         units: Units,
         hyper: Vector,
         learned: NDArray[np.bool_],
         offset: bool,
-        first_rows: Matrix,
     ) -> None:
         super().__init__(plan, rng)
-        self.units, self.hyper, self.learned, self.offset = units, hyper, learned, offset
-        self.hyper = first_hyper(rng, self._problem(self.encode(first_rows)[0]))
-        k, width = int(offset), len(units.centre)
+        self.schema, self.units = schema, units
+        self.hyper, self.learned, self.offset = hyper, learned, offset
+
+    def start(self, table: Table) -> None:
+        self.hyper = first_hyper(self.rng, self._problem(self.encode(table)["x"]))
+        k, width = int(self.offset), len(self.units.centre)
         sums = np.zeros((k, k)), np.zeros((k, width)), 0.0, np.zeros(k, np.int64)
-        self._install([Diner(*sums, sums[1], np.full(k, UNNAMED), np.zeros(k, bool))])
+        self._install([FeatureParticle(*sums, sums[1], np.full(k, UNNAMED), np.zeros(k, bool))])
 
     def _problem(self, x: Matrix) -> Problem:
         missing = np.isnan(x)
@@ -93,19 +97,19 @@ class FeatureFilter(ParticleFilter):
 
     @property
     def log_weights(self) -> Vector:  # type: ignore[override]
-        return self.diners.log_weights
+        return self.particles.log_weights
 
     @property
     def counts(self) -> Ints:
-        return self.diners.used[:, 0] - self.offset
+        return self.particles.used[:, 0] - self.offset
 
-    def diner(self, p: int) -> Diner:
-        d, k = self.diners, self.diners.used[p, 0]
+    def particle(self, p: int) -> FeatureParticle:
+        d, k = self.particles, self.particles.used[p, 0]
         sums = d.gram[p, :k, :k], d.cross[p, :k], d.scatter[p, 0], d.sizes[p, :k]
-        return Diner(*sums, d.mean[p, :k], d.names[p, :k], d.turned[p, :k])
+        return FeatureParticle(*sums, d.mean[p, :k], d.names[p, :k], d.flipped[p, :k])
 
     def _shared(self) -> LinearStatistics:
-        _, slots, width = self.diners.cross.shape
+        _, slots, width = self.particles.cross.shape
         return empty_statistics(slots, width, self.hyper, offset=self.offset)
 
     def _slots(self, used: int) -> int:
@@ -120,23 +124,23 @@ class FeatureFilter(ParticleFilter):
         """Each is repeated to fill the places, and its copies share its weight."""
         width, slots = len(self.units.centre), self._slots(max(len(s.sizes) for s in states))
         n, copies = len(states), np.arange(self.plan.n_particles) % len(states)
-        d = self.diners = Diners(
+        d = self.particles = FeatureParticles(
             **{name: np.zeros((n, slots, slots)) for name in ("gram", "inverse")},
             **{name: np.zeros((n, slots, width)) for name in ("cross", "mean")},
             scatter=np.array([[state.scatter] for state in states]),
             sizes=np.zeros((n, slots), np.int64),
             used=np.array([[len(state.sizes)] for state in states]),
             names=np.full((n, slots), UNNAMED),
-            turned=np.zeros((n, slots), bool),
+            flipped=np.zeros((n, slots), bool),
             log_weights=-np.log(n * np.bincount(copies)),
         )
         shared = self._shared()
         for p, state in enumerate(states):
             k = len(state.sizes)
             d.gram[p, :k, :k], d.cross[p, :k], d.sizes[p, :k] = state.gram, state.cross, state.sizes
-            d.names[p, :k], d.turned[p, :k] = state.names, state.turned
+            d.names[p, :k], d.flipped[p, :k] = state.names, state.flipped
             refactorise(statistics_of(d, shared, p))
-        self.diners = Diners._make(array[copies] for array in d)
+        self.particles = FeatureParticles._make(array[copies] for array in d)
 
     def _rejuvenate(self, learns: bool) -> None:
         super()._rejuvenate(learns)
@@ -144,57 +148,58 @@ class FeatureFilter(ParticleFilter):
         copies = np.arange(self.plan.n_particles) % len(roots.origins)
         self.ancestry.segments[0] = roots.only(copies)
 
-    def encode(self, table: Matrix) -> Batch:
-        x = scaled(table, self.units)
-        if (far := np.abs(x) > MAX_DISTANCE).any():
-            i, j = np.unravel_index(far.argmax(), far.shape)
-            raise InputError(
-                f"Column {j + 1} has the value {table[i, j]:g}, which is over {MAX_DISTANCE:g} "
-                "times the spread of the first rows away from them."
-            )
-        return [x]
+    def encode(self, table: Table) -> Batch:
+        cells = self.schema.numbers(table)
+        x = scaled(cells, self.units)
+        cause = f"that is over {MAX_DISTANCE:g} times the spread of the first rows away from them"
+        refuse_cells(table, self.schema.used, cells, np.abs(x) > MAX_DISTANCE, cause)
+        return {"x": x}
 
-    def _step(self, batch: Batch) -> tuple[Steps, Batch]:
-        x, n, seen = batch[0], self.plan.n_particles, ~np.isnan(batch[0])
+    def _step(self, batch: Batch) -> tuple[Steps, Batch, Matrix]:
+        x, n, seen = batch["x"], self.plan.n_particles, ~np.isnan(batch["x"])
         steps, n_names = Steps.blank(n, (~seen).sum(axis=1)), np.array([self.n_names])
         figures, named, done = np.zeros((len(x), 3)), np.full((len(x), MAX_SLOTS), UNNAMED), 0
         while True:
-            slots, width = self.diners.cross.shape[1:]
-            scratch = DinerScratch(
+            slots, width = self.particles.cross.shape[1:]
+            scratch = FeatureScratch(
                 *(np.zeros((n, slots)), np.zeros(n), np.zeros(n), np.zeros(n, np.int64)),
                 *(np.zeros((slots, slots)), np.zeros(slots), np.zeros(slots + 1)),
                 *np.zeros((3, width)),
             )
-            state = (self.rng, self.diners, self._shared(), scratch, self.plan.greedy)
+            state = (self.rng, self.particles, self._shared(), scratch, self.plan.greedy)
             done = advance(*state, x, self.n_rows, done, n_names, steps, figures, named)
             if done == len(x):
                 break
-            self.diners = _resized(self.diners, self._slots(int(self.diners.used.max())))
+            self.particles = _resized(self.particles, self._slots(int(self.particles.used.max())))
         self.n_names = int(n_names[0])
         figures[:, SURPRISE] += (seen * np.log(self.units.steps)).sum(axis=1)
         rows, places = np.nonzero(named != UNNAMED)
         entries = np.ones(len(rows), bool), (rows, named[rows, places])
-        return steps, [figures, sparse.csr_array(entries, shape=(len(x), MAX_NAMES))]
+        return steps, {"features": sparse.csr_array(entries, shape=(len(x), MAX_NAMES))}, figures
 
     def _chain(self, p: int, rows: Batch, choices: Any, fills: Vector) -> FeatureRejuvenator:
         start, origin = (
-            Particle(choices, fills, self.diner(p)),
+            Particle(choices, fills, self.particle(p)),
             self.units.centre / self.units.steps,
         )
-        return FeatureRejuvenator(self.rng, self._problem(rows[0]), self.n_rows, origin, start)
+        return FeatureRejuvenator(self.rng, self._problem(rows["x"]), self.n_rows, origin, start)
 
     def inherit_names(self, earlier: "FeatureFilter") -> None:
-        first, theirs, ours = int(self.offset), earlier.diner(earlier.best), self.diner(self.best)
-        old, new = theirs.named_images * (earlier.units.steps / self.units.steps), ours.named_images
-        i, j, _ = match_images(old[first:], new[first:], may_turn=False)
-        renamed = np.full(self.n_names + 1, UNNAMED)  # the last entry is for UNNAMED itself
-        renamed[ours.names[first + j]] = theirs.names[first + i]
-        renamed[UNNAMED] = UNNAMED
-        self.diners.names[:] = renamed[self.diners.names]
+        """Images are compared on the columns that both use."""
+        first, theirs, ours = (
+            int(self.offset),
+            earlier.particle(earlier.best),
+            self.particle(self.best),
+        )
+        _, was, now = np.intersect1d(earlier.schema.used, self.schema.used, return_indices=True)
+        old = theirs.named_images[first:, was] * (earlier.units.steps[was] / self.units.steps[now])
+        i, j, _ = match_images(old, ours.named_images[first:, now], may_flip=False)
+        names = self.particles.names
+        names[:] = inherit(names, self.n_names, ours.names[first + j], theirs.names[first + i])
         self.n_names = earlier.n_names
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"diners": _resized(self.diners, int(self.diners.used.max()))._asdict()}
+    def _particle_fields(self) -> dict[str, Any]:
+        return _resized(self.particles, int(self.particles.used.max()))._asdict()
 
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(saved | {"diners": Diners(**saved["diners"])})
+    def _restore_particles(self, fields: dict[str, Any]) -> None:
+        self.particles = FeatureParticles(**fields)

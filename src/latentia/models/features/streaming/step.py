@@ -41,15 +41,14 @@ from latentia.models.features.linear.statistics import (
     refactorise,
     ridge,
 )
-from latentia.models.features.streaming.naming import elect
 
 MAX_SLOTS = 63  # a row's features are the bits of one integer
 LEAST_SQUARES_PASSES = 6
-DEFENCE = 1e-3  # the least chance of either choice, which bounds the weights
+MIN_CHANCE = 1e-3  # the least chance of either choice, which bounds the weights
 FRESH_EVERY = 256  # rows between factorisations, which end the drift of rank-one updates
 
 
-class Diners(NamedTuple):
+class FeatureParticles(NamedTuple):
     """The fields of `LinearStatistics` for every particle, and what its features are called."""
 
     gram: NDArray[np.float64]
@@ -60,11 +59,11 @@ class Diners(NamedTuple):
     inverse: NDArray[np.float64]
     mean: NDArray[np.float64]
     names: Ints  # (particles, slots)
-    turned: NDArray[np.bool_]  # whether the name belongs to the feature's complement
+    flipped: NDArray[np.bool_]  # whether the name belongs to the feature's complement
     log_weights: Vector
 
 
-class DinerScratch(NamedTuple):
+class FeatureScratch(NamedTuple):
     values: Matrix  # (particles, slots): the row's
     weights: Vector  # (particles,)
     novelty: Vector  # (particles,)
@@ -78,7 +77,7 @@ class DinerScratch(NamedTuple):
 
 
 @subroutine
-def statistics_of(d: Diners, s: LinearStatistics, p: int) -> LinearStatistics:
+def statistics_of(d: FeatureParticles, s: LinearStatistics, p: int) -> LinearStatistics:
     """Particle p's, with the hyperparameters and scratch space of s."""
     return LinearStatistics(
         d.gram[p], d.cross[p], d.scatter[p], d.sizes[p], d.used[p], s.hyper, d.inverse[p],
@@ -87,7 +86,7 @@ def statistics_of(d: Diners, s: LinearStatistics, p: int) -> LinearStatistics:
 
 
 @subroutine
-def _terms(s: LinearStatistics, t: DinerScratch, w: Vector) -> tuple[float, float]:
+def _terms(s: LinearStatistics, t: FeatureScratch, w: Vector) -> tuple[float, float]:
     """The residual's squares over sigma_x^2, and 1 + w'M w. It leaves the residual in `masked`."""
     spread = 1.0 + max(project_row(s, w, t.x), 0.0)
     for c in range(len(t.x)):
@@ -108,7 +107,7 @@ def _rough_fit(squares: float, spread: float, cells: float, own: float, log_rate
 
 
 @kernel(allocates=False)
-def _launch(s: LinearStatistics, t: DinerScratch, w: Vector, crowd: float) -> tuple[float, float]:
+def _launch(s: LinearStatistics, t: FeatureScratch, w: Vector, total: float) -> tuple[float, float]:
     """Round the least squares fit within the unit cube, which has no false minimum."""
     k, width = s.used[0], len(t.x)
     for j in range(len(w)):
@@ -123,7 +122,7 @@ def _launch(s: LinearStatistics, t: DinerScratch, w: Vector, crowd: float) -> tu
             t.likeness[i, j] = t.likeness[j, i] = dot(t.masked, s.mean[i], width)
     for _ in range(LEAST_SQUARES_PASSES):
         for j in range(s.first, k):
-            share = s.sizes[j] / crowd  # the prior counts as a Gaussian with its mean and variance
+            share = s.sizes[j] / total  # the prior counts as a Gaussian with its mean and variance
             precision = 1.0 / (share * (1.0 - share))
             step = (t.pull[j] + precision * (share - w[j])) / (t.likeness[j, j] + precision)
             step = min(max(step, -w[j]), 1.0 - w[j])
@@ -138,17 +137,17 @@ def _launch(s: LinearStatistics, t: DinerScratch, w: Vector, crowd: float) -> tu
 
 @kernel(allocates=False)
 def _propose(
-    rng: Generator, s: LinearStatistics, t: DinerScratch, w: Vector, n: int, greedy: bool
+    rng: Generator, s: LinearStatistics, t: FeatureScratch, w: Vector, n: int, greedy: bool
 ) -> float:
     """Set the known features of the nth row, and return log prior/proposal."""
-    k, crowd, cells = s.used[0], s.hyper[BETA] + n - 1, dot(t.seen, t.seen, len(t.seen))
-    own, log_rate = 1.0 / ridge(s, s.first), math.log(s.hyper[ALPHA] * s.hyper[BETA] / crowd)
-    squares, spread = _launch(s, t, w, crowd)
+    k, total, cells = s.used[0], s.hyper[BETA] + n - 1, dot(t.seen, t.seen, len(t.seen))
+    own, log_rate = 1.0 / ridge(s, s.first), math.log(s.hyper[ALPHA] * s.hyper[BETA] / total)
+    squares, spread = _launch(s, t, w, total)
     fit, ratio = _rough_fit(squares, spread, cells, own, log_rate), 1.0
     log_ratio = 0.0
     for scan in range(2):
         for j in range(s.first, k):
-            step, share = 1.0 - 2.0 * w[j], s.sizes[j] / crowd
+            step, share = 1.0 - 2.0 * w[j], s.sizes[j] / total
             new_squares = squares + t.likeness[j, j] - 2.0 * step * t.pull[j]
             new_spread = spread + s.inverse[j, j] + 2.0 * step * s.gain[j]
             new_fit = _rough_fit(new_squares, new_spread, cells, own, log_rate)
@@ -156,7 +155,7 @@ def _propose(
             odds = math.exp(max(min(new_fit - fit, 50.0), -50.0)) * prior / (1.0 - prior)
             flips = odds > 1.0
             if scan == 1:
-                least = min(DEFENCE, prior), min(DEFENCE, 1.0 - prior)
+                least = min(MIN_CHANCE, prior), min(MIN_CHANCE, 1.0 - prior)
                 chance = min(max(odds / (1.0 + odds), least[0]), 1.0 - least[1])
                 if greedy:
                     chance = 1.0 if flips else 0.0
@@ -179,7 +178,7 @@ def most_new(rate: float) -> int:
 
 @kernel(allocates=False)
 def _finish(
-    rng: Generator, s: LinearStatistics, t: DinerScratch, w: Vector, n: int, greedy: bool
+    rng: Generator, s: LinearStatistics, t: FeatureScratch, w: Vector, n: int, greedy: bool
 ) -> tuple[float, float]:
     """Draw the new features and the missing cells, and count the row.
 
@@ -218,12 +217,12 @@ def _finish(
 
 
 @subroutine
-def _copy(d: Diners, source: int, target: int) -> None:
+def _copy(d: FeatureParticles, source: int, target: int) -> None:
     k = d.used[target, 0] = d.used[source, 0]
     d.scatter[target, 0] = d.scatter[source, 0]
     for j in range(d.names.shape[1]):
         d.sizes[target, j], d.names[target, j] = d.sizes[source, j], d.names[source, j]
-        d.turned[target, j] = d.turned[source, j]
+        d.flipped[target, j] = d.flipped[source, j]
     for j in range(k):
         for i in range(k):
             d.gram[target, j, i] = d.gram[source, j, i]
@@ -236,7 +235,9 @@ def _copy(d: Diners, source: int, target: int) -> None:
 
 
 @kernel(allocates=False)
-def _renew(rng: Generator, d: Diners, t: DinerScratch, parents: NDArray[np.int32]) -> None:
+def _renew(
+    rng: Generator, d: FeatureParticles, t: FeatureScratch, parents: NDArray[np.int32]
+) -> None:
     """Resample if half the particles are as good as lost. A survivor keeps its place."""
     n = len(parents)
     for p in range(n):
@@ -257,12 +258,61 @@ def _renew(rng: Generator, d: Diners, t: DinerScratch, parents: NDArray[np.int32
             _copy(d, t.drawn[q], free)
 
 
+@subroutine
+def _find(
+    names: Ints, flipped: NDArray[np.bool_], values: NDArray[np.float64], first: int, name: int
+) -> int:
+    """A slot of this name that the row has in one particle, or -1."""
+    for j in range(first, len(names)):
+        if names[j] == name and (values[j] != 0.0) != flipped[j]:
+            return j
+    return -1
+
+
+@kernel(allocates=False)
+def _vote(
+    names: Ints,
+    flipped: NDArray[np.bool_],
+    values: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    first: int,
+    n_names: Ints,
+    chosen: Ints,
+) -> None:
+    """List the features that most of the weight gives the row, and name the unnamed among them.
+
+    Only the heaviest particle's features are candidates.
+    """
+    best, count, unnamed = 0, 0, int(np.int64(UNNAMED))  # not a literal, which compiles twice
+    for p in range(len(weights)):
+        best = p if weights[p] > weights[best] else best
+    for j in range(first, names.shape[1]):
+        name, votes = names[best, j], 0.0
+        if (values[best, j] != 0.0) == flipped[best, j]:
+            continue
+        for p in range(len(weights)):
+            votes += weights[p] * (_find(names[p], flipped[p], values[p], first, name) >= 0)
+        if votes <= 0.5:
+            continue
+        if name == unnamed:
+            name = n_names[0]
+            n_names[0] += 1
+        chosen[count] = name
+        count += 1
+        for p in range(len(weights)):
+            slot = _find(names[p], flipped[p], values[p], first, unnamed)
+            for other in range(first, names.shape[1] if slot >= 0 else 0):
+                slot = -1 if names[p, other] == name else slot
+            if slot >= 0:
+                names[p, slot] = name
+
+
 @kernel(allocates=False)
 def advance(
     rng: Generator,
-    d: Diners,
+    d: FeatureParticles,
     shared: LinearStatistics,
-    t: DinerScratch,
+    t: FeatureScratch,
     greedy: bool,
     x: Matrix,
     n_before: int,
@@ -288,7 +338,7 @@ def advance(
             for c in range(len(t.x)):
                 t.seen[c], t.x[c] = (0.0, 0.0) if math.isnan(x[i, c]) else (1.0, x[i, c])
             for j in range(s.used[0], slots):
-                d.names[p, j], d.turned[p, j] = UNNAMED, False
+                d.names[p, j], d.flipped[p, j] = UNNAMED, False
             log_ratio = _propose(rng, s, t, w, n, greedy)
             log_fit, t.novelty[p] = _finish(rng, s, t, w, n, greedy)
             d.log_weights[p] += log_ratio + log_fit
@@ -303,5 +353,5 @@ def advance(
         figures[i, NOVELTY] = min(dot(t.weights, t.novelty, n_particles), 1.0)
         for p in range(n_particles):
             figures[i, COUNT] += t.weights[p] * (d.used[p, 0] - shared.first)
-        elect(d.names, d.turned, t.values, t.weights, shared.first, n_names, named[i])
+        _vote(d.names, d.flipped, t.values, t.weights, shared.first, n_names, named[i])
     return len(x)

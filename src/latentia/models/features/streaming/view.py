@@ -9,16 +9,19 @@ from latentia.inference.particle_filter import named_in_order
 from latentia.inference.particles import Ints
 from latentia.models.features.linear.predict import Explanation
 from latentia.models.features.linear.statistics import ALPHA, BETA, SIGMA_A, SIGMA_X, Vector
-from latentia.models.features.streaming.chain import from_bits, match_images
 from latentia.models.features.streaming.filter import FeatureFilter
-from latentia.models.streamed import ParticlePosterior, View
+from latentia.models.features.streaming.rejuvenation import from_bits, match_images
+from latentia.models.streamed import ParticlePosterior
 
 AVERAGED = 16
 FOLLOWED = 200
 
 
-class FeatureView(View):
-    state: FeatureFilter
+class FeatureView:
+    """It works things out when they are wanted, and is dropped at the next row."""
+
+    def __init__(self, state: FeatureFilter) -> None:
+        self.state = state
 
     @cached_property
     def hyper(self) -> dict[str, float]:
@@ -28,12 +31,7 @@ class FeatureView(View):
 
     @cached_property
     def posterior(self) -> ParticlePosterior:
-        past, counts = self.state.ancestry.snapshot(), self.state.counts
-
-        def spell() -> list[NDArray[np.bool_]]:
-            return [*map(from_bits, past.lines(np.arange(len(counts)))[0], counts)]
-
-        return ParticlePosterior(self.state.weights, counts, self.hyper, "features", spell)
+        return ParticlePosterior(self.state, self.hyper, "features", from_bits)
 
     @cached_property
     def _groups(self) -> tuple[Ints, Ints, NDArray[np.bool_]]:
@@ -41,12 +39,12 @@ class FeatureView(View):
 
         On wide data the posterior likes copies of a strong feature, which say nothing more.
         """
-        f, first, sign = self.state, int(self.state.offset), 1 - 2 * self._turned
-        diner, turned = f.diner(f.best), 1.0 * self._turned
-        names, order = named_in_order(diner.names[first:], f.n_names)
-        cross = np.outer(turned, sign * diner.sizes[first:])
-        both = np.outer(sign, sign) * diner.gram[first:, first:] + cross + cross.T
-        both += f.n_rows * np.outer(turned, turned)
+        f, first, sign = self.state, int(self.state.offset), 1 - 2 * self._flipped
+        particle, flipped = f.particle(f.best), 1.0 * self._flipped
+        names, order = named_in_order(particle.names[first:], f.n_names)
+        cross = np.outer(flipped, sign * particle.sizes[first:])
+        both = np.outer(sign, sign) * particle.gram[first:, first:] + cross + cross.T
+        both += f.n_rows * np.outer(flipped, flipped)
         same = ((both == both.diagonal()) & (both.diagonal()[:, None] == both.T))[order]
         is_first = ~np.tril(same[:, order], -1).any(axis=1) & (both.diagonal() > 0)[order]
         return names[is_first], order[is_first], same[is_first]
@@ -56,27 +54,27 @@ class FeatureView(View):
         return self._groups[0]
 
     @cached_property
-    def _turned(self) -> NDArray[np.bool_]:
-        return self.state.diner(self.state.best).turned[int(self.state.offset) :]
+    def _flipped(self) -> NDArray[np.bool_]:
+        return self.state.particle(self.state.best).flipped[int(self.state.offset) :]
 
     @cached_property
     def sizes(self) -> Ints:
         f = self.state
-        sizes = f.diner(f.best).sizes[int(f.offset) :]
-        return np.where(self._turned, f.n_rows - sizes, sizes)[self._groups[1]]
+        sizes = f.particle(f.best).sizes[int(f.offset) :]
+        return np.where(self._flipped, f.n_rows - sizes, sizes)[self._groups[1]]
 
     @cached_property
     def features(self) -> NDArray[np.bool_]:
-        bits = self.state.ancestry.lines(np.array([self.state.best]))[0][0]
-        return (from_bits(bits, len(self._turned)) ^ self._turned)[:, self._groups[1]]
+        bits = self.state.ancestry.paths(np.array([self.state.best]))[0][0]
+        return (from_bits(bits, len(self._flipped)) ^ self._flipped)[:, self._groups[1]]
 
     def _explain(self, p: int) -> Explanation:
-        f, diner, first = self.state, self.state.diner(p), int(self.state.offset)
-        (alpha, beta, sigma_x, sigma_a, _), k = f.hyper.tolist(), len(diner.sizes)
+        f, particle, first = self.state, self.state.particle(p), int(self.state.offset)
+        (alpha, beta, sigma_x, sigma_a, _), k = f.hyper.tolist(), len(particle.sizes)
         return Explanation(
-            images=np.pad(diner.images, ((1 - first, 0), (0, 0))),
-            covariance=sigma_x**2 * np.pad(f.diners.inverse[p, :k, :k], (1 - first, 0)),
-            rates=(diner.sizes[first:] / (beta + f.n_rows)).clip(1e-12, 1 - 1e-12),
+            images=np.pad(particle.images, ((1 - first, 0), (0, 0))),
+            covariance=sigma_x**2 * np.pad(f.particles.inverse[p, :k, :k], (1 - first, 0)),
+            rates=(particle.sizes[first:] / (beta + f.n_rows)).clip(1e-12, 1 - 1e-12),
             new_rate=alpha * beta / (beta + f.n_rows),
             sigma_x=sigma_x,
             sigma_a=sigma_a,
@@ -85,25 +83,27 @@ class FeatureView(View):
 
     @cached_property
     def best(self) -> Explanation:
-        """The heaviest particle. A turned feature's image joins the background, and is negated."""
-        e, order, turned = self._explain(self.state.best), self._groups[1], self._turned
-        change = np.diag(np.append(1.0, 1.0 - 2.0 * turned))
-        change[0, 1:] = turned
+        """The heaviest particle. A flipped feature's image joins the background, and is negated."""
+        e, order, flipped = self._explain(self.state.best), self._groups[1], self._flipped
+        change = np.diag(np.append(1.0, 1.0 - 2.0 * flipped))
+        change[0, 1:] = flipped
         change = np.vstack([change[0], self._groups[2] @ change[1:]])
-        rates = np.where(turned, 1 - e.rates, e.rates)[order]
-        return e._replace(images=change @ e.images, covariance=change @ e.covariance @ change.T, rates=rates)
+        rates = np.where(flipped, 1 - e.rates, e.rates)[order]
+        return e._replace(
+            images=change @ e.images, covariance=change @ e.covariance @ change.T, rates=rates
+        )
 
     @cached_property
     def averaged(self) -> list[Explanation]:
         n = min(AVERAGED, 2 * len(self.state.counts) - 1)
-        return [*map(self._explain, self.state.some(n, np.random.default_rng(0)))]
+        return [*map(self._explain, self.state.resampled(n, np.random.default_rng(0)))]
 
     @cached_property
     def existence(self) -> Vector:
         """The share of the particles that have an image like each of the best answer's."""
         f, found = self.state, np.zeros(len(self.names))
-        drawn = f.some(FOLLOWED, np.random.default_rng(0))
+        drawn = f.resampled(FOLLOWED, np.random.default_rng(0))
         for p, repeats in zip(*np.unique(drawn, return_counts=True), strict=True):
-            images = f.diner(p).images[int(f.offset) :]
+            images = f.particle(p).images[int(f.offset) :]
             found[match_images(self.best.images[1:], images, f.offset)[0]] += repeats
         return found / FOLLOWED

@@ -5,24 +5,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.base import ClusterMixin
 
-from latentia.core.messages import InputError
-from latentia.core.options import check_positive
-from latentia.data import tables
+from latentia.core.messages import InputError, Message, Option
+from latentia.core.options import bad_option, check_positive
+from latentia.data.column_kinds import COUNT, YES_NO
+from latentia.data.tables import Table, as_table
 from latentia.inference.backlog import Batch
 from latentia.inference.particle_filter import Plan
+from latentia.likelihoods import auto
 from latentia.likelihoods.protocol import Likelihood
 from latentia.models.mixture import profiles
 from latentia.models.mixture.predictions import MixturePredictions
-from latentia.models.mixture.streaming.encoding import bind
+from latentia.models.mixture.streaming.encoding import StreamLayout
 from latentia.models.mixture.streaming.filter import MixtureFilter
 from latentia.models.mixture.streaming.view import MixtureView
-from latentia.models.streamed import StreamedModel
-
-_CHOSEN_KINDS = ("Bernoulli takes", "a count must")  # in errors that another choice would cure
+from latentia.models.streamed import StreamedModel, from_view
+from latentia.results.streams import StreamingMixtureResult
+from latentia.store.model_file import Document
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -56,6 +58,7 @@ class StreamingMixture(MixturePredictions, ClusterMixin, StreamedModel):
     components_ : a data frame of their predictive means, or shares of categories and counts.
     log_evidence_ : log p(all rows so far). Its exponential is unbiased if nothing is learned.
     posterior_ : the weighted particles.
+    source_position_ : None, or where `latentia stream` stands in its source. It is saved.
     effective_size_, n_rows_seen_, likelihood_, notices_
     """
 
@@ -65,71 +68,52 @@ class StreamingMixture(MixturePredictions, ClusterMixin, StreamedModel):
     def _check_options(self) -> None:
         check_positive("alpha", self.alpha, optional=True)
         if not 1e-30 <= (self.alpha or 1.0) <= 1e30:
-            raise InputError(f"alpha must lie from 1e-30 to 1e30, not {self.alpha!r}.")
+            raise bad_option("alpha", "from 1e-30 to 1e30", self.alpha)
 
-    def _read(self, X: Any, is_first: bool) -> tuple[Any, pd.Index]:
-        if is_first:
-            self._note_columns(table := tables.as_table(X))
-            return table, tables.row_names(table)
-        table, first = self._aligned(X), self._first_rows
-        index = tables.row_names(table)
-        if first is not None and sparse.issparse(first) != sparse.issparse(table):
-            values = tables.numbers(table)
-            table = sparse.csr_array(values) if sparse.issparse(first) else pd.DataFrame(values)
-        return table, index
+    def _first_table(self, X: Any) -> Table:
+        return as_table(X)
 
-    def _stack(self, earlier: Any, later: Any) -> Any:
-        if sparse.issparse(earlier):
-            return sparse.vstack([earlier, later], format="csr")
-        stacked = pd.concat([earlier, later.set_axis(earlier.columns, axis=1)])
-        kinds = zip(earlier.columns, earlier.dtypes, later.dtypes, strict=True)
-        declared = [name for name, *both in kinds if "category" in map(str, both)]
-        return stacked.astype(dict.fromkeys(declared, "category")) if declared else stacked
+    def _choose_encoding(self, table: Table) -> tuple[Document, list[Message]]:
+        likelihood, layout, notices = auto.bind(self.likelihood, table, is_stream=True)
+        self._set_schema(layout.schema)
+        return {"likelihood": likelihood, "parts": layout.to_document()}, notices
 
-    def _start(self, table: Any, plan: Plan) -> tuple[MixtureFilter, list[str]]:
-        sample = table if sparse.issparse(table) else table.infer_objects()
-        self.likelihood_, layout, notices = bind(self.likelihood, sample)
-        return MixtureFilter(plan, self._rng, layout, self.alpha, sample), notices
+    def _encoding(self) -> Document:
+        return {"likelihood": self.likelihood_, "parts": self._layout.to_document()}
 
-    def _encode_later(self, table: Any) -> Batch:
+    def _new_filter(self, plan: Plan, rng: Generator, encoding: Document) -> MixtureFilter:
+        self.likelihood_ = encoding["likelihood"]
+        layout = StreamLayout.from_document(encoding["parts"], self._schema)
+        return MixtureFilter(plan, rng, layout, self._fitted_options["alpha"])
+
+    def _encode_later(self, table: Table) -> Batch:
         try:
             return super()._encode_later(table)
         except InputError as error:
-            if self.likelihood != "auto" or not any(kind in str(error) for kind in _CHOSEN_KINDS):
+            if self.likelihood != "auto" or error.code != "bad_value":
                 raise
-            raise InputError(
-                f"{error} The column's type was chosen from the first {self.n_initial:,} rows: "
-                "give `likelihood`, or a larger `n_initial`."
-            ) from None
+            column = self._schema.names.index(error.fields["column"])
+            if self._schema.kinds[column] not in (YES_NO, COUNT):
+                raise
+            advice = [
+                f" The column's type was chosen from the first {self.n_initial:,} rows: give ",
+                *(Option("likelihood"), ", or a larger ", Option("n_initial"), "."),
+            ]
+            fields = error.fields | {"cause": Message(error.fields["cause"], *advice)}
+            raise InputError(error.message, *advice, code=error.code, **fields) from None
 
     def _is_specified(self) -> bool:
         return isinstance(self.likelihood, Likelihood) and not self._filter.learns
 
-    def _make_view(self) -> MixtureView:
-        return MixtureView(self._filter)
+    def _refresh(self) -> None:
+        self._view, self._layout = MixtureView(self._filter), self._filter.layout
+        self._schema = self._layout.schema  # it may have gained categories
 
-    def _describe(self, names: Any) -> dict[str, Any]:
-        return {"cluster": names[:, 0].astype(np.int64), "probability": names[:, 1]}
-
-    @property
-    def _layout(self) -> Any:  # type: ignore[override]
-        return self._filter.layout
-
-    @property
-    def _snapshots(self) -> Any:  # type: ignore[override]
-        return self._now.snapshots
-
-    @property
-    def labels_(self) -> NDArray[np.int64]:
-        return self._now.labels
-
-    @property
-    def names_(self) -> NDArray[np.int64]:
-        return self._now.names
+    _snapshots, labels_, names_ = map(from_view, ("snapshots", "labels", "names"))
 
     @property
     def components_(self) -> pd.DataFrame:  # type: ignore[override]
-        return self._now.profile["means"]
+        return self._viewed("profile")["means"]
 
     def predict(self, X: Any) -> NDArray[np.int64]:
         """The name of each row's likeliest cluster. The rows are not learned from."""
@@ -137,16 +121,21 @@ class StreamingMixture(MixturePredictions, ClusterMixin, StreamedModel):
 
     def summary(self) -> pd.DataFrame:
         """A line for each cluster, largest first: its rows, their share, and its marks."""
-        sizes = self._now.sizes
+        sizes = self._viewed("sizes")
         columns = {
             "rows": sizes,
             "share": sizes / sizes.sum(),
-            "marked by": profiles.marks(self._layout, self._now.profile),
+            "marked by": profiles.marks(self._layout, self._view.profile),
         }
         frame = pd.DataFrame(columns, index=self.components_.index)
         return frame.sort_values("rows", ascending=False, kind="stable")
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
+    def result(self) -> StreamingMixtureResult:
+        with self._lock:
+            return StreamingMixtureResult(
+                **self._shared_results(),
+                likelihood=self.likelihood_,
+                labels=self.labels_,
+                components=self.components_,
+                contrasts=self._view.profile["contrasts"],
+            )

@@ -1,6 +1,5 @@
 """The mixture's particles, as the filter's loop sees them."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,31 +11,43 @@ from latentia.compute.simd import WIDTH
 from latentia.core.memory import require_memory
 from latentia.inference.ancestry import Steps
 from latentia.inference.backlog import Batch, cut, join, length
-from latentia.inference.particle_filter import Particle, ParticleFilter, Plan
+from latentia.inference.particle_filter import Particle, ParticleFilter, Plan, inherit
 from latentia.inference.particles import SURPRISE, UNNAMED
+from latentia.inference.summaries import contingency
 from latentia.likelihoods.categorical import CategoricalPart
 from latentia.likelihoods.layout import statistics_of
 from latentia.likelihoods.protocol import Floats, Ints
 from latentia.models.mixture import latent
-from latentia.models.mixture.consensus import contingency
 from latentia.models.mixture.restaurant import MixtureModel
-from latentia.models.mixture.streaming.chain import MixtureRejuvenator, first_hyper, inherited
 from latentia.models.mixture.streaming.encoding import StreamLayout, as_batch, as_rows, rows_of_gaps
-from latentia.models.mixture.streaming.step import ALIVE, N_NAMES, Swarm, SwarmScratch, advance
+from latentia.models.mixture.streaming.rejuvenation import (
+    MixtureRejuvenator,
+    first_hyper,
+    inherited,
+)
+from latentia.models.mixture.streaming.step import (
+    ALIVE,
+    N_NAMES,
+    MixtureParticles,
+    MixtureScratch,
+    advance,
+)
 
-_WORKING = ("clusters", "swarm", "scratch", "coming")
+_WORKING = ("clusters", "particles", "scratch", "coming")
 
 
 class MixtureFilter(ParticleFilter):
     """`hyper` is alpha, and then the likelihood's learned hyperparameters."""
 
     def __init__(
-        self, plan: Plan, rng: Generator, layout: StreamLayout, alpha: float | None, table: Any
+        self, plan: Plan, rng: Generator, layout: StreamLayout, alpha: float | None
     ) -> None:
         super().__init__(plan, rng)
         self.layout, self.coming, self.alpha = layout, layout, alpha
-        self.hyper = first_hyper(rng, self._model(), layout.encode(table))
-        self._install([(np.zeros((0, layout.n_stats)), np.zeros(0, np.int64))])
+
+    def start(self, table: Any) -> None:
+        self.hyper = first_hyper(self.rng, self._model(), self.layout.encode(table))
+        self._install([(np.zeros((0, self.layout.n_stats)), np.zeros(0, np.int64))])
 
     def _model(self) -> MixtureModel:
         return MixtureModel(self.layout, self.alpha)
@@ -47,31 +58,33 @@ class MixtureFilter(ParticleFilter):
 
     @property
     def log_weights(self) -> Floats:  # type: ignore[override]
-        return self.swarm.log_weights[: self.swarm.tally[ALIVE]]
+        return self.particles.log_weights[: self.particles.tally[ALIVE]]
 
     @property
     def counts(self) -> Ints:
-        return self.swarm.counts[: self.swarm.tally[ALIVE]]
+        return self.particles.counts[: self.particles.tally[ALIVE]]
 
     def slots_of(self, p: int) -> NDArray[np.uint32]:
-        return self.swarm.members[: self.swarm.counts[p], p]
+        return self.particles.members[: self.particles.counts[p], p]
 
     def clusters_of(self, p: int) -> tuple[Floats, Ints]:
         """A particle's statistics and names, by label."""
         slots = self.slots_of(p)
         stats = self.clusters.tables[slots // WIDTH, : self.layout.n_stats, slots % WIDTH]
-        return stats, self.swarm.names[slots]
+        return stats, self.particles.names[slots]
 
-    def _pool(self) -> dict[str, Any]:
-        """The particles, with no spare room."""
-        members = self.swarm.members[: self.counts.max(), : len(self.counts)]
+    def _particle_fields(self) -> dict[str, Any]:
+        members = self.particles.members[: self.counts.max(), : len(self.counts)]
         n_slots = int(members.max(initial=0)) + 1
         return {
             "stats": statistics_of(self.clusters)[:n_slots],
-            "names": self.swarm.names[:n_slots].copy(),
+            "names": self.particles.names[:n_slots].copy(),
             "members": members.copy(),
             "log_weights": self.log_weights.copy(),
         }
+
+    def _restore_particles(self, fields: dict[str, Any]) -> None:
+        self._allocate(**fields)
 
     def _allocate(self, stats: Floats, names: Ints, members: Any, log_weights: Floats) -> None:
         """Caches follow from the statistics alone, so this changes no later result."""
@@ -81,7 +94,7 @@ class MixtureFilter(ParticleFilter):
         require_memory(n_bytes, f"a filter of {n:,} particles")
         self.clusters = layout.clusters(layout.with_learned(self.hyper[1:]), stats, room)
         slots = len(self.clusters.tables) * WIDTH
-        s = self.swarm = Swarm(
+        s = self.particles = MixtureParticles(
             np.zeros((height, n), np.uint32),
             np.zeros(n, np.int64),
             np.zeros(n),
@@ -90,12 +103,12 @@ class MixtureFilter(ParticleFilter):
         )
         s.members[:depth, :alive], s.counts[:alive] = members, np.count_nonzero(members, axis=0)
         s.log_weights[:alive], s.names[: len(names)] = log_weights, names
-        lanes = np.zeros((2, slots // WIDTH, WIDTH))
-        self.scratch = SwarmScratch(
+        vectors = np.zeros((2, slots // WIDTH, WIDTH))
+        self.scratch = MixtureScratch(
             weights=np.zeros(n),
-            held=lanes[1].reshape(-1),
-            scores=lanes[0].reshape(-1),
-            lanes=lanes,
+            held=vectors[1].reshape(-1),
+            scores=vectors[0].reshape(-1),
+            vectors=vectors,
             successor=np.full(slots, -1),
             votes=np.zeros(slots),
             candidates=np.zeros(height * n + WIDTH),
@@ -125,7 +138,7 @@ class MixtureFilter(ParticleFilter):
         arrivals = []
         for p, (b, part) in enumerate(zip(self.layout.blocks, self.coming.parts, strict=True)):
             if part.width > b.width:
-                codes, firsts = np.unique(batch[0][:, b.first], return_index=True)
+                codes, firsts = np.unique(batch["x"][:, b.first], return_index=True)
                 arrivals += [(int(i), p) for i in firsts[codes >= b.width]]
         reports, done = [], 0
         for i, p in [*sorted(arrivals), (length(batch), -1)]:
@@ -140,7 +153,7 @@ class MixtureFilter(ParticleFilter):
 
         With w categories, a cluster with n values has the factor Gamma(w beta)/Gamma(w beta + n).
         """
-        b, part, pool = self.layout.blocks[p], self.coming.parts[p], self._pool()
+        b, part, pool = self.layout.blocks[p], self.coming.parts[p], self._particle_fields()
         assert isinstance(part, CategoricalPart)
         if b.width:
             n, beta = pool["stats"][:, b.stats], self.clusters.hyper[b.hyper]
@@ -150,27 +163,25 @@ class MixtureFilter(ParticleFilter):
             pool["log_weights"] = np.maximum(log_weights - change, -230.0)
             self.log_evidence += float(change)
         pool["stats"] = np.insert(pool["stats"], b.stats + 1 + b.width, 0.0, axis=1)
-        parts = [*self.layout.parts]
-        parts[p] = replace(part, categories=part.categories[: b.width + 1])
-        self.layout = StreamLayout(parts, self.layout.names)
-        self._allocate(**pool)
+        self.layout = self.layout.with_levels({part.columns[0]: part.categories[: b.width + 1]})
+        self._restore_particles(pool)
 
-    def _step(self, batch: Batch) -> tuple[Steps, Batch]:
+    def _step(self, batch: Batch) -> tuple[Steps, Batch, Floats]:
         seen, n = as_rows(batch), length(batch)
         rows = latent.own_copy(self.layout, seen, seen)
         steps = Steps.blank(self.plan.n_particles, np.bincount(rows_of_gaps(seen), minlength=n))
         figures, named, done = np.zeros((n, 3)), np.zeros((n, 2)), 0
         while True:
-            state = (self.rng, self.clusters, self.swarm, self.scratch, self.hyper[0])
+            state = (self.rng, self.clusters, self.particles, self.scratch, self.hyper[0])
             done = advance(*state, self.plan.greedy, seen, rows, done, steps, figures, named)
-            self.n_names = int(self.swarm.tally[N_NAMES])
+            self.n_names = int(self.particles.tally[N_NAMES])
             if done == n:
                 break
-            tally = self.swarm.tally
-            self._allocate(**self._pool())
-            self.swarm.tally[:] = tally
+            tally = self.particles.tally
+            self._allocate(**self._particle_fields())
+            self.particles.tally[:] = tally
         figures[:, SURPRISE] -= self.layout.log_base(seen)
-        return steps, [figures, named]
+        return steps, {"cluster": named[:, 0].astype(np.int64), "probability": named[:, 1]}, figures
 
     def _chain(
         self, p: int, rows: Batch, choices: NDArray[Any], fills: Floats
@@ -179,17 +190,15 @@ class MixtureFilter(ParticleFilter):
         return MixtureRejuvenator(self.rng, self._model(), self.hyper, as_rows(rows), start)
 
     def inherit_names(self, earlier: "MixtureFilter") -> None:
-        theirs, ours = (f.ancestry.lines(np.array([f.best]))[0][0] for f in (earlier, self))
+        theirs, ours = (f.ancestry.paths(np.array([f.best]))[0][0] for f in (earlier, self))
         found = inherited(contingency(theirs, ours), earlier.clusters_of(earlier.best)[1])
-        renamed = np.full(self.n_names + 1, UNNAMED)  # the last entry is for UNNAMED itself
-        renamed[self.clusters_of(self.best)[1][: len(found)]] = found
-        renamed[UNNAMED] = UNNAMED
-        self.swarm.names[:] = renamed[self.swarm.names]
-        self.n_names = self.swarm.tally[N_NAMES] = earlier.n_names
+        ours, names = self.clusters_of(self.best)[1][: len(found)], self.particles.names
+        names[:] = inherit(names, self.n_names, ours, found)
+        self.n_names = self.particles.tally[N_NAMES] = earlier.n_names
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: value for name, value in vars(self).items() if name not in _WORKING}
-        return kept | {"pool": self._pool()}
+        return kept | {"pool": self._particle_fields()}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update({name: value for name, value in saved.items() if name != "pool"})

@@ -36,10 +36,10 @@ from latentia.likelihoods.clusters import (
 )
 from latentia.likelihoods.protocol import SIZE, Floats, Ints, Rows
 
-ALIVE, N_NAMES, N_ROWS, DEPTH = range(4)  # the places of `Swarm.tally`
+ALIVE, N_NAMES, N_ROWS, DEPTH = range(4)  # the places of `MixtureParticles.tally`
 
 
-class Swarm(NamedTuple):
+class MixtureParticles(NamedTuple):
     members: NDArray[np.uint32]  # (labels, particles): each cluster's slot, then zeros
     counts: Ints  # (particles,)
     log_weights: Floats  # (particles,)
@@ -47,11 +47,11 @@ class Swarm(NamedTuple):
     tally: Ints  # DEPTH is the most clusters that a particle has
 
 
-class SwarmScratch(NamedTuple):
+class MixtureScratch(NamedTuple):
     weights: Floats  # (particles,)
     held: Floats  # (slots,): the weight of the particles that have each
     scores: Floats  # (slots,)
-    lanes: Floats  # (2, groups, WIDTH): the memory of `scores` and `held`
+    vectors: Floats  # (2, groups, WIDTH): the memory of `scores` and `held`
     successor: Ints  # (slots,): the first survivor that put the row there, or -1
     votes: Floats  # (slots,)
     candidates: Floats  # the weight of each label in each particle, and last of a new one
@@ -63,7 +63,7 @@ class SwarmScratch(NamedTuple):
 
 
 @subroutine
-def _exponentiate(s: Swarm, w: SwarmScratch) -> None:
+def _exponentiate(s: MixtureParticles, w: MixtureScratch) -> None:
     """Most survivors have one and the same weight."""
     log_weight, weight = 0.0, 1.0
     for p in range(s.tally[ALIVE]):
@@ -73,7 +73,7 @@ def _exponentiate(s: Swarm, w: SwarmScratch) -> None:
 
 
 @subroutine
-def _survey(s: Swarm, w: SwarmScratch) -> tuple[int, int, float]:
+def _survey(s: MixtureParticles, w: MixtureScratch) -> tuple[int, int, float]:
     """Fill `held`. Returns the slots in use, the groups that hold them, and the mean count."""
     alive, held, weights, mean = s.tally[ALIVE], w.held, w.weights, 0.0
     for slot in range(len(held)):
@@ -84,7 +84,7 @@ def _survey(s: Swarm, w: SwarmScratch) -> tuple[int, int, float]:
             held[s.members[np.uint64(k), np.uint64(p)]] += weights[p]
     held[0], used, n_groups = 1.0, 0.0, 1
     for g in range(len(held) // WIDTH):
-        in_group = total(if_positive(load(w.lanes[1], g), 1.0, 0.0))
+        in_group = total(if_positive(load(w.vectors[1], g), 1.0, 0.0))
         used, n_groups = used + in_group, g + 1 if in_group else n_groups
     return int(used), n_groups, mean
 
@@ -112,7 +112,9 @@ def _weigh(
 
 
 @subroutine
-def _select(rng: Generator, s: Swarm, w: SwarmScratch, mass: float, greedy: bool) -> int:
+def _select(
+    rng: Generator, s: MixtureParticles, w: MixtureScratch, mass: float, greedy: bool
+) -> int:
     """Fill `chosen`. Candidates go label by label, so that alike particles choose differently."""
     alive, depth, fresh, scores = s.tally[ALIVE], s.tally[DEPTH], w.scores[0], w.scores
     scores[0] = 0.0
@@ -138,7 +140,9 @@ def _select(rng: Generator, s: Swarm, w: SwarmScratch, mass: float, greedy: bool
 
 
 @subroutine
-def _descend(s: Swarm, w: SwarmScratch, n: int, parents: NDArray[np.int32], labels: Ints) -> None:
+def _descend(
+    s: MixtureParticles, w: MixtureScratch, n: int, parents: NDArray[np.int32], labels: Ints
+) -> None:
     """Replace the particles by copies of the n survivors' parents."""
     alive, depth, k, deepest = s.tally[ALIVE], s.tally[DEPTH], 0, 0
     for q in range(n):
@@ -177,8 +181,8 @@ def _copy_fills(seen: Rows, rows: Rows, i: int, fills: Floats, q: int) -> None:
 def _seat(
     rng: Generator,
     c: Clusters,
-    s: Swarm,
-    w: SwarmScratch,
+    s: MixtureParticles,
+    w: MixtureScratch,
     seen: Rows,
     rows: Rows,
     i: int,
@@ -204,9 +208,9 @@ def _seat(
                 _copy_fills(seen, rows, i, fills, q)
                 listed = list_statistics(c, rows, i)
             old, new = c.tables[source // WIDTH], c.tables[free // WIDTH]
-            old_lane, new_lane = np.uint64(source % WIDTH), np.uint64(free % WIDTH)
+            old_place, new_place = np.uint64(source % WIDTH), np.uint64(free % WIDTH)
             for stat in range(np.uint64(c.n_stats)):
-                new[stat, new_lane] = old[stat, old_lane]
+                new[stat, new_place] = old[stat, old_place]
             add_listed(c, listed, free, 1.0)
             s.names[free], w.successor[source], w.targets[q] = s.names[source], q, free
             free += 1
@@ -221,7 +225,7 @@ def _seat(
 
 
 @subroutine
-def _elect(s: Swarm, w: SwarmScratch, n_groups: int) -> tuple[int, float]:
+def _vote(s: MixtureParticles, w: MixtureScratch, n_groups: int) -> tuple[int, float]:
     """The survivors' likeliest name for the row's cluster, and the weight that it had before."""
     distinct, top = 0, 0
     for q in range(s.tally[ALIVE]):
@@ -240,7 +244,7 @@ def _elect(s: Swarm, w: SwarmScratch, n_groups: int) -> tuple[int, float]:
 
 
 @subroutine
-def _christen(s: Swarm, w: SwarmScratch, name: int) -> None:
+def _give_name(s: MixtureParticles, w: MixtureScratch, name: int) -> None:
     """An unnamed cluster that took the row gets the name, unless it is in use beside it."""
     for q in range(s.tally[ALIVE]):
         if s.names[w.targets[q]] == UNNAMED:
@@ -258,8 +262,8 @@ def _christen(s: Swarm, w: SwarmScratch, name: int) -> None:
 def advance(
     rng: Generator,
     c: Clusters,
-    s: Swarm,
-    w: SwarmScratch,
+    s: MixtureParticles,
+    w: MixtureScratch,
     alpha: float,
     greedy: bool,
     seen: Rows,
@@ -285,8 +289,8 @@ def advance(
         pool = Clusters(
             c.blocks, c.n_stats, c.hyper, c.tables[:n_groups], c.scratch, c.entry, c.value
         )
-        score_rows(pool, row, w.lanes[:1])
-        top, mass = _weigh(c, alpha, w.lanes[0], w.lanes[1], n_groups)
+        score_rows(pool, row, w.vectors[:1])
+        top, mass = _weigh(c, alpha, w.vectors[0], w.vectors[1], n_groups)
         figures[i, SURPRISE] = math.log(s.tally[N_ROWS] + alpha) - math.log(mass) - top
         figures[i, NOVELTY] = w.scores[0] / mass
 
@@ -297,11 +301,11 @@ def advance(
         s.tally[N_ROWS] += 1
 
         _exponentiate(s, w)
-        name, its_mass = _elect(s, w, n_groups)
+        name, its_mass = _vote(s, w, n_groups)
         if name == UNNAMED:
             name = s.tally[N_NAMES]
             s.tally[N_NAMES] += 1
-        _christen(s, w, name)
+        _give_name(s, w, name)
         named[i, 0], named[i, 1] = name, min(its_mass / mass, 1.0)
         used, n_groups, figures[i, COUNT] = _survey(s, w)
     return len(figures)

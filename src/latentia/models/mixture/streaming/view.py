@@ -6,32 +6,29 @@ from typing import Any
 import numpy as np
 
 from latentia.inference.particle_filter import named_in_order
+from latentia.inference.summaries import contingency
 from latentia.likelihoods.protocol import SIZE, Floats, Ints
 from latentia.models.mixture import profiles
-from latentia.models.mixture.consensus import contingency
 from latentia.models.mixture.predictive import Snapshot
 from latentia.models.mixture.streaming.filter import MixtureFilter
-from latentia.models.streamed import ParticlePosterior, View
+from latentia.models.streamed import ParticlePosterior
 from latentia.priors.seating import Seating
 
 MAX_SNAPSHOTS = 100
 MATCHED_ROWS = 20_000  # the latest, by which particles' clusters are matched with the answer's
 
 
-class MixtureView(View):
-    state: MixtureFilter
+class MixtureView:
+    """It works things out when they are wanted, and is dropped at the next row."""
+
+    def __init__(self, state: MixtureFilter) -> None:
+        self.state = state
 
     @cached_property
     def posterior(self) -> ParticlePosterior:
-        f, past, everyone = self.state, self.state.ancestry.snapshot(), self._everyone
+        f = self.state
         hyper = {"alpha": f.hyper[0]} | f.layout.named(f.clusters.hyper.copy())
-        return ParticlePosterior(
-            f.weights, f.counts, hyper, "assignments", lambda: past.lines(everyone)[0]
-        )
-
-    @cached_property
-    def _everyone(self) -> Ints:
-        return np.arange(len(self.state.counts))
+        return ParticlePosterior(f, hyper, "assignments", lambda labels, _: labels)
 
     @cached_property
     def _best(self) -> tuple[Floats, Ints, Ints]:
@@ -51,7 +48,7 @@ class MixtureView(View):
     @cached_property
     def places(self) -> Ints:
         """For each kept row, its cluster's place among `names`."""
-        return self._best[2][self.state.ancestry.lines(np.array([self.state.best]))[0][0]]
+        return self._best[2][self.state.ancestry.paths(np.array([self.state.best]))[0][0]]
 
     @cached_property
     def labels(self) -> Ints:
@@ -59,14 +56,14 @@ class MixtureView(View):
 
     @cached_property
     def snapshots(self) -> list[Snapshot]:
-        f, chosen, weights = self.state, self._everyone, self.state.weights
+        f, chosen, weights = self.state, np.arange(len(self.state.counts)), self.state.weights
         if len(chosen) > MAX_SNAPSHOTS:
-            drawn = f.some(MAX_SNAPSHOTS, np.random.default_rng(0))
+            drawn = f.resampled(MAX_SNAPSHOTS, np.random.default_rng(0))
             chosen, repeats = np.unique(drawn, return_counts=True)
             weights = repeats / MAX_SNAPSHOTS
         seating, found = Seating(float(f.hyper[0]), 0.0, 0.0), []
-        lines = f.ancestry.lines(chosen, MATCHED_ROWS)[0]
-        for p, weight, labels in zip(chosen, weights, lines, strict=True):
+        paths = f.ancestry.paths(chosen, MATCHED_ROWS)[0]
+        for p, weight, labels in zip(chosen, weights, paths, strict=True):
             stats, names = f.clusters_of(p)
             shared = (names[:, None] == self.names) * stats[:, SIZE, None] + 1e-9 * self.sizes
             counted = contingency(labels, self.places[-len(labels) :])

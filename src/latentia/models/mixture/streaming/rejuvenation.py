@@ -9,10 +9,10 @@ from scipy.optimize import linear_sum_assignment
 
 from latentia.inference.particle_filter import Particle
 from latentia.inference.particles import UNNAMED
+from latentia.inference.summaries import contingency
 from latentia.likelihoods.protocol import SIZE, Floats, Ints, Rows
 from latentia.models.mixture import latent
 from latentia.models.mixture.collapsed import CollapsedChain, staged_start
-from latentia.models.mixture.consensus import contingency
 from latentia.models.mixture.restaurant import MixtureModel
 from latentia.models.mixture.streaming.encoding import rows_of_gaps
 

@@ -7,22 +7,29 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
+from latentia.compute.compiled import kernel
 from latentia.inference.particle_filter import Particle
 from latentia.inference.particles import UNNAMED, Ints
-from latentia.models.features.linear.state import LinearState, Problem
+from latentia.models.features.linear.moves import redraw_hyperparameters, sweep
+from latentia.models.features.linear.row_moves import redraw_row
 from latentia.models.features.linear.sampler import LinearSampler
 from latentia.models.features.linear.start import fit_scales, improve
-from latentia.models.features.linear.statistics import Matrix, Vector
-from latentia.models.features.linear.moves import sweep
+from latentia.models.features.linear.state import LinearColumns, LinearState, Problem, drop_empty
+from latentia.models.features.linear.statistics import (
+    LinearStatistics,
+    Matrix,
+    Vector,
+    count_row,
+    refactorise,
+)
 from latentia.models.features.linear.symmetry import better_turned
-from latentia.models.features.streaming.window import sweep_window
 
 SAME_IMAGE = 0.6  # the least cosine between two images of one feature
 FIRST_SWEEPS = 20
 CLEAR_MAJORITY = 3.0  # standard errors
 
 
-class Diner(NamedTuple):
+class FeatureParticle(NamedTuple):
     """One particle. Each array starts with the background's slot, if there is one."""
 
     gram: Matrix
@@ -31,11 +38,11 @@ class Diner(NamedTuple):
     sizes: Ints
     images: Matrix
     names: Ints
-    turned: NDArray[np.bool_]
+    flipped: NDArray[np.bool_]
 
     @property
     def named_images(self) -> Matrix:
-        return np.where(self.turned[:, None], -self.images, self.images)
+        return np.where(self.flipped[:, None], -self.images, self.images)
 
 
 def to_bits(values: NDArray[Any]) -> Ints:
@@ -51,11 +58,11 @@ def from_bits(bits: NDArray[Any], count: int) -> NDArray[np.bool_]:
     return Z
 
 
-def match_images(old: Matrix, new: Matrix, may_turn: bool) -> tuple[Ints, Ints, NDArray[np.bool_]]:
+def match_images(old: Matrix, new: Matrix, may_flip: bool) -> tuple[Ints, Ints, NDArray[np.bool_]]:
     """Pairs of an old and a new feature that look alike, and whether their signs differ."""
     old, new = (a / (np.linalg.norm(a, axis=1, keepdims=True) + 1e-300) for a in (old, new))
     cosines = old @ new.T
-    likeness = np.abs(cosines) if may_turn else cosines
+    likeness = np.abs(cosines) if may_flip else cosines
     i, j = linear_sum_assignment(-np.where(likeness >= SAME_IMAGE, likeness, 0.0))
     i, j = (places[likeness[i, j] >= SAME_IMAGE] for places in (i, j))
     return i, j, cosines[i, j] < 0
@@ -73,6 +80,26 @@ def first_hyper(rng: Generator, problem: Problem) -> Vector:
     return np.median(visited, axis=0)
 
 
+@kernel(allocates=False)
+def sweep_window(
+    rng: Generator, s: LinearStatistics, c: LinearColumns, n: int, learned: NDArray[np.bool_]
+) -> None:
+    """`c` holds some of the n rows that `s` counts."""
+    refactorise(s)
+    for i in range(len(c.x)):
+        for j in range(s.used[0]):
+            c.w[j] = c.values[j, i]
+        for d in range(len(c.seen) if len(c.missing) else 0):
+            c.seen[d] = not c.missing[i, d]
+        count_row(s, c.w, c.x[i], -1.0)
+        redraw_row(rng, s, c.w, c.x[i], c.seen, n)
+        count_row(s, c.w, c.x[i], 1.0)
+        for j in range(s.used[0]):
+            c.values[j, i] = c.w[j]
+    drop_empty(s, c)
+    redraw_hyperparameters(rng, s, n, learned)
+
+
 class FeatureRejuvenator:
     """Rows that have left the window stay in the statistics, with the features that they had."""
 
@@ -82,7 +109,7 @@ class FeatureRejuvenator:
         self.rng, self.n_rows, self.origin, self.start = rng, n_rows, origin, start.state
         d, first, k = self.start, int(problem.offset), len(self.start.sizes)
         imputed = start.fills[len(start.fills) - problem.missing.sum() :]
-        p = self.position = LinearState(problem, np.zeros((0, len(problem.x))), problem.hyper, imputed)
+        p = self.state = LinearState(problem, np.zeros((0, len(problem.x))), problem.hyper, imputed)
         p.c.values[first:k] = from_bits(start.choices, k - first).T
         p.s.used[0], p.s.scatter[0], p.s.sizes[:k] = k, d.scatter, d.sizes
         p.s.gram[:k, :k], p.s.cross[:k] = d.gram, d.cross
@@ -90,14 +117,14 @@ class FeatureRejuvenator:
 
     @property
     def hyper(self) -> Vector:
-        return self.position.s.hyper
+        return self.state.s.hyper
 
     @hyper.setter
     def hyper(self, hyper: Vector) -> None:
-        self.position.s.hyper[:] = hyper
+        self.state.s.hyper[:] = hyper
 
     def sweep(self, learns: bool) -> None:
-        p = self.position
+        p = self.state
         learned = p.problem.learned & learns
         if len(p.rows) < self.n_rows:
             sweep_window(self.rng, p.s, p.c, self.n_rows, learned)
@@ -109,27 +136,29 @@ class FeatureRejuvenator:
         sweep(self.rng, p.s, p.c, p.rows, learned)
 
     def _name(self, images: Matrix) -> tuple[Ints, NDArray[np.bool_]]:
-        """With a background, a name follows its feature through a turn to the complement.
+        """With a background, a name follows its feature through a flip to the complement.
 
-        A name that is plainly on the wrong side is given up.
+        A name that is plainly nearer the complement is given up.
         """
-        s, first, k = self.position.s, self.position.s.first, len(images)
-        names, turned = np.full(k, UNNAMED), np.zeros(k, dtype=bool)
+        s, first, k = self.state.s, self.state.s.first, len(images)
+        names, flipped = np.full(k, UNNAMED), np.zeros(k, dtype=bool)
         i, j, opposed = match_images(self.start.named_images[first:], images[first:], bool(first))
-        names[first + j], turned[first + j] = self.start.names[first + i], opposed
+        names[first + j], flipped[first + j] = self.start.names[first + i], opposed
         if first and k > 1:
-            lead = np.where(turned, -1, 1) * (2 * s.sizes[:k] - self.n_rows)
-            turned[1:] ^= (lead > (names != UNNAMED) * CLEAR_MAJORITY * self.n_rows**0.5)[1:]
-            values = np.abs(self.position.values.T - turned[1:])
-            facing = np.where(turned[:, None], -images, images)[1:]
-            turned[1:] ^= better_turned(
-                values, facing, images[0] + self.origin + turned @ images, 1
+            lead = np.where(flipped, -1, 1) * (2 * s.sizes[:k] - self.n_rows)
+            flipped[1:] ^= (lead > (names != UNNAMED) * CLEAR_MAJORITY * self.n_rows**0.5)[1:]
+            values = np.abs(self.state.values.T - flipped[1:])
+            facing = np.where(flipped[:, None], -images, images)[1:]
+            flipped[1:] ^= better_turned(
+                values, facing, images[0] + self.origin + flipped @ images, 1
             )
-            names[first + j[turned[first + j] != opposed]] = UNNAMED
-        return names, turned
+            names[first + j[flipped[first + j] != opposed]] = UNNAMED
+        return names, flipped
 
     def particle(self) -> Particle:
-        p, s, images = self.position, self.position.s, self.position.images()
+        p, s, images = self.state, self.state.s, self.state.images()
         k = len(images)
         sums = s.gram[:k, :k].copy(), s.cross[:k].copy(), float(s.scatter[0]), s.sizes[:k].copy()
-        return Particle(to_bits(p.values), p.imputed, Diner(*sums, images, *self._name(images)))
+        return Particle(
+            to_bits(p.values), p.imputed, FeatureParticle(*sums, images, *self._name(images))
+        )
