@@ -73,6 +73,7 @@ class _Stream(TablePredictions):
     _first_rows: Table | None  # None once they have set what they set
     _fitted_options: dict[str, Any]
     _history: Backlog
+    _rng: Generator
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

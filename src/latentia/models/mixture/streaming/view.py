@@ -63,7 +63,7 @@ class MixtureView:
             weights = repeats / MAX_SNAPSHOTS
         seating, found = Seating(float(f.hyper[0]), 0.0, 0.0), []
         paths = f.ancestry.paths(chosen, MATCHED_ROWS)[0]
-        for p, weight, labels in zip(chosen, weights, paths, strict=True):
+        for p, weight, labels in zip(chosen.tolist(), weights, paths, strict=True):
             stats, names = f.clusters_of(p)
             shared = (names[:, None] == self.names) * stats[:, SIZE, None] + 1e-9 * self.sizes
             counted = contingency(labels, self.places[-len(labels) :])
