@@ -196,7 +196,7 @@ class SampledModel(Model):
                     checkpoint=checkpoint,
                 )
             chains = final_draws(sampler, run)
-            self._last_positions = None if any(run.kept()) else chains
+            self._last_positions: Any = None if any(run.kept()) else chains
             self.posterior_ = _posterior(chains)
             self.diagnostics_ = diagnose(sampler, chains, sampler.budget()) | {
                 "n_chains": len(run.chains),

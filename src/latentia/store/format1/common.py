@@ -15,7 +15,7 @@ _RUN_OPTIONS = (
 
 def schema(names: Iterable[Any], kind: str = "number", **rest: Any) -> dict[str, Any]:
     names = list(names)
-    plain = {"levels": {}, "left_out": {}, "image_shape": None}
+    plain: dict[str, Any] = {"levels": {}, "left_out": {}, "image_shape": None}
     return {"names": names, "kinds": [kind] * len(names), **plain, **rest}
 
 
