@@ -120,4 +120,3 @@ def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int, 
 
 
 KERNELS = Kernels(emit, score, log_marginal, cache=None, fill_gaps=None, redraw_cells=None)
-as_yes_no = tables.as_yes_no

@@ -119,4 +119,3 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd,
 
 # Its marginal is the multinomial's, without the coefficient.
 KERNELS = Kernels(emit, score, log_marginal, cache=None, fill_gaps=None, redraw_cells=None)
-category_cells = tables.category_cells

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from latentia.compute.compiled import kernel
-from latentia.inference.summaries import contingency, spaced  # noqa: F401
+from latentia.inference.summaries import spaced
 from latentia.likelihoods.protocol import Floats
 from latentia.models.mixture.gibbs import Labels
 
