@@ -38,7 +38,7 @@ def test_report(browser, tmp_path, name):
     page.on("request", lambda request: requests.append(request.url))
     page.goto(path.as_uri())
 
-    answer = answer_for(model)
+    answer = answer_for(model.result())
     assert page.text_content("h1") == answer.headline()
     assert page.text_content(".verdict") == answer.agreement()
     for width in WIDTHS.values():

@@ -53,6 +53,8 @@ def predict(
     try:
         if result.model.endswith("LDA"):
             data = read_documents(file, **reading.options())
+        elif result.model == "AdditiveClustering":  # its rows are pairs of items
+            data = reading.read(file)
         else:
             data = _read_for(result.schema, file, reading)
         table = predictions(fitted, data)

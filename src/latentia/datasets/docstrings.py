@@ -29,5 +29,8 @@ def load_docstrings() -> pd.Series:
                     names.append(f"{subject.removeprefix('_py')}.{name}")
                     texts.append(" ".join(words))
     if not texts:
-        raise InputError(f"The example needs the standard library's sources; {library} has none.")
+        raise InputError(
+            f"The example needs the standard library's sources; {library} has none.",
+            code="no_example",
+        )
     return pd.Series(texts, index=names, name="docstring").drop_duplicates()

@@ -99,7 +99,9 @@ class StreamingMixture(MixturePredictions, ClusterMixin, StreamedModel):
                 f" The column's type was chosen from the first {self.n_initial:,} rows: give ",
                 *(Option("likelihood"), ", or a larger ", Option("n_initial"), "."),
             ]
-            fields = error.fields | {"cause": Message(error.fields["cause"], *advice)}
+            fields = error.fields | {
+                "cause": Message(error.fields["cause"], *advice, code=error.code)
+            }
             raise InputError(error.message, *advice, code=error.code, **fields) from None
 
     def _is_specified(self) -> bool:
