@@ -61,7 +61,7 @@ def test_help_loads_nothing_heavy():
 def test_the_terminal_shows_labels_as_text(run):
     out = run("--example").out
     assert out.startswith("The mean is") and "chains agree" in out
-    assert "[red]x[/red] :smile:" in out and "\x1b" not in out
+    assert "[red]x[/red] :smile:" in out and "\x1b" not in out and "\u202e" not in out
 
 
 def test_json_is_strict_and_fixed_by_the_seed(run):
@@ -75,9 +75,11 @@ def test_json_is_strict_and_fixed_by_the_seed(run):
 
 def test_disagreement_is_said_once_in_plain_words(run):
     shown = run("a.csv --apart 50 --sweeps 30")
-    assert "do not fully agree" in shown.out and not shown.err
+    assert "different answers" in shown.out.splitlines()[1] and not shown.err
     beside_json = run("a.csv --apart 50 --sweeps 30 --json").err
-    assert beside_json.startswith("The 4 chains do not") and beside_json.endswith("--sweeps.\n")
+    assert beside_json.startswith("The chains found diff") and beside_json.endswith("--chains 8.\n")
+    run("a.csv --apart 50 --sweeps 30 --out o")
+    assert "90% of the posterior" not in Path("o/report.html").read_text("utf-8")
 
 
 def test_quiet_drops_notices(run):
@@ -147,6 +149,12 @@ def test_out_must_be_a_folder_and_bad_input_makes_none(run, no_sampling):
     assert not Path("o").exists()
 
 
+def test_a_folder_takes_one_run_at_a_time(run):
+    with Job("a.csv", out=Path("o")):
+        assert "Another run is writing to o" in run("a.csv --out o", status=2).err
+    run("a.csv --out o")
+
+
 def test_a_full_disk_leaves_the_earlier_results_whole(run, monkeypatch):
     def no_room(path, content):
         path.write_text("half")
@@ -174,6 +182,10 @@ def test_resume_after_a_kill_gives_the_unbroken_runs_draws(run):
     Path("b.csv").write_text("x\n1\n2\n5\n")
     assert "the data changed" in run(line.replace("a.csv", "b.csv --resume"), status=2).err
     shutil.copytree("o", "forgotten")
+    shutil.copytree("o", "damaged")
+    Path("damaged/checkpoint.npz").write_bytes(b"PK\3\4")
+    assert "Leave out --resume" in run("a.csv --sweeps 150 --out damaged --resume", status=2).err
+    assert "takes the place" in run("a.csv --sweeps 150 --out damaged").err
     resumed = run(f"{line} --resume --jobs 1")
     repeated = run("a.csv --sweeps 150 --json --out forgotten")
     assert "Going on" in resumed.err and "Going on" in repeated.err
@@ -184,11 +196,15 @@ def test_resume_after_a_kill_gives_the_unbroken_runs_draws(run):
 def test_resume_notices_a_change_in_a_folder_of_data(run):
     Path("shards").mkdir()
     Path("shards/0.parquet").write_text("one")
-    Job("shards", out=Path("o")).earlier(Toy(), "shards")
-    assert Job("shards", out=Path("o"), resume=True).earlier(Toy(), "shards") is None
+
+    def earlier(resume):
+        with Job("shards", out=Path("o"), resume=resume) as job:
+            return job.earlier(Toy(), "shards")
+
+    assert earlier(resume=False) is earlier(resume=True) is None
     Path("shards/0.parquet").write_text("another")
     with pytest.raises(InputError, match="the data changed"):
-        Job("shards", out=Path("o"), resume=True).earlier(Toy(), "shards")
+        earlier(resume=True)
 
 
 def test_a_run_that_the_first_release_began_goes_on(run, no_sampling):
@@ -211,10 +227,10 @@ def test_resume_with_nothing_saved_or_nothing_left(run, no_sampling):
 def test_ctrl_c_keeps_the_draws_and_can_be_resumed(run, monkeypatch):
     test_agreement = runner._reason_to_stop
 
-    def interrupt(sampler, chains):
+    def interrupt(sampler, chains, budget):
         if chains.sweeps == 60:
             signal.raise_signal(signal.SIGINT)
-        return test_agreement(sampler, chains)
+        return test_agreement(sampler, chains, budget)
 
     with monkeypatch.context() as keyboard:
         keyboard.setattr(runner, "_reason_to_stop", interrupt)

@@ -19,7 +19,7 @@ from latentia.inference import runner
 from latentia.report import answer
 from latentia.report.answer import Answer, Figure, Table
 
-LABELS = ["=1+1", "[red]x[/red] :smile:", "\x1b[2J", "$\\oops$", "<b>é"]
+LABELS = ["=1+1", "[red]x[/red] :smile:", "\x1b[2J", "$\\oops$", "<b>é", "a\u202eb"]
 
 
 class ToyAnswer(Answer):

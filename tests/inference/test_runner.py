@@ -1,14 +1,17 @@
+import os
 import pickle
 import signal
+import threading
 
 import numpy as np
 import pytest
-from inference.toy import Toy, ToyChain
+from inference.toy import Toy, ToyChain, ToySampler
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from latentia import InputError
 from latentia.inference import run
 from latentia.inference.diagnostics import r_hat_and_ess
+from latentia.inference.halting import out_of_time
 
 X = [-1.0, 0.0, 0.3, 1.5]
 quiet = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -41,9 +44,10 @@ def test_a_seed_gives_the_same_draws_on_any_threads():
 
 
 def test_chains_in_different_modes_do_not_agree_though_their_traces_do():
-    with pytest.warns(ConvergenceWarning, match="do not fully agree after 600 sweeps"):
+    with pytest.warns(ConvergenceWarning, match="found different answers"):
         model = Toy(apart=100.0, random_state=0).fit(X)
-    assert not model.converged_
+    assert not model.converged_ and model.diagnostics_["n_sweeps"] == 600
+    assert model.diagnostics_["r_hat"]["mean"] > 2
     assert model.diagnostics_["r_hat"]["log_joint"] < 1.05
 
 
@@ -52,7 +56,7 @@ def test_r_hat_and_ess(rng):
     assert r_hat_and_ess(independent) == pytest.approx((1, 4000), rel=0.1)
     assert r_hat_and_ess(independent + np.arange(4)[:, None])[0] > 1.3
     assert r_hat_and_ess(np.ones((4, 20))) == (1, 80)
-    assert r_hat_and_ess(np.arange(4)[:, None] + np.zeros(20))[0] > 10
+    assert r_hat_and_ess(np.arange(4)[:, None] + np.zeros(20))[0] == np.inf
 
 
 @quiet
@@ -109,12 +113,52 @@ def test_draws_are_thinned_to_the_memory_budget(monkeypatch):
         {"checkpoint": "no/such/folder/run.npz"},
         {"n_jobs": 0},
         {"max_time": -1},
+        {"max_r_hat": 1.0},
+        {"min_ess": 0},
         {"random_state": "x"},
     ],
 )
 def test_bad_options(option):
     with pytest.raises(InputError, match=next(iter(option))):
         Toy(**option).fit(X)
+
+
+def test_stricter_limits_can_be_asked_for_and_reached():
+    diagnostics = Toy(max_r_hat=1.01, min_ess=1500, random_state=0).fit(X).diagnostics_
+    assert diagnostics["converged"] and diagnostics["stopped_by"] == "agreement"
+    assert max(diagnostics["r_hat"].values()) <= 1.01 and min(diagnostics["ess"].values()) >= 1500
+    with pytest.warns(ConvergenceWarning, match="do not fully agree"):
+        Toy(min_ess=400, n_sweeps=60, random_state=0).fit(X)
+
+
+@quiet
+def test_the_time_limit_reaches_a_start(monkeypatch):
+    def search_for_ever(self, rng, index):
+        while not out_of_time():
+            pass
+        return {"mean": 0.0}
+
+    monkeypatch.setattr(ToySampler, "start", search_for_ever)
+    assert Toy(max_time=0.05).fit(X).diagnostics_["stopped_by"] == "max_time"
+    assert not out_of_time()
+
+
+def test_a_second_ctrl_c_does_not_wait_for_the_sweep(monkeypatch):
+    let_go, ended = threading.Event(), threading.Event()
+
+    def sweep(self, warm_up):
+        for _ in range(2):
+            os.kill(os.getpid(), signal.SIGINT)
+            while signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+                let_go.wait(0.01)
+        let_go.wait(60)
+        ended.set()
+
+    monkeypatch.setattr(ToyChain, "sweep", sweep)
+    with pytest.raises(KeyboardInterrupt):
+        Toy(n_chains=1).fit(X)
+    assert not ended.is_set()
+    let_go.set()
 
 
 def test_resume_refuses_another_model():

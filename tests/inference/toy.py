@@ -84,6 +84,11 @@ class Toy(SampledModel):
     def _summarise(self, draws, rng):
         self.mean_ = float(np.mean([draw.hyperparameters["mean"] for draw in draws]))
 
+    @property
+    def stability_(self):
+        means = [chain[-1].hyperparameters["mean"] for chain in self._draws_by_chain()]
+        return np.array([np.mean(np.abs(np.subtract(means, means[0])) < 20)])
+
     def summary(self):
         return pd.DataFrame({"mean": [self.mean_]})
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from latentia.inference.ancestry import Ancestry, Steps
 from latentia.inference.backlog import Backlog
-from latentia.inference.interrupts import uninterrupted
+from latentia.inference.halting import uninterrupted
 from latentia.inference.particles import effective_size, normalise, resample, resample_optimally
 
 

@@ -16,7 +16,7 @@ from latentia.cli.job import Job
 from latentia.cli.options import Reading
 from latentia.core.messages import InputError, list_names
 from latentia.data.readers.rows import read_rows
-from latentia.inference.interrupts import uninterrupted
+from latentia.inference.halting import uninterrupted
 
 CHECKPOINT_SECONDS = 2.0
 CHECKPOINT_SHARE = 0.1  # of the time, at most

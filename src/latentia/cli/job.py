@@ -2,14 +2,16 @@
 
 import sys
 import warnings
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import typer
 
 from latentia.cli.output_folder import CHECKPOINT, MODEL, REPORT, RESULT, OutputFolder
 from latentia.core.messages import InputError, tell
+from latentia.core.progress import busy
 from latentia.data.readers.sources import source_name
 
 # These may differ when a run is resumed, for the draws do not depend on them.
@@ -49,8 +51,23 @@ class Job:
             )
         self._folder = None if self.out is None else OutputFolder(self.out)
         self._origin: dict[str, str] = {}
+        self._reading = ExitStack()
         if self.quiet:
             warnings.filterwarnings("ignore", category=UserWarning, module="latentia.data")
+
+    def __enter__(self) -> Self:
+        """The verb reads its file next, and then calls `run` or `earlier`."""
+        with ExitStack() as stack:
+            if self._folder is not None:
+                stack.callback(self._folder.release)
+                self._folder.claim()
+            stack.enter_context(self._reading)
+            self._reading.enter_context(busy("Reading", not self.quiet and self.file != "-"))
+            self._held = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
 
     @property
     def name(self) -> str:
@@ -84,8 +101,10 @@ class Job:
 
     def earlier(self, model: Any, data: Any = None) -> Any:
         """Under --resume, the saved run of the same data and options, if there is one."""
+        self._reading.close()
         if self._folder is None:
             return None
+        self._folder.claim()
         from joblib import hash as digest
 
         from latentia.loading import load
@@ -97,14 +116,21 @@ class Job:
         # To forget --resume must not cost a long run, and the answer is the same either way.
         repeated = data is not None and self._folder.has_checkpoint_of(self._origin)
         saved = self._folder.saved_run(self._origin) if self.resume or repeated else None
-        if repeated:
+        try:
+            earlier = saved and load(saved).set_params(**circumstances)
+        except InputError as error:
+            if self.resume:
+                advice = " Leave out --resume to start again."
+                raise InputError(error.message, advice, code=error.code, **error.fields) from None
+            earlier = saved = None
+        if repeated and earlier is not None:
             self.tell(f"Going on with the unfinished run in {self.out}.")
         if self.resume and saved is None:
             self.tell(f"{self.out} holds no saved run, so this one starts from the beginning.")
         elif saved is None and self._folder.has_checkpoint():
             tell(f"This run takes the place of the unfinished one in {self.out}.")
         self._folder.begin(self._origin, keep_checkpoint=saved is not None)
-        return saved and load(saved).set_params(**circumstances)
+        return earlier
 
     def finish(self, model: Any, *, stderr: bool = False) -> None:
         """Print the answer, and write the folder even if no one is reading any more."""
@@ -126,7 +152,7 @@ class Job:
         from latentia.report.exports import result_json, table_csv
         from latentia.report.page import page_html
 
-        with folder.publishing(self._origin) as draft:
+        with busy("Writing", not self.quiet), folder.publishing(self._origin) as draft:
             model.save(draft / MODEL)
             files = {
                 RESULT: (result_json(answer) + "\n").encode(),

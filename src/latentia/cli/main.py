@@ -115,5 +115,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             tell("Error: this machine ran out of memory. Try fewer rows, columns or chains.")
             return FAILED
         except KeyboardInterrupt:
+            if argv is None:  # a process of its own, which need not wait for threads in mid-sweep
+                os._exit(INTERRUPTED)
             return INTERRUPTED
     return 0

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict, dataclass, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -39,6 +40,13 @@ class Sampling:
     ] = None
     chains: Annotated[
         int | None, _sampling(metavar="N", min=1, help="Chains to compare. Default: 4.")
+    ] = None
+    max_r_hat: Annotated[
+        float | None, _sampling(metavar="X", help="Chains agree below this R-hat. Default: 1.05.")
+    ] = None
+    min_ess: Annotated[
+        float | None,
+        _sampling(metavar="N", help="And above so many effective draws. Default: 100."),
     ] = None
     jobs: Annotated[
         int | None, _sampling(metavar="N", help="Threads. Default: one for each core.")
@@ -126,7 +134,11 @@ def spread_groups(verb: Callable[..., None]) -> Callable[..., None]:
             name: group(**{field: values.pop(field) for field in fields[name]})
             for name, group in groups.items()
         }
-        verb(**made, **values)
+        with ExitStack() as stack:
+            for group in made.values():
+                if isinstance(group, AbstractContextManager):
+                    stack.enter_context(group)
+            verb(**made, **values)
 
     parameters = [parameter for name, parameter in own.items() if name not in groups]
     parameters += [parameter for group in fields.values() for parameter in group.values()]

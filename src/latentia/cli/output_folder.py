@@ -11,11 +11,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import filelock
+
 from latentia.core.atomic import UNFINISHED, replacing
 from latentia.core.messages import InputError, Option, tell
 
 RESULT, REPORT, MODEL, CHECKPOINT = "result.json", "report.html", "model.npz", "checkpoint.npz"
-LEDGER = ".latentia.json"
+LEDGER, LOCK = ".latentia.json", ".latentia.lock"
 
 Origin = dict[str, str]  # fingerprints of a run's question, its data and each option
 
@@ -45,7 +47,7 @@ def check_writable(folder: Path) -> None:
 
 
 class OutputFolder:
-    """Checks at once that the folder can be written, and makes it only when a run begins."""
+    """Only one run at a time may hold it."""
 
     def __init__(self, path: Path) -> None:
         self.path = Path(os.path.expanduser(path))
@@ -53,17 +55,39 @@ class OutputFolder:
         self._origins: dict[str, Origin] = {}  # of the model and of the checkpoint
         check_writable(self.path)
         self._is_new = not self.path.exists()
+        self._lock = filelock.FileLock(self.path / LOCK, thread_local=False)
+
+    def claim(self) -> None:
+        """Make the folder, and hold it until `release`. A kill lets go of it too."""
+        if self._lock.is_locked:
+            return
         try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire(blocking=False)
             self._read_ledger()
             foreign = [n for n in (RESULT, REPORT, MODEL, CHECKPOINT) if not self._is_free(n)]
+        except filelock.Timeout:
+            cause = f"Another run is writing to {self.path}. Wait for it, or choose another --out."
+            raise InputError(cause, code="folder_in_use") from None
         except OSError as error:
-            raise InputError(f"--out {path}: {error.strerror}.", code="bad_out") from None
+            raise InputError(f"--out {self.path}: {error.strerror}.", code="bad_out") from None
         if foreign:
             raise InputError(
                 f"{self.path / foreign[0]} was not written by Latentia, or has been changed since. "
                 "Move it, or choose another --out.",
                 code="foreign_file",
             )
+
+    def release(self) -> None:
+        """A folder that was made for a run that wrote nothing is removed."""
+        if not self._lock.is_locked:
+            return
+        is_unused = self._is_new and {*os.listdir(self.path)} <= {LOCK}
+        self._lock.release()
+        if is_unused:
+            with suppress(OSError):
+                (self.path / LOCK).unlink(missing_ok=True)
+                self.path.rmdir()
 
     def _read_ledger(self) -> None:
         with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
@@ -117,7 +141,6 @@ class OutputFolder:
         return next((self.path / name for name in usable if self._is_ours(name)), None)
 
     def begin(self, origin: Origin, *, keep_checkpoint: bool) -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
         for leftover in self.path.glob(f"{UNFINISHED}*"):
             shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
         if self.has_checkpoint() and not keep_checkpoint:
@@ -134,9 +157,6 @@ class OutputFolder:
             self._write_ledger()
             return
         (self.path / LEDGER).unlink(missing_ok=True)
-        if self._is_new:
-            with suppress(OSError):
-                self.path.rmdir()
 
     @contextmanager
     def publishing(self, origin: Origin) -> Iterator[Path]:

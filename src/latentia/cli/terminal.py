@@ -47,14 +47,11 @@ def print_answer(answer: Answer, file: IO[str]) -> None:
     view = answer.terminal()
     if isinstance(view, pd.DataFrame):
         view = _table(view) if len(view) else ""
-    agreement = Text(answer.agreement(), style="dim")
-    if answer.converged() is False:
-        advice = "Trust what recurs with another --seed, or run longer with --sweeps."
-        if (answer.result.diagnostics or {})["stopped_by"] in ("max_time", "interrupt"):
-            advice = "Give it more time; a run with --out can go on with --resume."
-        agreement = Text(f"{answer.agreement()} {advice}", style="yellow")
-    parts = [Text(answer.headline(), style="bold"), "", *([view, ""] if view else [])]
-    parts += [*map(worded, answer.remarks()), agreement]
+    parts: list[RenderableType] = [Text(answer.headline(), style="bold")]
+    if verdict := answer.verdict():
+        parts.append(Text(verdict, style="yellow" if answer.in_doubt() else "green"))
+    parts += ["", *([view, ""] if view else []), *map(worded, answer.remarks())]
+    parts.append(Text(answer.agreement(), style="dim"))
     with console.capture() as captured:
         for part in parts:
             console.print(_Harmless(part))

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple, Self
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_DIRECTION = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 
 
 class Option(NamedTuple):
@@ -76,8 +77,8 @@ def worded(message: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Without the characters by which a label could steer a terminal."""
-    return _CONTROL.sub("?", text)
+    """Without the characters by which a label could steer a terminal, or reorder a line."""
+    return _CONTROL.sub("?", _DIRECTION.sub("", text))
 
 
 def tell(notice: str) -> None:

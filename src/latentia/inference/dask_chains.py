@@ -11,9 +11,10 @@ from threadpoolctl import threadpool_limits
 
 from latentia.core.messages import InputError
 from latentia.core.options import bad_option
+from latentia.inference.halting import Halt
 from latentia.inference.run import ChainRecord, Run
 from latentia.inference.sampler import Draw, Sampler
-from latentia.inference.segments import Halt, SegmentRunner, run_segment
+from latentia.inference.segments import SegmentRunner, run_segment
 
 CONNECT_SECONDS = 15
 _KEPT_AT_HOME = Draw(0.0, 0, {}, {})

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from latentia.inference.sampler import Budget, Draw, Sampler
 
-MAX_R_HAT = 1.05
+UNMIXED_R_HAT = 1000  # beyond this, the variance within chains is rounding error
 MIN_DRAWS = 8
 MAX_PROBED_DRAWS = 1000
 
@@ -24,7 +24,8 @@ def r_hat_and_ess(trace: NDArray[Any]) -> tuple[float, float]:
         return 1.0, float(trace.size)
     compared = trace if len(trace) > 1 else _halves(trace[0])
     with np.errstate(divide="ignore", invalid="ignore"):
-        return float(array_stats.rhat(compared)), float(array_stats.ess(trace))
+        r_hat, ess = float(array_stats.rhat(compared)), float(array_stats.ess(trace))
+    return (r_hat if r_hat < UNMIXED_R_HAT else math.inf), ess
 
 
 def _halves(values: NDArray[Any]) -> NDArray[Any]:
@@ -41,36 +42,39 @@ def _probe_gap(sampler: Sampler, chains: Sequence[Sequence[Draw]]) -> float:
     return float(np.ptp(by_chain.mean(axis=1), axis=0).max())
 
 
+def _traces(draws: Sequence[Draw]) -> dict[str, NDArray[Any]]:
+    """The log joint, the count and each learned hyperparameter.
+
+    One with a value for each column or level is tested by the mean of their standard scores: the
+    worst of hundreds of R-hats would fail by chance.
+    """
+    traces = {
+        "log_joint": np.array([draw.log_joint for draw in draws]),
+        "count": np.array([draw.size for draw in draws]),
+    }
+    scores: dict[str, list[NDArray[Any]]] = {}
+    for name in draws[0].hyperparameters:
+        values = np.array([draw.hyperparameters[name] for draw in draws], dtype=np.float64)
+        values = values.reshape(len(draws), -1)
+        learned = values[:, np.ptp(values, axis=0) > 1e-9 * np.abs(values).max(axis=0)]
+        if learned.size:
+            standard = (learned - learned.mean(axis=0)) / learned.std(axis=0)
+            scores.setdefault(name.partition("[")[0], []).append(standard)
+    return traces | {name: np.hstack(each).mean(axis=1) for name, each in scores.items()}
+
+
 def diagnose(sampler: Sampler, chains: Sequence[Sequence[Draw]], budget: Budget) -> dict[str, Any]:
     """Compare the chains' latest draws. A lone chain is compared with itself, half against half."""
     chains = [chain for chain in chains if chain]
     length = min(map(len, chains))
     chains = [chain[-length:] for chain in chains]
     r_hat, ess = {}, {}
-    for name, field in (("log_joint", "log_joint"), ("count", "size")):
-        trace = np.array([[getattr(draw, field) for draw in chain] for chain in chains])
-        r_hat[name], ess[name] = r_hat_and_ess(trace)
+    for name, trace in _traces([draw for chain in chains for draw in chain]).items():
+        r_hat[name], ess[name] = r_hat_and_ess(trace.reshape(len(chains), length))
     gap = _probe_gap(sampler, chains)
     converged = (
-        all(value <= MAX_R_HAT for value in r_hat.values())
+        all(value <= budget.max_r_hat for value in r_hat.values())
         and all(value >= budget.min_ess for value in ess.values())
         and gap <= budget.max_probe_gap
     )
     return {"converged": converged, "r_hat": r_hat, "ess": ess, "pair_gap": gap}
-
-
-def describe_agreement(diagnostics: dict[str, Any]) -> str:
-    """Whether the chains agreed, in plain words."""
-    chains, sweeps = diagnostics["n_chains"], diagnostics["n_sweeps"]
-    subject = f"The {chains} chains" if chains > 1 else "The two halves of the chain"
-    r_hat, ess = max(diagnostics["r_hat"].values()), min(diagnostics["ess"].values())
-    cut = {"max_time": " The time limit cut the run.", "interrupt": " The run was interrupted."}
-    ending = cut.get(diagnostics["stopped_by"], "")
-    if math.isnan(r_hat):
-        return f"{sweeps:,} sweeps are too few to tell whether the chains agree.{ending}"
-    figures = f"R-hat {r_hat:.2f}" if r_hat < 10 else "R-hat over 10"
-    figures += f", {ess:,.0f} effective draws"
-    if diagnostics["converged"]:
-        return f"{subject} agree after {sweeps:,} sweeps ({figures}).{ending}"
-    figures += f", probabilities up to {diagnostics['pair_gap']:.2f} apart"
-    return f"{subject} do not fully agree after {sweeps:,} sweeps ({figures}).{ending}"

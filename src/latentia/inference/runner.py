@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from latentia.inference.diagnostics import diagnose
-from latentia.inference.interrupts import noting_ctrl_c
+from latentia.inference.halting import Halt
 from latentia.inference.run import Run
-from latentia.inference.sampler import Draw, Sampler
-from latentia.inference.segments import Halt, SegmentRunner
+from latentia.inference.sampler import Budget, Draw, Sampler
+from latentia.inference.segments import SegmentRunner
 
 CHECKPOINT_SECONDS = 10.0
 
@@ -25,17 +25,16 @@ def _progress_bar(run: Run, verbose: bool) -> Iterator[Callable[[], None]]:
         return
     limit = "of" if run.schedule.first_test is None else "of at most"
     count = TextColumn(f"sweep {{task.completed:,.0f}} {limit} {{task.total:,}}")
-    columns = (TextColumn("Sampling"), BarColumn(), count, TimeElapsedColumn())
+    columns = (TextColumn("{task.description}"), BarColumn(), count, TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=run.schedule.end, completed=run.sweeps)
-        yield lambda: bar.advance(task, 1 / len(run.chains))
+        task = bar.add_task("Starting", total=run.schedule.end, completed=run.sweeps)
+        yield lambda: bar.update(task, advance=1 / len(run.chains), description="Sampling")
 
 
-def _reason_to_stop(sampler: Sampler, run: Run) -> str | None:
+def _reason_to_stop(sampler: Sampler, run: Run, budget: Budget) -> str | None:
     first_test = run.schedule.first_test
     may_stop = first_test is not None and run.sweeps >= first_test and all(run.kept())
     if may_stop:
-        budget = sampler.budget()
         if diagnose(sampler, run.kept(), budget)["converged"]:
             return "agreement"
         count = min(chain[-1].size for chain in run.kept())
@@ -51,20 +50,20 @@ def advance(
     run: Run,
     run_segments: SegmentRunner,
     *,
-    max_time: float | None,
+    budget: Budget,
+    halt: Halt,
     verbose: bool,
     checkpoint: Callable[[], None] | None,
 ) -> None:
     """Run the chains until they agree, the schedule ends, time is up or the user interrupts."""
-    halt = Halt(max_time)
     next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
     run.stopped_by = None
-    with noting_ctrl_c(halt.interrupt), _progress_bar(run, verbose) as on_sweep:
+    with _progress_bar(run, verbose) as on_sweep:
         while run.stopped_by is None:
             run.chains = run_segments(run, run.schedule.next_stop(run.sweeps), halt, on_sweep)
             run.level_thinning()
             cut = halt.reason() if run.sweeps < run.schedule.end else None
-            run.stopped_by = cut or _reason_to_stop(sampler, run)
+            run.stopped_by = cut or _reason_to_stop(sampler, run, budget)
             if checkpoint and not run.stopped_by and (began := time.monotonic()) >= next_checkpoint:
                 checkpoint()
                 cost = time.monotonic() - began

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -40,8 +40,25 @@ class Budget:
     max_sweeps: int
     draws: int = 250  # thinning keeps between half this number and this number
     max_probe_gap: float = 0.3
+    max_r_hat: float = 1.05
     min_ess: float = 100.0
     max_sweeps_times_count: float = math.inf  # for a model whose sweeps cost more as it finds more
+
+    def with_limits(self, max_r_hat: float | None, min_ess: float | None) -> "Budget":
+        """Under the user's limits. Stricter ones bring the sweeps and the draws to reach them.
+
+        R-hat exceeds 1 by about the inverse of the effective draws, so both limits scale alike.
+        """
+        max_r_hat, min_ess = max_r_hat or self.max_r_hat, min_ess or self.min_ess
+        stricter = max(1.0, min_ess / self.min_ess, (self.max_r_hat - 1) / (max_r_hat - 1))
+        return replace(
+            self,
+            max_r_hat=max_r_hat,
+            min_ess=min_ess,
+            draws=round(self.draws * stricter),
+            max_sweeps=round(self.max_sweeps * (2 * stricter - 1)),
+            max_sweeps_times_count=self.max_sweeps_times_count * (2 * stricter - 1),
+        )
 
 
 class Chain(Protocol):

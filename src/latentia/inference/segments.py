@@ -1,33 +1,16 @@
 """A segment: a stretch of sweeps of one chain, which runs the same on a thread or a Dask worker."""
 
 import copy
-import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from threadpoolctl import threadpool_limits
 
+from latentia.inference.halting import Halt, halting
 from latentia.inference.run import ChainRecord, Run, Schedule
 from latentia.inference.sampler import Sampler
-
-
-class Halt:
-    """Tells the chains to stop after the sweep in hand: at a deadline, or on Ctrl-C."""
-
-    def __init__(self, max_time: float | None) -> None:
-        self.deadline = None if max_time is None else time.monotonic() + max_time
-        self.interrupt = threading.Event()
-
-    def reason(self) -> str | None:
-        if self.interrupt.is_set():
-            return "interrupt"
-        if self.deadline is not None and time.monotonic() >= self.deadline:
-            return "max_time"
-        return None
-
 
 # Takes every chain of a run to the given sweep, and calls back after each sweep if it can.
 SegmentRunner = Callable[[Run, int, Halt, Callable[[], None]], list[ChainRecord]]
@@ -49,19 +32,20 @@ def run_segment(
     record = replace(
         before, rng=copy.deepcopy(before.rng), kept_at=[*before.kept_at], draws=[*before.draws]
     )
-    if record.state is None:
-        record.state = sampler.start(record.rng, index)
-    chain = sampler.open(record.state, record.rng)
-    while record.sweeps < stop:
-        chain.sweep(min(1.0, record.sweeps / schedule.warm_up) if schedule.warm_up else 1.0)
-        record.sweeps += 1
-        if schedule.is_due(record):
-            record.kept_at.append(record.sweeps)
-            record.draws.append(chain.draw())
-            schedule.thin_to_fit(record)
-        on_sweep()
-        if halt.reason():
-            break
+    with halting(halt):
+        if record.state is None:
+            record.state = sampler.start(record.rng, index)
+        chain = sampler.open(record.state, record.rng)
+        while record.sweeps < stop:
+            chain.sweep(min(1.0, record.sweeps / schedule.warm_up) if schedule.warm_up else 1.0)
+            record.sweeps += 1
+            if schedule.is_due(record):
+                record.kept_at.append(record.sweeps)
+                record.draws.append(chain.draw())
+                schedule.thin_to_fit(record)
+            on_sweep()
+            if halt.reason():
+                break
     record.state = chain.state()
     return record
 
@@ -69,7 +53,10 @@ def run_segment(
 @contextmanager
 def on_threads(sampler: Sampler, n_threads: int) -> Iterator[SegmentRunner]:
     """Kernels release the GIL. BLAS gets one thread, so its sums do not depend on the cores."""
-    with ThreadPoolExecutor(n_threads) as pool, threadpool_limits(1):
+    with ExitStack() as stack, threadpool_limits(1):
+        pool = ThreadPoolExecutor(n_threads)
+        # A second Ctrl-C must not wait for the sweeps in hand.
+        stack.callback(pool.shutdown, wait=False, cancel_futures=True)
 
         def run_segments(
             run: Run, stop: int, halt: Halt, on_sweep: Callable[[], None]

@@ -20,6 +20,14 @@ def spaced(items: Sequence[T], most: float) -> list[T]:
     return [items[i] for i in spaced_indices(len(items), most)]
 
 
+def best_overlaps(parts: NDArray[Any], others: NDArray[Any]) -> NDArray[np.float64]:
+    """For each column of a 0/1 matrix, its best Jaccard overlap with a column of another."""
+    parts, others = np.asarray(parts, dtype=np.float64), np.asarray(others, dtype=np.float64)
+    both = parts.T @ others
+    either = parts.sum(axis=0)[:, None] + others.sum(axis=0) - both
+    return (both / np.maximum(either, 1)).max(axis=1, initial=0.0)
+
+
 def contingency(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.int64]:
     """How many rows have each pair of labels."""
     shape = int(first.max()) + 1, int(second.max()) + 1

@@ -9,10 +9,11 @@ from dataclasses import asdict, dataclass, fields
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import joblib
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
@@ -22,13 +23,16 @@ from threadpoolctl import threadpool_limits
 from latentia.compute.compiled import announcing_compilation
 from latentia.core.messages import InputError, Message, Option
 from latentia.core.options import as_generator, bad_option, check_positive, check_whole
+from latentia.core.progress import busy
 from latentia.inference.dask_chains import on_cluster
-from latentia.inference.diagnostics import describe_agreement, diagnose
+from latentia.inference.diagnostics import diagnose
+from latentia.inference.halting import Halt, halting, noting_ctrl_c
 from latentia.inference.posterior import Posterior
 from latentia.inference.run import ChainRecord, Run, Schedule
 from latentia.inference.runner import advance, final_draws
-from latentia.inference.sampler import Draw, Sampler, State
+from latentia.inference.sampler import Budget, Draw, Sampler, State
 from latentia.inference.segments import SegmentRunner, on_threads
+from latentia.inference.verdict import Verdict, describe_agreement, judge
 from latentia.models.base import Model
 from latentia.store import model_file
 from latentia.store.draws import join_draws, separate_draws
@@ -49,6 +53,10 @@ class SampledModel(Model):
     verbose: bool = True
     checkpoint: str | PathLike[str] | None = None
     scheduler: Any = None
+    max_r_hat: float | None = None
+    min_ess: float | None = None
+
+    _unit: ClassVar[str] = "parts"  # what `stability_` has one value for, in the plural
 
     def _prepare(self, X: Any) -> None:
         """Check the options and the data, set the schema, and keep the data on `self`."""
@@ -74,6 +82,13 @@ class SampledModel(Model):
         """Undo `_sections`, and rebuild what follows from them. Schema and draws are in place."""
         raise NotImplementedError
 
+    def _parts(self) -> pd.DataFrame:
+        """The reported parts, by the labels that users see, with `stability` and `weight`.
+
+        The verdict overlooks unstable parts of little weight, such as clusters of a few rows.
+        """
+        return pd.DataFrame({"stability": getattr(self, "stability_", []), "weight": 1.0})
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Sample the posterior given X. `y` is ignored."""
         self._check_run_options()
@@ -83,7 +98,7 @@ class SampledModel(Model):
                 delattr(self, name)
         self.notices_, self._has_data = [], True
         try:
-            with announcing_compilation(self.verbose):
+            with announcing_compilation(self.verbose), busy("Checking the data", self.verbose):
                 self._prepare(X)
         except BaseException:  # refused data leave an earlier fit whole
             self.__dict__.clear()
@@ -110,6 +125,8 @@ class SampledModel(Model):
             self._run.extend(n_sweeps)
         elif self._run.stopped_by not in (None, "max_time", "interrupt") and self._is_summarised:
             return self
+        if (most := self._run.schedule.max_draws) is not None:
+            self._run.schedule.max_draws = max(most, self._budget(sampler).draws)
         return self._sample(sampler)
 
     def to_arviz(self) -> Any:
@@ -138,7 +155,10 @@ class SampledModel(Model):
             raise bad_option("checkpoint", "in a writable folder", str(self.checkpoint))
         check_whole("thin", self.thin, optional=True)
         check_whole("n_chains", self.n_chains)
-        check_positive("max_time", self.max_time, optional=True)
+        for name in ("max_time", "max_r_hat", "min_ess"):
+            check_positive(name, getattr(self, name), optional=True)
+        if self.max_r_hat is not None and self.max_r_hat <= 1:
+            raise bad_option("max_r_hat", "above 1", self.max_r_hat)
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
             raise bad_option("n_jobs", "a whole number other than 0", self.n_jobs)
         if not isinstance(self.random_state, Generator | np.random.RandomState):
@@ -151,6 +171,9 @@ class SampledModel(Model):
                 cause = f" was {then!r} and is now {now!r}. Undo that, or fit."
                 raise InputError(Option(name), cause, code="changed_option", option=name)
 
+    def _budget(self, sampler: Sampler) -> Budget:
+        return sampler.budget().with_limits(self.max_r_hat, self.min_ess)
+
     def _n_threads(self) -> int:
         """None and -1 mean every core; -2, all but one."""
         n_jobs = self.n_jobs or -1
@@ -160,7 +183,9 @@ class SampledModel(Model):
         """Begin a new run on the kept data, from fresh starts or from one state for each chain."""
         sampler = self._sampler()
         n_chains = len(states) if states else self.n_chains
-        plan = Schedule.plan(sampler.budget(), self.n_sweeps, self.burn_in, self.thin, n_chains)
+        plan = Schedule.plan(
+            self._budget(sampler), self.n_sweeps, self.burn_in, self.thin, n_chains
+        )
         seeds = np.random.SeedSequence(rng.integers(2**63, size=2).tolist()).spawn(n_chains)
         chains = [
             ChainRecord(np.random.default_rng(seed), states[i] if states else None)
@@ -182,32 +207,35 @@ class SampledModel(Model):
         model_file.write(self.checkpoint, self._public_name(), self._document(with_data=True))
 
     def _sample(self, sampler: Sampler) -> Self:
-        run = self._run
+        run, budget, halt = self._run, self._budget(sampler), Halt(self.max_time)
         self._is_summarised = False
-        with announcing_compilation(self.verbose):
+        with announcing_compilation(self.verbose), noting_ctrl_c(halt.interrupt):
             with self._segment_runner(sampler) as run_segments:
                 checkpoint = None if self.checkpoint is None else self._write_checkpoint
                 advance(
                     sampler,
                     run,
                     run_segments,
-                    max_time=self.max_time,
+                    budget=budget,
+                    halt=halt,
                     verbose=self.verbose,
                     checkpoint=checkpoint,
                 )
             chains = final_draws(sampler, run)
             self._last_positions: Any = None if any(run.kept()) else chains
             self.posterior_ = _posterior(chains)
-            self.diagnostics_ = diagnose(sampler, chains, sampler.budget()) | {
+            self.diagnostics_ = diagnose(sampler, chains, budget) | {
                 "n_chains": len(run.chains),
                 "n_sweeps": max(chain.sweeps for chain in run.chains),
                 "thin": run.chains[0].thin,
                 "stopped_by": run.stopped_by,
             }
             self.converged_ = bool(self.diagnostics_["converged"])
-            with threadpool_limits(1):
+            with threadpool_limits(1), halting(halt), busy("Summarising", self.verbose):
                 self._summarise(self._draws(), np.random.default_rng(run.summary_seed))
         self._is_summarised = True
+        if halt.interrupt.is_set() and run.stopped_by != "interrupt":
+            raise KeyboardInterrupt  # it came after the sampling, and the model is whole
         self._warn_of_doubts()
         return self
 
@@ -216,21 +244,27 @@ class SampledModel(Model):
         if self.thin is not None and thin > self.thin:
             text = f"To fit in memory, one sweep in {thin} was kept, not one in {self.thin}."
             self._notify(Message(text, code="thinned"))
-        if not self.converged_:
-            doubt = describe_agreement(self.diagnostics_)
-            if self._last_positions:
-                doubt += " Burn-in had not ended, so the answer is each chain's last position."
-            advice = " Trust what recurs across seeds, or run longer with "
-            longer = Option("n_sweeps", call="resume(n_sweeps)")
-            message = Message(doubt, advice, longer, ".", code="chains_disagree")
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        if (verdict := self._verdict()).in_doubt:
+            warnings.warn(verdict.message, ConvergenceWarning, stacklevel=5)
+        elif not self.converged_ and (self.max_r_hat or self.min_ess):
+            missed = Message(describe_agreement(self.diagnostics_), code="limits_missed")
+            warnings.warn(missed, ConvergenceWarning, stacklevel=5)
 
     def _draws(self) -> list[Draw]:
         return [draw for chain in self._last_positions or self._run.kept() for draw in chain]
 
+    def _draws_by_chain(self) -> list[list[Draw]]:
+        """The draws of each chain that has any, or the two halves of a lone one."""
+        chains = [chain for chain in self._last_positions or self._run.kept() if chain]
+        half = len(chains[0]) // 2
+        return chains if chains[1:] or not half else [chains[0][:half], chains[0][half:]]
+
+    def _verdict(self) -> Verdict:
+        return judge(self.diagnostics_, self._parts(), self._unit, bool(self._last_positions))
+
     def _shared_results(self) -> dict[str, Any]:
         shared = super()._shared_results()
-        return shared | {"diagnostics": self.diagnostics_, "in_burn_in": bool(self._last_positions)}
+        return shared | {"diagnostics": self.diagnostics_, "verdict": self._verdict()}
 
     def _document(self, with_data: bool) -> Document:
         run, with_data = self._run, with_data and self._has_data

@@ -22,7 +22,7 @@ from latentia.core.options import as_generator, bad_option, check_whole
 from latentia.data import tables
 from latentia.data.tables import Table
 from latentia.inference.backlog import Backlog, Batch, cut, join, length
-from latentia.inference.interrupts import uninterrupted
+from latentia.inference.halting import uninterrupted
 from latentia.inference.particle_filter import Plan
 from latentia.inference.particles import effective_size
 from latentia.inference.posterior import Posterior

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pandas as pd
 
-from latentia.inference.diagnostics import describe_agreement
+from latentia.core.messages import worded
+from latentia.inference.verdict import describe_agreement
 from latentia.results.base import Result
 
 if TYPE_CHECKING:
@@ -110,10 +111,16 @@ class Answer(Generic[R]):
         return {}
 
     def agreement(self) -> str:
-        """How far the sampling can be trusted, in plain words. Filters have their own."""
+        """Whether the chains agreed on the probabilities, in words. Filters have their own."""
         assert self.result.diagnostics is not None
-        early = " Burn-in had not ended, so this answer is only a first sketch."
-        return describe_agreement(self.result.diagnostics) + early * self.result.in_burn_in
+        return describe_agreement(self.result.diagnostics)
+
+    def verdict(self) -> str:
+        """How far the answer can be trusted, and what to do about it. Empty for a filter."""
+        return worded(self.result.verdict.message) if self.result.verdict else ""
+
+    def in_doubt(self) -> bool | None:
+        return self.result.verdict.in_doubt if self.result.verdict else None
 
     def converged(self) -> bool | None:
         """None for a model that runs no chains."""

@@ -56,6 +56,8 @@ def result_fields(answer: Answer) -> dict[str, Any]:
     }
     closing = {
         "hyperparameters": hyperparameter_means(result.posterior),
+        "verdict": result.verdict and result.verdict.code,
+        "trust": answer.verdict() or None,
         "converged": answer.converged(),
         "agreement": answer.agreement(),
         "diagnostics": result.diagnostics or {},

@@ -42,7 +42,10 @@ STYLE: dict[Any, Any] = {
 def _count_posterior(answer: Answer, ax: "Axes") -> None:
     probabilities = answer.result.posterior.count_probabilities
     ax.bar(list(probabilities), list(probabilities.values()), color=ACCENT, width=0.8)
-    ax.set(xlabel=f"number of {answer.unit}", ylabel="probability")
+    ax.set(
+        xlabel=f"number of {answer.unit}",
+        ylabel="share" if answer.converged() is False else "probability",
+    )
     ax.set_xlim(max(-0.6, min(probabilities) - 2.5), max(probabilities) + 2.5)
     ax.locator_params(axis="x", integer=True)
 
@@ -62,6 +65,8 @@ def _traces(answer: Answer, ax: "Axes") -> None:
 def sampling_figures(answer: Answer) -> list[Figure]:
     title = f"How many {answer.unit}?"
     caption = f"A draw may have small, passing {answer.unit} that the best answer does without."
+    if answer.converged() is False:
+        caption += " The chains do not agree, so these are shares of draws, not probabilities."
     figures = [Figure("count", title, partial(_count_posterior, answer), caption)]
     if answer.converged() is not None:
         caption = "One line for each chain. Chains that agree overlap, and do not drift."
@@ -77,8 +82,12 @@ def draw_on(figure: Figure, ax: "Axes") -> None:
     figure.draw(ax)
     for drawn in set(ax.figure.axes) - before:
         for each in (drawn, *drawn.child_axes):
-            each.get_xticklabels(), each.get_yticklabels()  # tick labels are made on demand
+            for axis in (each.xaxis, each.yaxis):
+                labels = [label.get_text() for label in axis.get_ticklabels()]  # made on demand
+                if labels != (safe := [*map(printable, labels)]):
+                    axis.set_ticks(axis.get_majorticklocs(), safe)
         for text in drawn.findobj(Text):
+            text.set_text(printable(text.get_text()))
             if "$" in text.get_text() and "\\mathdefault" not in text.get_text():
                 text.set_parse_math(False)
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from latentia import __version__
 from latentia.core.atomic import replacing
-from latentia.core.messages import worded
+from latentia.core.messages import printable, worded
 from latentia.report.answer import Answer, Figure, answer_for
 from latentia.report.figures import sampling_figures, svg
 from latentia.report.words import cell_texts, flat_frame, is_numeric, number_text
@@ -86,7 +86,7 @@ def _hyperparameters(result: Result) -> pd.DataFrame:
             low, middle, high = map(number_text, np.quantile(draws, [0.05, 0.5, 0.95]))
             spread = "fixed" if np.ptp(draws) == 0 else f"{low} to {high}"
             rows.append((name if values.ndim == 1 else f"{name}[{i}]", middle, spread))
-    return pd.DataFrame(rows, columns=["hyperparameter", "median", "90% of draws"])
+    return pd.DataFrame(rows, columns=["hyperparameter", "median", "middle 90% of draws"])
 
 
 def page_html(answer: Answer, source: str | None = None) -> bytes:
@@ -96,7 +96,7 @@ def page_html(answer: Answer, source: str | None = None) -> bytes:
     unit = answer.unit.removesuffix("s") if answer.count() == 1 else answer.unit
     facts = [
         (f"{answer.count():,}", f"{unit} in the best answer"),
-        (_likely_counts(result), "in 90% of the posterior"),
+        *[(_likely_counts(result), "in 90% of the posterior")] * (answer.converged() is not False),
         (f"{n_rows:,}", row_unit),
         (f"{n_columns:,}", column_unit),
     ]
@@ -116,7 +116,7 @@ def page_html(answer: Answer, source: str | None = None) -> bytes:
         model_name=result.model,
         version=__version__,
     )
-    return html.encode(errors="replace")
+    return printable(html).encode(errors="replace")
 
 
 def write_report(result: Result, path: str | os.PathLike[str]) -> None:
@@ -129,4 +129,4 @@ def notebook_html(result: Result) -> str:
     """The headline and the summary, in the notebook's own colours."""
     answer = answer_for(result)
     summary = _grid(result.summary, NOTEBOOK_ROWS)
-    return render("notebook.html", answer=answer, summary=summary, name=result.model)
+    return printable(render("notebook.html", answer=answer, summary=summary, name=result.model))

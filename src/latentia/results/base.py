@@ -8,6 +8,7 @@ import pandas as pd
 from latentia.core.messages import Message
 from latentia.data.schema import Schema
 from latentia.inference.posterior import Posterior
+from latentia.inference.verdict import Verdict
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -19,4 +20,4 @@ class Result:
     posterior: Posterior
     notices: list[Message]
     diagnostics: dict[str, Any] | None = None  # None for a filter
-    in_burn_in: bool = False  # whether the draws are only each chain's last position
+    verdict: Verdict | None = None  # likewise

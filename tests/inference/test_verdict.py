@@ -1,0 +1,49 @@
+"""The verdict says which parts to trust, and advises a longer run only where that would help."""
+
+import pandas as pd
+import pytest
+
+from latentia.inference.verdict import judge
+
+
+def verdict(stability, weight=1.0, r_hat=1.01, gap=0.05, stopped_by="budget", in_burn_in=False):
+    diagnostics = {
+        "converged": r_hat <= 1.05 and gap <= 0.3,
+        "r_hat": {"count": r_hat},
+        "pair_gap": gap,
+        "n_chains": 4,
+        "n_sweeps": 200,
+        "stopped_by": stopped_by,
+    }
+    parts = pd.DataFrame({"stability": stability, "weight": weight})
+    return judge(diagnostics, parts, "clusters", in_burn_in)
+
+
+@pytest.mark.parametrize(
+    ("case", "code", "advice"),
+    [
+        ({"stability": [1, 0.9]}, "stable", None),
+        ({"stability": []}, "stable", None),
+        ({"stability": [1, 0.9], "r_hat": 1.1}, "stable", "run_longer"),
+        ({"stability": [1, 0.9], "r_hat": 2.0}, "stable", None),
+        ({"stability": [1, 0.3], "weight": [99, 1]}, "stable", None),
+        ({"stability": [1, 0.9, 0.3]}, "partly_stable", "open"),
+        ({"stability": [1, 0.9, 0.3], "r_hat": 1.1}, "partly_stable", "run_longer"),
+        ({"stability": [1, 0.4, 0.3], "r_hat": 2.0}, "different_answers", "more_chains"),
+        ({"stability": [], "r_hat": 2.0, "gap": 0.9}, "different_answers", "more_chains"),
+        (
+            {"stability": [0], "r_hat": 2, "stopped_by": "max_time"},
+            "different_answers",
+            "finish_run",
+        ),
+        ({"stability": [1], "in_burn_in": True}, "too_short", "run_longer"),
+    ],
+)
+def test_verdict_and_advice(case, code, advice):
+    found = verdict(**case)
+    assert (found.code, found.advice and found.advice.code) == (code, advice)
+    assert found.in_doubt == (code != "stable")
+
+
+def test_unstable_parts_are_named():
+    assert "not stable across chains: 1, 4." in verdict([1, 0.2, 0.9, 0.8, 0.79]).finding
