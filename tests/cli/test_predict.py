@@ -3,6 +3,8 @@
 import io
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +73,14 @@ def test_a_damaged_model_or_swapped_arguments_are_bad_input(run):
     Path("new.csv").write_text("a\n1\n")
     assert "cut.npz is damaged" in run("report", "cut.npz", status=2).err
     assert "new.csv is not a Latentia model" in run("predict", "new.csv", CAUSES, status=2).err
+
+
+def test_compile_leaves_nothing_for_the_verb_to_compile(run):
+    assert "Compiled HiddenCauses." in run("compile", "causes").err
+    command = [sys.executable, "-c", "from latentia.cli.main import main; main()"]
+    first = subprocess.run([*command, "causes", "--example", "--sweeps", "30"], capture_output=True)
+    assert b"causes" in first.stdout and b"Compiling" not in first.stderr
+    assert "'predict' has no sampler" in run("compile", "predict", status=2).err
 
 
 def test_report_redraws_its_own_page_but_no_other(run):

@@ -25,6 +25,7 @@ VERBS = {
     "stream": "stream",
     "predict": "predict",
     "report": "redraw",
+    "compile": "compiling",
 }
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
