@@ -32,6 +32,9 @@ def fit(X, **options):
 def test_scikit_learn_conventions():
     reason = "they assume that whatever has predict_proba is a classifier of four classes"
     excepted = {f"check_estimator_sparse_{kind}": reason for kind in ("array", "matrix")}
+    reason = "it shuffles the weighted rows, and a seed's draws depend on the rows' order"
+    for kind in ("dense", "sparse"):
+        excepted[f"check_sample_weight_equivalence_on_{kind}_data"] = reason
     check_estimator(CRPMixture(**QUICK), expected_failed_checks=excepted, on_skip=None)
 
 
@@ -258,7 +261,7 @@ def test_many_tight_clusters(rng, likelihood):
     assert all(adjusted_rand_score(labels, c.state["labels"]) > 0.9 for c in model._run.chains)
     answer = answer_for(model.result())
     assert re.search("40 (main )?clusters", answer.headline())
-    assert answer.terminal().iloc[25, 3].startswith("15 more main clusters")
+    assert answer.terminal().iloc[25, -1].startswith("15 more main clusters")
 
 
 def test_the_verb(tmp_path, capsys):
@@ -277,7 +280,8 @@ def test_penguins(real_data):
 
 
 def test_msnbc_folds_its_small_clusters(real_data, capsys):
-    assert main(["cluster", str(real_data / "counts" / "msnbc.csv"), "--sweeps", "150"]) == 0
+    path = str(real_data / "counts" / "msnbc.csv")
+    assert main(["cluster", path, "--sweeps", "150", "--likelihood", "multinomial"]) == 0
     printed = capsys.readouterr().out
     assert "small clusters, of 1 to 4 rows" in printed
     assert "business" in printed

@@ -1,10 +1,12 @@
 """`latentia cluster`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from latentia.cli.findings import Describe, including, set_aside
 from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
 from latentia.core.messages import InputError
@@ -32,6 +34,19 @@ def cluster(
     n_components: Annotated[
         int | None, typer.Option(metavar="K", help="Allow no more than K clusters.")
     ] = None,
+    groups: Annotated[
+        int | None, typer.Option(metavar="K", min=1, help="Join the clusters into K groups.")
+    ] = None,
+    describe: Describe = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The rows' frequencies or survey weights.")
+    ] = None,
+    weight_type: Annotated[
+        str,
+        typer.Option(
+            metavar="TYPE", help="frequency or survey. auto takes whole numbers as frequencies."
+        ),
+    ] = "auto",
 ) -> None:
     """Find clusters among a table's rows.
 
@@ -41,7 +56,23 @@ def cluster(
     from latentia import CRPMixture
 
     prior: dict[str, Any] = {"alpha": alpha, "discount": discount, "n_components": n_components}
-    job.run(CRPMixture(likelihood=likelihood, **prior, **sampling.options()), _data(job, reading))
+    model = CRPMixture(
+        likelihood=likelihood, weight_type=weight_type, **prior, **sampling.options()
+    )
+    weighing = [weights] if weights else []
+    data = _data(job, including(reading, describe, weighing))
+    try:
+        data, column = set_aside(data, weighing, "--weights")
+        data, described = set_aside(data, describe)
+    except InputError as error:
+        raise error.in_file(job.name) from None
+
+    def amend(model: Any, result: Any) -> Any:
+        description = None if described is None else model.describe(described, groups=groups)
+        return replace(result, n_groups=groups, description=description)
+
+    fit_options = {} if column is None else {"sample_weight": column.squeeze(axis="columns")}
+    job.run(model, data, amend=amend, **fit_options)
 
 
 def _data(job: Job, reading: Reading) -> Any:

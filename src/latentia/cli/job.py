@@ -2,8 +2,9 @@
 
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -77,20 +78,35 @@ class Job:
     def checkpoint(self) -> Path | None:
         return None if self._folder is None else self._folder.path / CHECKPOINT
 
-    def run(self, model: Any, data: Any) -> None:
-        """Fit the model, or finish an earlier fit, and give the answer."""
+    def run(
+        self,
+        model: Any,
+        data: Any,
+        *,
+        described: Any = None,
+        amend: Callable[[Any, Any], Any] | None = None,
+        **fit_options: Any,
+    ) -> None:
+        """Fit the model, or finish an earlier fit, and give the answer.
+
+        `described` goes to the model's `describe`. `amend(model, result)` gives the result to show.
+        """
         from sklearn.exceptions import ConvergenceWarning
 
         model.set_params(random_state=self.seed, verbose=not self.quiet, checkpoint=self.checkpoint)
-        earlier = self.earlier(model, data)
+        earlier = self.earlier(model, (data, fit_options) if fit_options else data)
         if not self.json:  # the printed answer says so itself
             warnings.filterwarnings("ignore", category=ConvergenceWarning)
         try:
-            model = model.fit(data) if earlier is None else earlier.resume()
+            model = model.fit(data, **fit_options) if earlier is None else earlier.resume()
         except InputError as error:
             self.abandon()
             raise error.in_file(self.name) from None
-        self.finish(model.set_params(checkpoint=None, scheduler=None, max_time=None, verbose=True))
+        model.set_params(checkpoint=None, scheduler=None, max_time=None, verbose=True)
+        result = model.result()
+        if described is not None:
+            result = replace(result, description=model.describe(described))
+        self.finish(model, amend(model, result) if amend else result)
         if model.diagnostics_["stopped_by"] == "interrupt":
             raise KeyboardInterrupt
 
@@ -132,13 +148,13 @@ class Job:
         self._folder.begin(self._origin, keep_checkpoint=saved is not None)
         return earlier
 
-    def finish(self, model: Any, *, stderr: bool = False) -> None:
+    def finish(self, model: Any, result: Any = None, *, stderr: bool = False) -> None:
         """Print the answer, and write the folder even if no one is reading any more."""
         from latentia.cli.terminal import print_answer
         from latentia.report.answer import answer_for
         from latentia.report.exports import result_json
 
-        answer = answer_for(model.result())
+        answer = answer_for(result or model.result())
         try:
             if self.json:
                 print(result_json(answer, compact=stderr), flush=True)
@@ -150,14 +166,14 @@ class Job:
 
     def _write(self, model: Any, answer: Any, folder: OutputFolder) -> None:
         from latentia.report.exports import result_json, table_csv
-        from latentia.report.page import page_html
+        from latentia.report.page import all_tables, page_html
 
         with busy("Writing", not self.quiet), folder.publishing(self._origin) as draft:
             model.save(draft / MODEL)
             files = {
                 RESULT: (result_json(answer) + "\n").encode(),
                 REPORT: page_html(answer, None if self.example else Path(self.name).name),
-                **{f"{table.name}.csv": table_csv(table.frame) for table in answer.tables()},
+                **{f"{table.name}.csv": table_csv(table.frame) for table in all_tables(answer)},
                 **answer.files(),
             }
             for name, content in files.items():

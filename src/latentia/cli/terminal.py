@@ -12,9 +12,11 @@ from rich.text import Text
 
 from latentia.core.messages import printable, worded
 from latentia.report.answer import Answer
+from latentia.report.description import overview
 from latentia.report.words import cell_texts, flat_frame, is_numeric
 
 MAX_ROWS = 40
+MAX_DESCRIBED = 8  # parts, each a column
 PIPE_WIDTH = 100
 
 
@@ -50,7 +52,10 @@ def print_answer(answer: Answer, file: IO[str]) -> None:
     parts: list[RenderableType] = [Text(answer.headline(), style="bold")]
     if verdict := answer.verdict():
         parts.append(Text(verdict, style="yellow" if answer.in_doubt() else "green"))
-    parts += ["", *([view, ""] if view else []), *map(worded, answer.remarks())]
+    parts += ["", *([view, ""] if view else [])]
+    if (described := answer.result.description) is not None and len(described):
+        parts += [_table(overview(described, answer.described_unit(), MAX_DESCRIBED)), ""]
+    parts += map(worded, answer.remarks())
     parts.append(Text(answer.agreement(), style="dim"))
     with console.capture() as captured:
         for part in parts:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Set
 
 from latentia.core.messages import Option
 
-_RENAMED = {"random_state": "seed"}
+_RENAMED = {"random_state": "seed", "sample_weight": "weights"}
 
 
 def as_flag(option: Option, flags: Set[str]) -> str:

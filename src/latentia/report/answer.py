@@ -80,6 +80,14 @@ class Answer(Generic[R]):
         """How many units the best answer has."""
         raise NotImplementedError
 
+    def count_probabilities(self) -> dict[int, float]:
+        """The posterior over the number of units, counted as the best answer counts them."""
+        return self.result.posterior.count_probabilities
+
+    def described_unit(self) -> str:
+        """What the parts of `result.description` are, in the plural."""
+        return self.unit
+
     def headline(self) -> str:
         """The answer in a sentence or two of plain words."""
         raise NotImplementedError

@@ -73,6 +73,15 @@ def panels(ax: "Axes", n: int, n_columns: int | None = None, gap: float = 0.16) 
     return [ax.inset_axes((left, bottom, width, height)) for left, bottom in corners]
 
 
+def small_multiples(ax: "Axes", n: int, n_columns: int) -> list["Axes"]:
+    """A grid of axes in the place of one, for which the layout makes room for titles and ticks."""
+    if (spec := ax.get_subplotspec()) is None:
+        return panels(ax, n, n_columns, gap=0.4)
+    ax.set_axis_off()
+    grid = spec.subgridspec(math.ceil(n / n_columns), min(max(n, 2), n_columns))
+    return [ax.figure.add_subplot(grid[i]) for i in range(n)]
+
+
 def say_empty(ax: "Axes", words: str = "Nothing to show") -> None:
     ax.set_axis_off()
     ax.text(0.5, 0.5, words, color=MUTED, ha="center", va="center", transform=ax.transAxes)

@@ -44,7 +44,7 @@ def hyperparameter_means(posterior: Posterior) -> dict[str, Any]:
 def result_fields(answer: Answer) -> dict[str, Any]:
     result = answer.result
     n_rows, n_columns = answer.shape()
-    probabilities = result.posterior.count_probabilities
+    probabilities = answer.count_probabilities()
     opening = {
         "latentia": __version__,
         "model": result.model,
@@ -64,6 +64,8 @@ def result_fields(answer: Answer) -> dict[str, Any]:
         "notices": [*map(worded, [*result.notices, *answer.remarks()])],
     }
     details = answer.details()
+    if result.description is not None:
+        details["description"] = result.description
     return plain(opening | details | closing | details)
 
 

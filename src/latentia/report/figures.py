@@ -40,7 +40,7 @@ STYLE: dict[Any, Any] = {
 
 
 def _count_posterior(answer: Answer, ax: "Axes") -> None:
-    probabilities = answer.result.posterior.count_probabilities
+    probabilities = answer.count_probabilities()
     ax.bar(list(probabilities), list(probabilities.values()), color=ACCENT, width=0.8)
     ax.set(
         xlabel=f"number of {answer.unit}",

@@ -12,7 +12,8 @@ import pandas as pd
 from latentia import __version__
 from latentia.core.atomic import replacing
 from latentia.core.messages import printable, worded
-from latentia.report.answer import Answer, Figure, answer_for
+from latentia.report import description
+from latentia.report.answer import Answer, Figure, Table, answer_for
 from latentia.report.figures import sampling_figures, svg
 from latentia.report.words import cell_texts, flat_frame, is_numeric, number_text
 from latentia.results.base import Result
@@ -71,9 +72,9 @@ def _picture(figure: Figure) -> dict[str, Any]:
     }
 
 
-def _likely_counts(result: Result) -> str:
+def _likely_counts(answer: Answer) -> str:
     """The central 90% of the posterior over the count."""
-    counts, mass = zip(*sorted(result.posterior.count_probabilities.items()), strict=True)
+    counts, mass = zip(*sorted(answer.count_probabilities().items()), strict=True)
     low, high = (counts[i] for i in np.searchsorted(np.cumsum(mass), [0.05, 0.95]))
     return f"{low:,}" if low == high else f"{low:,}–{high:,}"
 
@@ -89,6 +90,19 @@ def _hyperparameters(result: Result) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["hyperparameter", "median", "middle 90% of draws"])
 
 
+def all_tables(answer: Answer) -> list[Table]:
+    """The answer's own, with any description after the first."""
+    own, described = answer.tables(), answer.result.description
+    more = [] if described is None else description.tables(described, answer.described_unit())
+    return [*own[:1], *more, *own[1:]]
+
+
+def _all_figures(answer: Answer) -> list[Figure]:
+    own, described = answer.figures(), answer.result.description
+    more = [] if described is None else description.figures(described, answer.described_unit())
+    return [*own[:1], *more, *own[1:]]
+
+
 def page_html(answer: Answer, source: str | None = None) -> bytes:
     result = answer.result
     n_rows, n_columns = answer.shape()
@@ -96,11 +110,11 @@ def page_html(answer: Answer, source: str | None = None) -> bytes:
     unit = answer.unit.removesuffix("s") if answer.count() == 1 else answer.unit
     facts = [
         (f"{answer.count():,}", f"{unit} in the best answer"),
-        *[(_likely_counts(result), "in 90% of the posterior")] * (answer.converged() is not False),
+        *[(_likely_counts(answer), "in 90% of the posterior")] * (answer.converged() is not False),
         (f"{n_rows:,}", row_unit),
         (f"{n_columns:,}", column_unit),
     ]
-    tables = [table for table in answer.tables() if table.on_page and len(table.frame)]
+    tables = [table for table in all_tables(answer) if table.on_page and len(table.frame)]
     html = render(
         "page.html",
         answer=answer,
@@ -110,7 +124,7 @@ def page_html(answer: Answer, source: str | None = None) -> bytes:
         notices=[*map(worded, result.notices)],
         sections=answer.sections(),
         tables=[(table, _grid(table.frame)) for table in tables],
-        figures=[*map(_picture, answer.figures())],
+        figures=[*map(_picture, _all_figures(answer))],
         sampling_figures=[*map(_picture, sampling_figures(answer))],
         hyperparameters=_grid(_hyperparameters(result)),
         model_name=result.model,

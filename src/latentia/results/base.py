@@ -21,3 +21,4 @@ class Result:
     notices: list[Message]
     diagnostics: dict[str, Any] | None = None  # None for a filter
     verdict: Verdict | None = None  # likewise
+    description: pd.DataFrame | None = None  # from `describe`, if a verb was asked for it

@@ -1,8 +1,8 @@
 """`CRPMixture`: clusters, without choosing how many."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,26 +11,43 @@ from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from latentia.core.messages import InputError, Option
-from latentia.core.options import check_fraction, check_positive, check_whole
+from latentia.core.options import check_choice, check_fraction, check_positive, check_whole
+from latentia.data.tables import as_table, row_names
+from latentia.inference.hierarchy import cut_linkage, ward_linkage
 from latentia.inference.sampler import Draw, Sampler
 from latentia.inference.segments import SegmentRunner, on_threads
-from latentia.inference.summaries import contingency, spaced
-from latentia.models.mixture import profiles
+from latentia.inference.summaries import spaced
+from latentia.inference.three_step import describe_parts
+from latentia.likelihoods.protocol import Floats, Ints, Rows
+from latentia.models.mixture.answer import MixtureAnswer, kind_probabilities, stability, summarise
 from latentia.models.mixture.binding import BoundTable
-from latentia.models.mixture.consensus import least_loss_partition
+from latentia.models.mixture.cases import WEIGHT_TYPES, Cases
+from latentia.models.mixture.distributed import is_distributed
+from latentia.models.mixture.nested_options import LikelihoodOptions
 from latentia.models.mixture.predictions import MixturePredictions
-from latentia.models.mixture.predictive import join_snapshots, separate_snapshots
+from latentia.models.mixture.predictive import (
+    Snapshot,
+    join_snapshots,
+    memberships,
+    separate_snapshots,
+)
+from latentia.models.mixture.profiles import cells, marks, pooled, quantities
 from latentia.models.mixture.sampler import MixtureSampler
 from latentia.models.sampled import SampledModel
-from latentia.results.clusters import ClusterResult
+from latentia.results.clusters import ClusterResult, FittedRows
 from latentia.store.model_file import Document
 
 PRIOR_OPTIONS = ("alpha", "discount", "n_components", "split_merge")
-SUMMARY_WORK = 4e6  # rows times draws
+DESCRIBED_DRAWS = 32
+
+
+class _Weighted(NamedTuple):
+    X: Any
+    sample_weight: Any
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class CRPMixture(MixturePredictions, ClusterMixin, SampledModel):
+class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptions):
     """A Chinese restaurant process mixture.
 
     Parameters
@@ -45,13 +62,19 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel):
         If given, a finite mixture with weights from Dirichlet(alpha/n_components).
     split_merge : bool
         False leaves Gibbs sampling alone, which is as exact but mixes worse.
+    weight_type : "auto", "frequency" or "survey"
+        What `sample_weight` is. A frequency of n is n copies of the row. Survey weights weigh the
+        shares, profiles and `describe`, but not the fit. "auto" takes whole numbers as frequencies.
     n_sweeps, burn_in, thin, n_chains, n_jobs, random_state, max_time, verbose, checkpoint, ...
         The options of every sampler. Left alone, chains run until they agree or a budget ends.
 
     Attributes
     ----------
-    labels_ : the partition of least expected variation of information; 0 is the largest cluster.
-    uncertainty_ : for each row, the share of draws that put it with another cluster.
+    labels_ : (rows,). Each row's likeliest cluster, as `predict` gives it; 0 is the largest.
+    uncertainty_ : (rows,). The probability that the row belongs elsewhere.
+    outliers_ : the positions of the rows that are of no kind. Their label is the nearest cluster.
+    stability_ : (clusters,). From 0 to 1, how well each chain alone reproduces the cluster.
+    hierarchy_ : (clusters - 1, 4). A SciPy linkage matrix over the clusters: see `cut`.
     components_ : a data frame of each cluster's means, or its shares of categories and counts.
     likelihood_ : the likelihood that was used.
     posterior_, converged_, diagnostics_, notices_ : as for every sampler.
@@ -62,8 +85,19 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel):
     discount: float = 0
     n_components: int | None = None
     split_merge: bool = True
+    weight_type: str = "auto"
+
+    _unit: ClassVar[str] = "clusters"
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Sample the posterior given X. `y` is ignored.
+
+        `sample_weight` has a number from 0 up for each row: see `weight_type`.
+        """
+        return super().fit(_Weighted(X, sample_weight))
 
     def _prepare(self, X: Any) -> None:
+        check_choice("weight_type", self.weight_type, WEIGHT_TYPES)
         check_positive("alpha", self.alpha, optional=True)
         check_fraction("discount", self.discount, zero=True)
         check_whole("n_components", self.n_components, optional=True)
@@ -72,10 +106,28 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel):
             cause = "A finite mixture has no discount: give "
             raise InputError(cause, *either, code="bad_option", option="discount")
         prior = {name: getattr(self, name) for name in PRIOR_OPTIONS}
-        table, notices = BoundTable.bind(X, self.likelihood, self.scheduler, prior)
+        (X, sample_weight), cases, notices = X, Cases(), []
+        given = None if is_distributed(X) else as_table(X)
+        if sample_weight is not None:
+            if given is None:
+                cause = " cannot be used with rows that stay on Dask workers."
+                raise InputError(Option("sample_weight"), cause, code="bad_weights")
+            cases, notice = Cases.weighted(sample_weight, self.weight_type, given.shape[0])
+            notices.append(notice)
+        X = X if given is None else cases.repeat_table(given, isinstance(self.likelihood, str))
+        table, choices = BoundTable.bind(X, self.likelihood, self.scheduler, prior)
         self._set_table(table)
-        self._set_schema(self._layout.schema)
-        self._notify(*notices)
+        self._set_schema(schema := self._layout.schema)
+        if given is not None:
+            found = [j for j, why in schema.left_out.items() if why == "identifier"]
+            cases = replace(
+                cases,
+                identifiers=given.iloc[:, sorted(found)].copy() if found else None,
+                names=None if X is given else row_names(given),
+                rows=None if X is given else self._layout.encode(given),
+            )
+        self._cases = cases
+        self._notify(*choices, *notices)
 
     def _set_table(self, table: BoundTable) -> None:
         self._table, self._layout, self.likelihood_ = table, table.model.layout, table.likelihood
@@ -91,62 +143,172 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel):
         return super()._segment_runner(sampler)
 
     def _summarise(self, draws: list[Draw], rng: Generator) -> None:
-        self.labels_ = least_loss_partition([draw.structure["assignments"] for draw in draws])
-        n_draws = max(16, SUMMARY_WORK / len(self.labels_))
+        self._set_answer(*summarise(self._table, self._cases, self._draws_by_chain()))
 
-        def to_answer(draw: Draw) -> Any:
-            """Each of a draw's clusters is the cluster of `labels_` that has most of its rows."""
-            return contingency(draw.structure["assignments"], self.labels_).argmax(axis=1)
+    def _set_answer(
+        self, answer: MixtureAnswer, snapshots: list[Snapshot], profile: dict[str, Any]
+    ) -> None:
+        self._answer, self._snapshots, self._profile = answer, snapshots, profile
+        self.labels_, self.uncertainty_ = answer.labels, answer.uncertainty
+        self.outliers_, self.components_ = answer.outliers, profile["means"]
 
-        voters = spaced(draws, min(n_draws, 400))
-        elsewhere = (to_answer(d)[d.structure["assignments"]] != self.labels_ for d in voters)
-        self.uncertainty_ = sum(elsewhere, np.zeros(len(self.labels_))) / len(voters)
-        kept = spaced(draws, min(n_draws, 128))
-        self._snapshots = [self._table.snapshot(d, to_answer(d), 1 / len(kept)) for d in kept]
-        self._profile = profiles.describe(self._layout, self._table.profile_sums(self.labels_))
-        self.components_ = self._profile["means"]
+    @property
+    def stability_(self) -> Floats:
+        check_is_fitted(self)
+        if (found := self._answer.stability) is None:
+            chains = [[d.structure["assignments"] for d in c] for c in self._draws_by_chain()]
+            found = stability(self.labels_, chains)
+            self._answer = replace(self._answer, stability=found)
+        return found
+
+    def _parts(self) -> pd.DataFrame:
+        return pd.DataFrame({"stability": self.stability_, "weight": self._answer.sizes})
+
+    @property
+    def hierarchy_(self) -> Floats:
+        check_is_fitted(self)
+        return ward_linkage(self._profile["contrasts"].to_numpy(), self._answer.shares)
+
+    def _groups(self, k: int) -> Ints:
+        check_whole("k", k)
+        return cut_linkage(self.hierarchy_, self._answer.shares, k)
+
+    def cut(self, k: int) -> Ints:
+        """Each fitted row's group among k from `hierarchy_`, shape (rows,). 0 is the largest.
+
+        If there are fewer than k clusters, they are the groups.
+        """
+        return self._groups(k)[self.labels_]
+
+    def _group_summary(self, k: int) -> tuple[Ints, pd.DataFrame]:
+        groups, answer = self._groups(k), self._answer
+        columns = {
+            "clusters": [np.flatnonzero(groups == g).tolist() for g in range(groups.max() + 1)],
+            "rows": np.bincount(groups, answer.sizes).astype(np.int64),
+            "share": np.bincount(groups, answer.shares),
+            "marked by": marks(self._layout, pooled(self._profile, groups, answer.shares)),
+        }
+        return groups, pd.DataFrame(columns).rename_axis("group")
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, clusters): the probability of each cluster of `labels_`, given that it is one."""
+        table = self._aligned(X)
+        return self._probabilities(self._layout.encode(table), self._snapshots)
+
+    def _probabilities(self, rows: Rows, snapshots: list[Snapshot]) -> Floats:
+        k = len(self.components_)
+        if self._answer.kind_counts is not None:
+            return kind_probabilities(self._layout, snapshots, rows, k)
+        known = memberships(self._layout, snapshots, rows, k)[:, :-1] + 1e-300
+        return known / known.sum(axis=1, keepdims=True)
+
+    def _row_names(self) -> pd.Index:
+        names = self._table.row_names if self._cases.names is None else self._cases.names
+        return pd.RangeIndex(len(self.labels_)) if names is None else names
+
+    def describe(self, table: Any, *, groups: int | None = None) -> pd.DataFrame:
+        """How columns that did not define the clusters differ between them.
+
+        Parameters
+        ----------
+        table : a line for each fitted row, matched by name if both have names.
+        groups : if given, the parts are the groups of `cut(groups)`.
+
+        Returns
+        -------
+        A data frame with a line for each `part`, `column` and `value`: the `estimate` of a mean or
+        a share, corrected for uncertain membership, and its 95% interval from `lower` to `upper`.
+        """
+        check_is_fitted(self)
+        if (rows := self._cases.rows or self._table.rows) is None:
+            cause = "This model does not hold its rows, so it cannot describe them."
+            raise InputError(cause, code="no_data")
+        parts = np.arange(len(self.components_)) if groups is None else self._groups(groups)
+        pooling = np.eye(parts.max() + 1)[parts]
+        draws = ([snapshot] for snapshot in spaced(self._snapshots, DESCRIBED_DRAWS))
+        return describe_parts(
+            table,
+            self._row_names(),
+            self._probabilities(rows, self._snapshots) @ pooling,
+            (self._probabilities(rows, draw) @ pooling for draw in draws),
+            frequencies=self._cases.counts(len(rows.x)),
+            weights=self._cases.survey_weights,
+        )
 
     def summary(self) -> pd.DataFrame:
-        """A line for each cluster: its rows, their share, their mean certainty, and its marks."""
+        """A line for each cluster.
+
+        It has its `rows` and their `share`; the `expected share`, in which a doubtful row counts
+        in part; its rows' mean `certainty`; its `stability`; and what it is `marked by`.
+        """
         check_is_fitted(self)
-        sizes = np.bincount(self.labels_)
+        answer = self._answer
         columns = {
-            "rows": sizes,
-            "share": sizes / sizes.sum(),
-            "certainty": 1 - np.bincount(self.labels_, self.uncertainty_) / sizes,
-            "marked by": profiles.marks(self._layout, self._profile),
+            "rows": answer.sizes,
+            "share": answer.shares,
+            "certainty": answer.certainty,
+            "marked by": marks(self._layout, self._profile),
+            "stability": self.stability_,
+            "expected share": answer.expected_shares,
         }
-        return pd.DataFrame(columns, index=self.components_.index)
+        known = {name: values for name, values in columns.items() if values is not None}
+        return pd.DataFrame(known, index=self.components_.index)
 
     def result(self) -> ClusterResult:
         """All that reports, tables and JSON are made from."""
-        shared, names = self._shared_results(), self._table.row_names
+        shared, cases, layout = self._shared_results(), self._cases, self._layout
+        fitted, counts = None, self._answer.kind_counts
+        if (rows := cases.rows or self._table.rows) is not None:
+            fitted = FittedRows(
+                identifiers=cases.identifiers,
+                probabilities=lambda: self._probabilities(rows, self._snapshots),
+                cells=lambda chosen: cells(layout, layout.take(rows, chosen)),
+                quantities=lambda chosen: quantities(layout, layout.take(rows, chosen)),
+                simulate=lambda n: pd.DataFrame(self.sample(n, random_state=0)),
+            )
         return ClusterResult(
             **shared,
             likelihood=self.likelihood_,
             labels=self.labels_,
             uncertainty=self.uncertainty_,
-            row_names=pd.RangeIndex(len(self.labels_)) if names is None else names,
+            outliers=self.outliers_,
+            row_names=self._row_names(),
+            frequencies=cases.counts(len(self.labels_)),
+            weights=cases.weights(len(self.labels_)),
             components=self.components_,
             contrasts=self._profile["contrasts"],
+            quantity_columns=np.concatenate([np.resize(p.columns, p.width) for p in layout.parts]),
+            count_probabilities=self.posterior_.count_probabilities
+            if counts is None
+            else pd.Series(counts).value_counts(normalize=True).sort_index().to_dict(),
             partitions=[draw.structure["assignments"] for draw in self._draws()],
+            hierarchy=lambda: self.hierarchy_,
+            groups=self._group_summary,
+            rows=fitted,
         )
 
     def _sections(self, with_data: bool) -> Document:
-        answer = None
+        answer, sections = None, self._table.sections(with_data)
         if self._is_summarised:
-            answer = {"labels": self.labels_, "uncertainty": self.uncertainty_, **self._profile}
+            answer = asdict(self._answer) | self._profile
             answer["snapshots"] = join_snapshots(self._snapshots)
-        return self._table.sections(with_data) | {"answer": answer}
+        sections["encoding"]["frequencies"] = self._cases.frequencies
+        if with_data:
+            sections["data"]["cases"] = self._cases.fields()
+        return sections | {"answer": answer}
 
     def _restore_sections(self, encoding: Any, data: Any, answer: Any) -> None:
         prior = {name: self._fitted_options[name] for name in PRIOR_OPTIONS}
         self._set_table(BoundTable.restore(self._schema, encoding, data, prior))
+        self._cases = Cases.from_fields(encoding["frequencies"], data and data["cases"])
         if answer is not None:
-            self.labels_, self.uncertainty_ = answer["labels"], answer["uncertainty"]
-            self._profile = {name: answer[name] for name in ("means", "contrasts", "overall")}
-            self.components_ = answer["means"]
-            self._snapshots = separate_snapshots(answer["snapshots"])
+            self._set_answer(
+                MixtureAnswer(
+                    **{field.name: answer[field.name] for field in fields(MixtureAnswer)}
+                ),
+                separate_snapshots(answer["snapshots"]),
+                {name: answer[name] for name in ("means", "contrasts", "overall")},
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -1,23 +1,58 @@
 """What each cluster looks like, and what marks it out from the rest."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from latentia.data.column_kinds import CATEGORY
 from latentia.likelihoods.layout import Layout
-from latentia.likelihoods.protocol import Floats, Rows
+from latentia.likelihoods.protocol import Floats, Ints, Part, Rows
 
 MAX_MARKS = 4
 MIN_CONTRAST = 0.3
 
 
-def profile_sums(layout: Layout, rows: Rows, labels: Any, n_clusters: int) -> Floats:
+def profile_sums(
+    layout: Layout, rows: Rows, labels: Any, n_clusters: int, weights: Floats | None = None
+) -> Floats:
     """(sums, sums of squares and counts; clusters; quantities). They add up across shards."""
     n = len(labels)
-    members = sparse.csr_array((np.ones(n), (labels, np.arange(n))), shape=(n_clusters, n))
+    entries = np.ones(n) if weights is None else weights, (labels, np.arange(n))
+    members = sparse.csr_array(entries, shape=(n_clusters, n))
     return np.concatenate([part.profile(x, members) for part, x in layout.split(rows)], axis=2)
+
+
+def _each_row(layout: Layout, rows: Rows) -> Iterator[tuple[Part, Floats, Floats]]:
+    """Each part, with every row's own sums and profile."""
+    alone = sparse.eye_array(len(rows.x), format="csr")
+    for part, x in layout.split(rows):
+        sums, _, n = part.profile(x, alone)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            means = part.in_units(sums / n)
+        yield part, sums, means
+
+
+def quantities(layout: Layout, rows: Rows) -> Floats:
+    """(rows, quantities): each row's profile, as if it were a cluster. Gaps are NaN."""
+    return np.hstack([means for _, _, means in _each_row(layout, rows)])
+
+
+def cells(layout: Layout, rows: Rows) -> pd.DataFrame:
+    """The used columns, in the user's terms."""
+    schema, columns = layout.schema, dict[int, Any]()
+    for part, sums, means in _each_row(layout, rows):
+        values = sums if part.is_sparse else means
+        if part.width != len(part.columns) or part.kind == CATEGORY:  # an indicator for each level
+            values = np.where(np.isnan(means[:, :1]), np.nan, means.argmax(axis=1)[:, None])
+        for j, own in zip(part.columns, values.T, strict=True):
+            columns[j] = pd.Series(own)
+            if part.is_share and j in schema.levels:
+                words = pd.Series(schema.decode(j, np.nan_to_num(own)), dtype=object)
+                columns[j] = words.where(~np.isnan(own))
+    return pd.DataFrame({j: columns[j] for j in schema.used}).set_axis(schema.used_names, axis=1)
 
 
 def _contrasts(part: Any, mean: Floats, overall: Floats, variance: Floats) -> Floats:
@@ -52,6 +87,19 @@ def describe(layout: Layout, sums: Floats) -> dict[str, Any]:
         "contrasts": pd.DataFrame(np.hstack(contrasts), index=index, columns=names),
         "overall": np.concatenate(overalls),
     }
+
+
+def pooled(profile: dict[str, Any], groups: Ints, sizes: Floats) -> dict[str, Any]:
+    """The profile of groups of clusters: the clusters' own, averaged by their sizes."""
+    weights = pd.Series(sizes, profile["means"].index)
+
+    def average(frame: pd.DataFrame) -> pd.DataFrame:
+        sums, totals = (
+            f.mul(weights, axis=0).groupby(groups).sum() for f in (frame, frame.notna())
+        )
+        return sums / totals
+
+    return profile | {name: average(profile[name]) for name in ("means", "contrasts")}
 
 
 def _number(value: float) -> str:

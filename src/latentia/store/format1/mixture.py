@@ -41,14 +41,26 @@ def _answer(old: Record) -> dict[str, Any]:
         "to_answer": np.concatenate([s["to_answer"] for s in each]),
     }
     answer = {"labels": old["labels_"], "uncertainty": old["uncertainty_"], **old["_profile"]}
-    return answer | {"snapshots": snapshots}
+    sizes = np.bincount(old["labels_"])
+    return answer | {
+        "snapshots": snapshots,
+        "outliers": np.zeros(0, np.int64),
+        "sizes": sizes,
+        "shares": sizes / sizes.sum(),
+        "certainty": 1 - np.bincount(old["labels_"], old["uncertainty_"]) / sizes,
+        **dict.fromkeys(("expected_shares", "stability", "kind_counts")),
+    }
 
 
 def crp_mixture(old: Record) -> dict[str, Any]:
     schema, parts = layout(old["_layout"])
     return common.sampled(old, "likelihood alpha discount n_components split_merge") | {
         "schema": schema,
-        "encoding": {"likelihood": old["likelihood_"], "parts": parts},
-        "data": {"row_names": old["_row_names"], "rows": old["_rows"] and dict(old["_rows"])},
+        "encoding": {"likelihood": old["likelihood_"], "parts": parts, "frequencies": None},
+        "data": {
+            "row_names": old["_row_names"],
+            "rows": old["_rows"] and dict(old["_rows"]),
+            "cases": None,
+        },
         "answer": _answer(old) if common.is_summarised(old) else None,
     }

@@ -1,0 +1,195 @@
+"""From the draws to one answer: the kinds of row, each row's place, and the outliers.
+
+Where classes overlap, a draw deals the doubtful rows at random, and a consensus of such draws is
+one cluster. So each draw first classifies the rows, putting each in its likeliest cluster. What
+then differs between draws is only their doubt about the clusters themselves.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latentia.inference.sampler import Draw
+from latentia.inference.summaries import contingency, spaced
+from latentia.inference.three_step import weighted_shares
+from latentia.likelihoods.layout import Layout
+from latentia.likelihoods.protocol import Floats, Ints, Rows
+from latentia.models.mixture import predictive, profiles
+from latentia.models.mixture.binding import BoundTable
+from latentia.models.mixture.cases import Cases
+from latentia.models.mixture.consensus import least_loss_partition
+from latentia.models.mixture.predictive import Snapshot
+from latentia.models.mixture.restaurant import MixtureModel
+
+WORK = 4e6  # rows times draws
+MIN_DRAWS, MAX_DRAWS = 16, 128
+ENOUGH_FOR_A_KIND = 10  # rows, however large the table
+MAX_OUTLYING_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class MixtureAnswer:
+    """The last three are None in an answer that is only the least-loss partition of the draws."""
+
+    labels: Ints
+    uncertainty: Floats
+    outliers: Ints
+    sizes: Ints  # with frequencies counted
+    shares: Floats  # with all weights counted
+    certainty: Floats
+    expected_shares: Floats | None
+    stability: Floats | None
+    kind_counts: Ints | None  # in each snapshot
+
+
+def _shares(layout: Layout, snapshot: Snapshot, rows: Rows, among: NDArray[np.bool_]) -> Floats:
+    """Each row's probability of each of a draw's clusters, given that it is in one `among` them."""
+    only = replace(snapshot, weights=snapshot.weights * np.append(among, False))
+    return predictive._shares(layout, only, rows)[0][:, :-1]
+
+
+def kind_probabilities(layout: Layout, snapshots: Sequence[Snapshot], rows: Rows, k: int) -> Floats:
+    """(rows, k): the probability of each kind, given that the row is of one. Draws weigh alike."""
+    found = []
+    for chunk in predictive._chunks(layout, rows):
+        total = np.zeros((len(chunk.x), k))
+        for s in snapshots:
+            total += _shares(layout, s, chunk, s.to_answer < k) @ (s.to_answer[:, None] == range(k))
+        found.append(total / len(snapshots))
+    return np.vstack(found)
+
+
+def _classify(model: MixtureModel, rows: Rows, _: None, snapshots: list[Snapshot]) -> Any:
+    """A shard's task: (snapshots, rows), each row's likeliest cluster."""
+    dtype = np.min_scalar_type(max(len(s.weights) for s in snapshots))
+    every = [np.ones(len(s.weights) - 1, bool) for s in snapshots]
+    return None, np.hstack(
+        [
+            [
+                _shares(model.layout, s, chunk, among).argmax(axis=1).astype(dtype)
+                for s, among in zip(snapshots, every, strict=True)
+            ]
+            for chunk in predictive._chunks(model.layout, rows)
+        ]
+    )
+
+
+def _place(model: MixtureModel, rows: Rows, _: None, snapshots: list[Snapshot], k: int) -> Any:
+    """A shard's task: each row's likeliest kind and its probability, and the kinds' totals."""
+    P = kind_probabilities(model.layout, snapshots, rows, k)
+    return None, (P.argmax(axis=1).astype(np.min_scalar_type(k)), P.max(axis=1), P.sum(axis=0))
+
+
+def least_rows_of_a_kind(sizes: NDArray[Any]) -> int:
+    """A third of the root of the rows, up to 10; and fewer, if smaller clusters are the rule."""
+    least = min(math.isqrt(int(sizes.sum())) // 3, ENOUGH_FOR_A_KIND)
+    while least > 1 and sizes[sizes < least].sum() > MAX_OUTLYING_SHARE * sizes.sum():
+        least -= 1
+    return max(least, 1)
+
+
+def stability(labels: Ints, chains: Sequence[Sequence[Any]], counted: Any = slice(None)) -> Floats:
+    """Each cluster's best Jaccard overlap within each chain's own consensus, averaged."""
+    found = np.zeros(labels.max() + 1)
+    for partitions in chains:
+        both = contingency(labels[counted], least_loss_partition(partitions)[counted])
+        either = both.sum(axis=0) + both.sum(axis=1)[:, None] - both
+        found[: len(both)] += (both / np.maximum(either, 1)).max(axis=1) / len(chains)
+    return found
+
+
+def _to_answer(sampled: Any, classified: Any, kinds: Ints, k: int, n_clusters: int) -> Ints:
+    """For each cluster of a draw, the kind of most of its rows, or k if they are of none.
+
+    Sampled rows speak only for a cluster that is no row's likeliest.
+    """
+    votes = np.zeros((n_clusters, k + 1))
+    for labels, weight in ((classified, 1.0), (sampled, 0.5 / len(sampled))):
+        counted = contingency(labels, kinds)
+        votes[: len(counted), : counted.shape[1]] += weight * counted
+    found = votes.argmax(axis=1)
+    if (found == k).all():
+        cluster, kind = divmod(int(votes[:, :k].argmax()), k)
+        found[cluster] = kind
+    return found
+
+
+def _kinds(labels: Ints, is_kind: NDArray[np.bool_]) -> tuple[Ints, int]:
+    """Labels that number only the k kinds, with k for the other rows."""
+    k = int(is_kind.sum())
+    return np.where(is_kind, np.cumsum(is_kind) - 1, k)[labels], k
+
+
+def summarise(
+    table: BoundTable, cases: Cases, chains: list[list[Draw]]
+) -> tuple[MixtureAnswer, list[Snapshot], dict[str, Any]]:
+    """The answer, the snapshots that predictions average over, and the kinds' profiles."""
+    model, rows = table.model, cases.rows or table.rows
+
+    def on_rows(task: Callable[..., Any], *arguments: Any) -> list[Any]:
+        if rows is not None:
+            return [task(model, rows, None, *arguments)[1]]
+        assert table.shards is not None
+        calls = [(s, None, arguments) for s in range(len(table.shards.sizes))]
+        return [reply for _, reply in table.shards.run(task, calls)]
+
+    n_draws = np.clip(WORK / len(chains[0][0].structure["assignments"]), MIN_DRAWS, MAX_DRAWS)
+    chains = [spaced(chain, max(1, n_draws // len(chains))) for chain in chains]
+    draws = [draw for chain in chains for draw in chain]
+    snapshots = [table.snapshot(d, np.zeros(d.size, np.int64), 1 / len(draws)) for d in draws]
+    classified = np.hstack(on_rows(_classify, snapshots))
+    repeated, n = [cases.repeat(z) for z in classified], classified.shape[1]
+    counts, weights = cases.counts(n), cases.weights(n)
+
+    consensus = least_loss_partition(repeated)
+    least = least_rows_of_a_kind(np.bincount(consensus))
+    kinds, k = _kinds(consensus, np.bincount(consensus) >= least)
+    while True:  # a kind that few rows then prefer is dropped
+        elsewhere = np.zeros(n)
+        for s, draw, z, own in zip(snapshots, draws, repeated, classified, strict=True):
+            s.to_answer = _to_answer(draw.structure["assignments"], z, kinds, k, draw.size)
+            elsewhere += (s.to_answer[own] == k) / len(draws)
+        places, probabilities, totals = zip(*on_rows(_place, snapshots, k), strict=True)
+        labels, is_outlier = np.concatenate(places).astype(np.int64), elsewhere > 0.5
+        sizes = np.bincount(labels, counts * ~is_outlier, minlength=k)
+        if k == 1 or (sizes >= least).all():
+            break
+        is_kind = np.append((sizes >= least) | (np.arange(k) == sizes.argmax()), False)
+        kinds, k = _kinds(cases.repeat(np.where(is_outlier, k, labels)), is_kind)
+    is_outlier &= sizes.all()
+
+    shares = np.bincount(labels, weights, minlength=k)
+    order = np.lexsort((np.unique(labels, return_index=True)[1], -shares))
+    renumbered = np.append(np.argsort(order), k)
+    labels = renumbered[labels]
+    for s in snapshots:
+        s.to_answer = renumbered[s.to_answer]
+
+    expected = np.sum(totals, axis=0)[order] / n
+    if rows is None:
+        sums = table.profile_sums(np.where(is_outlier, k, labels))[:, :k]
+    else:
+        sums = profiles.profile_sums(model.layout, rows, labels, k, weights * ~is_outlier)
+        if (weights != 1).any():
+            P = kind_probabilities(model.layout, snapshots, rows, k)
+            expected = weighted_shares(P, counts, weights / np.maximum(counts, 1))
+    ends = np.cumsum([len(chain) for chain in chains])
+    by_chain = [repeated[end - len(chain) : end] for chain, end in zip(chains, ends, strict=True)]
+    certainty = (np.concatenate(probabilities) * (1 - elsewhere)).clip(0, 1)
+    inliers = counts * ~is_outlier
+    answer = MixtureAnswer(
+        labels=labels,
+        uncertainty=1 - certainty,
+        outliers=np.flatnonzero(is_outlier),
+        sizes=np.bincount(labels, counts).astype(np.int64),
+        shares=shares[order] / shares.sum(),
+        certainty=np.bincount(labels, inliers * certainty) / np.bincount(labels, inliers),
+        expected_shares=expected,
+        stability=stability(cases.repeat(labels), by_chain, cases.repeat(~is_outlier)),
+        kind_counts=np.array([max(1, (np.bincount(z) >= least).sum()) for z in repeated]),
+    )
+    return answer, snapshots, profiles.describe(model.layout, sums)

@@ -1,0 +1,89 @@
+"""What `describe` found, as tables and a figure that any model's answer can have."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from latentia.report import charts
+from latentia.report.answer import Figure, Table
+from latentia.report.words import number_text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_PARTS, MAX_PANELS, ACROSS = 12, 12, 3
+_ABOUT = "With 95% intervals, which allow for uncertain membership."
+
+
+def _label(column: Any, value: Any) -> str:
+    return str(column) if isinstance(value, str) and value == "mean" else f"{column}={value}"
+
+
+def _quantities(description: pd.DataFrame, most: int = MAX_PARTS) -> dict[str, pd.DataFrame]:
+    """Each column and value's lines, for the first parts."""
+    shown = description[description["part"].isin(description["part"].unique()[:most])]
+    labels = [*map(_label, shown["column"], shown["value"])]
+    return dict(list(shown.groupby(np.array(labels, dtype=object), sort=False)))  # type: ignore[arg-type]
+
+
+def _cell(estimate: float, lower: float, upper: float, is_share: bool) -> str:
+    if np.isnan(estimate):
+        return ""
+    figures = (estimate, lower, upper)
+    middle, low, high = (f"{100 * x:.0f}" if is_share else number_text(x) for x in figures)
+    return middle + "%" * is_share + (f" ({low} to {high})" if np.isfinite(lower) else "")
+
+
+def overview(description: pd.DataFrame, unit: str, most: int = MAX_PARTS) -> pd.DataFrame:
+    """A line for each column and value, and a column for each of the first parts."""
+    lines = {
+        label: {
+            f"{unit.removesuffix('s')} {line.part}": _cell(*line[-3:], label != str(line.column))
+            for line in own.itertuples()
+        }
+        for label, own in _quantities(description, most).items()
+    }
+    return pd.DataFrame.from_dict(lines, orient="index").rename_axis("described")
+
+
+def tables(description: pd.DataFrame, unit: str) -> list[Table]:
+    more = description["part"].nunique() > MAX_PARTS
+    about = _ABOUT + f" The first {MAX_PARTS} {unit} are shown." * more
+    return [
+        Table("described", f"What goes with the {unit}", overview(description, unit), about),
+        Table("describe", "Every estimate", description, on_page=False),
+    ]
+
+
+def _separation(lines: pd.DataFrame) -> float:
+    """The gap between the intervals that lie furthest apart, in widths of an interval."""
+    width = (lines["upper"] - lines["lower"]).dropna()
+    gap = lines["lower"].max() - lines["upper"].min()
+    return gap / width.median() if len(width) and width.median() > 0 else -np.inf
+
+
+def figures(description: pd.DataFrame, unit: str) -> list[Figure]:
+    each = _quantities(description) if len(description) else {}
+    clearest = sorted(each, key=lambda label: -_separation(each[label]))[:MAX_PANELS]
+    shown = {label: lines for label, lines in each.items() if label in clearest}
+    if not shown:
+        return []
+    height = -(-len(shown) // ACROSS) * (0.9 + 0.18 * len(each[clearest[0]]))
+    about = _ABOUT + f" These are the {MAX_PANELS} that differ most." * (len(each) > MAX_PANELS)
+    draw = partial(_draw, shown, unit)
+    return [Figure("described", f"How the {unit} differ", draw, about, (9.0, height))]
+
+
+def _draw(shown: dict[str, pd.DataFrame], unit: str, ax: "Axes") -> None:
+    axes = charts.small_multiples(ax, len(shown), ACROSS)
+    for place, (panel, (label, lines)) in enumerate(zip(axes, shown.items(), strict=True)):
+        y = np.arange(len(lines))
+        colours = [*map(charts.colour, y)]
+        panel.hlines(y, lines["lower"], lines["upper"], colours)
+        panel.scatter(lines["estimate"], y, 18, colours)
+        panel.set_yticks(y, [charts.shorten(part, 8) for part in lines["part"]])
+        panel.set(title=charts.shorten(label), ylim=(len(y) - 0.5, -0.5))
+        panel.set_ylabel(unit.removesuffix("s") if place % ACROSS == 0 else "")
+        panel.locator_params(axis="x", nbins=4)
