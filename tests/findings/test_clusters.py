@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.cluster.hierarchy import is_monotonic, is_valid_linkage, linkage
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
@@ -16,6 +17,8 @@ from latentia import likelihoods as L
 from latentia.cli.main import main
 from latentia.inference.hierarchy import cut_linkage, ward_linkage
 from latentia.models.mixture.answer import least_rows_of_a_kind, stability
+from latentia.report.answer import answer_for
+from latentia.report.words import flat_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 QUICK = {"n_sweeps": 60, "n_chains": 2, "n_jobs": 1, "random_state": 0, "verbose": False}
@@ -213,3 +216,27 @@ def test_intervals_cover_the_truth_when_classes_overlap():
         covered += [*(found["lower"].lt(means) & found["upper"].gt(means))]
     assert 0.9 <= np.mean(covered) <= 0.99
     assert abs(np.mean(errors)) < 0.03
+
+
+def awkward_tables():
+    rng = np.random.default_rng(0)
+    mixed = blobs(rng, 40)[0].assign(cluster=[f"c{i}" for i in range(40)], yes=[True, False] * 20)
+    mixed = mixed.assign(kind=[*"$a$b"] * 10, level=[1, 2, 3, 5] * 10).rename(columns={"a": "row"})
+    return {
+        "one cell": [[1.5]],
+        "equal rows": np.zeros((10, 3)),
+        "one category": pd.DataFrame({"kind": [*"ab"] * 10}),
+        "sparse counts": sparse.csr_array(rng.poisson(0.2, (30, 100))),
+        "clashing names and gaps": mixed.mask(rng.random(mixed.shape) < 0.05),
+    }
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("name", awkward_tables())
+def test_any_table_has_a_whole_report(name, tmp_path):
+    model = fit(awkward_tables()[name], n_sweeps=20)
+    model.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert all(title in page for title in ("A map of", "Typical rows", "Does the model fit?"))
+    for table in answer_for(model.result()).tables():
+        assert flat_frame(table.frame).columns.is_unique

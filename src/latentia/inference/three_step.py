@@ -76,7 +76,7 @@ def outcomes(frame: pd.DataFrame, *, as_groups: bool = False) -> Iterator[Outcom
     """With `as_groups`, numbers too become categories: their few values, or their quartiles."""
     tables.refuse_empty_columns(frame, range(frame.shape[1]))
     for name in frame.columns:
-        one = frame[[name]].assign(_=np.nan)  # a schema needs a column that is not left out
+        one = frame[[name]].assign(**{f"{name}_": np.nan})  # a schema needs one column to use
         schema = Schema.fit(one, leave_out=["date"])
         kind, cells = schema.kinds[0], frame[name]
         if schema.left_out:

@@ -38,6 +38,7 @@ class Table:
     frame: pd.DataFrame
     caption: str = ""
     on_page: bool = True  # False for tables with a line for every row of the data
+    leads: bool = False  # whether it comes before the figures, as the first table does
 
 
 @dataclass(frozen=True)

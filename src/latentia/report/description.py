@@ -52,7 +52,13 @@ def tables(description: pd.DataFrame, unit: str) -> list[Table]:
     more = description["part"].nunique() > MAX_PARTS
     about = _ABOUT + f" The first {MAX_PARTS} {unit} are shown." * more
     return [
-        Table("described", f"What goes with the {unit}", overview(description, unit), about),
+        Table(
+            "described",
+            f"What goes with the {unit}",
+            overview(description, unit),
+            about,
+            leads=True,
+        ),
         Table("describe", "Every estimate", description, on_page=False),
     ]
 

@@ -72,11 +72,10 @@ class ClusterAnswer(Answer[ClusterResult]):
 
     def remarks(self) -> list[str]:
         result, remarks = self.result, []
-        if len(result.outliers):
-            remarks.append(
-                f"Outliers, which are of no kind and are listed with the nearest cluster: "
-                f"{len(result.outliers):,} ({list_names(self._names[result.outliers].tolist())})."
-            )
+        if n := len(result.outliers):
+            which = f"Row{'s' * (n > 1)} {list_names(self._names[result.outliers].tolist())}"
+            are = "are outliers" if n > 1 else "is an outlier"
+            remarks.append(f"{which} {are}: of no kind, and counted with the nearest cluster.")
         if self.count() - self._n_main > 2:
             remarks.append(
                 "Small clusters are rarely kinds of their own. They take up rows that vary more "
@@ -157,7 +156,7 @@ class ClusterAnswer(Answer[ClusterResult]):
             "expected share" in overview
         )
         tables = [
-            Table("overview", "The clusters", overview, meaning),
+            Table("overview", "The clusters", overview, meaning, leads=True),
             Table("clusters", "Every cluster", result.summary, on_page=False),
             Table("profiles", "Means and shares", result.components, on_page=False),
             Table("rows", "Each row", self._each_row(), on_page=False),
@@ -167,12 +166,15 @@ class ClusterAnswer(Answer[ClusterResult]):
             tables.insert(0, Table("groups", "The groups", self._groups[1], about))
         return tables if result.rows is None else tables + self._tables_of_rows(result.rows)
 
-    def _identified(self, chosen: Any, *frames: pd.DataFrame) -> pd.DataFrame:
-        """Lines for these rows, under their names and identifiers."""
-        identifiers = self.result.rows and self.result.rows.identifiers
-        parts = [*([] if identifiers is None else [identifiers.iloc[chosen]]), *frames]
-        joined = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
-        return joined.set_axis(self._names[chosen])
+    def _identified(self, chosen: Any, own: pd.DataFrame, cells: Any = None) -> pd.DataFrame:
+        """Our columns for these rows, under their names, and then their identifiers and cells."""
+        names, identifiers = self._names[chosen], self.result.rows and self.result.rows.identifiers
+        theirs = [None if identifiers is None else identifiers.iloc[chosen], cells]
+        clashes = {name: f"{name} (data)" for name in (names.name, *own)}
+        parts = [part.rename(columns=clashes) for part in theirs if part is not None]
+        return pd.concat([part.reset_index(drop=True) for part in (own, *parts)], axis=1).set_axis(
+            names
+        )
 
     def _each_row(self) -> pd.DataFrame:
         result, n = self.result, len(self.result.labels)
@@ -183,9 +185,7 @@ class ClusterAnswer(Answer[ClusterResult]):
         if result.rows is None:
             return own.set_axis(self._names)
         each = pd.DataFrame(result.rows.probabilities().round(6)).add_prefix("probability_")
-        frame = self._identified(slice(None), own, each)
-        first = frame.shape[1] - own.shape[1] - each.shape[1]  # identifiers follow the first two
-        return frame.iloc[:, np.r_[first : first + 2, :first, first + 2 : frame.shape[1]]]
+        return self._identified(slice(None), own.join(each))
 
     def _tables_of_rows(self, rows: FittedRows) -> list[Table]:
         result, (sample, scores) = self.result, self._scores
