@@ -193,7 +193,7 @@ def test_the_command_gives_groups_descriptions_and_identified_rows(rng, tmp_path
     np.testing.assert_array_equal(
         rows.filter(like="probability_").to_numpy().argmax(1), rows["cluster"]
     )
-    medians = pd.read_csv(tmp_path / "out" / "medians.csv", index_col=0)["cluster 0"]
+    medians = pd.read_csv(tmp_path / "out" / "medians.csv", index_col=0).loc[0]
     np.testing.assert_allclose(medians, table[rows["cluster"] == 0][["a", "b"]].median(), atol=0.5)
     page = (tmp_path / "out" / "report.html").read_text()
     assert "town=&lt;x&gt;" in page and "The tree of clusters" in page

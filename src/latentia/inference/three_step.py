@@ -68,6 +68,7 @@ def _levels(name: Any, cells: pd.Series) -> Outcome:
     order = cells.cat.categories.tolist() if is_declared else tables.distinct_values(cells)
     values = [value for value in order if value in common]
     codes = pd.Index(values, dtype=object).get_indexer(pd.Index(cells, dtype=object))
+    values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
     values += ["(other)"] * bool((codes < 0).any())
     return Outcome(name, values, np.eye(len(values))[codes], seen, is_share=True)
 

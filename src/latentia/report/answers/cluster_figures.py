@@ -45,7 +45,7 @@ def draw_map(ax: "Axes", scores: Floats, labels: Ints, is_outlier: NDArray[np.bo
     size = float(np.clip(4000 / len(points), 5, 24))
     ax.scatter(*points[~is_outlier].T, size, colours[~is_outlier], alpha=0.6, lw=0, rasterized=True)
     ax.scatter(*points[is_outlier].T, 22, charts.INK, marker="x", lw=0.8)
-    box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 0.85}
+    box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 1.0}
     for k in np.unique(labels)[: 2 * len(charts.PALETTE)]:
         x, y = np.median(points[labels == k], axis=0)
         ax.text(x, y, str(k), ha="center", va="center", bbox=box | {"edgecolor": charts.colour(k)})
@@ -84,7 +84,7 @@ def draw_distributions(ax: "Axes", cells: pd.DataFrame, labels: Ints, n_shown: i
             shares = [_shares(c, levels) for c in own]
             charts.heatmap(panel, shares, vmin=0, vmax=1)
             _name_ticks(panel, levels)
-        panel.set_yticks(shown, [*map(str, shown)])
+        panel.set_yticks(shown, [*map(str, shown)], fontsize=8)
         panel.set(title=charts.shorten(name), ylim=(n_shown - 0.5, -0.5))
         panel.set_ylabel("cluster" if place % ACROSS == 0 else "")
 

@@ -208,7 +208,7 @@ class ClusterAnswer(Answer[ClusterResult]):
         if len(outliers := result.outliers[: MAX_CELLS // self.result.components.shape[1]]):
             about = "They are of no kind, and do not count in the means or medians."
             tables.append(Table("outliers", "Outliers", listing(outliers, "nearest"), about))
-        return [table for table in tables if len(table.frame)]
+        return [table for table in tables if not table.frame.empty]
 
     def _medians(self, rows: FittedRows) -> Table:
         result = self.result
@@ -217,13 +217,14 @@ class ClusterAnswer(Answer[ClusterResult]):
         chosen = np.flatnonzero(weights)
         every = len(chosen)
         chosen = chosen[spaced_indices(every, MAX_CELLS / result.components.shape[1])]
-        numbers = rows.cells(chosen).select_dtypes("number")
+        numbers = rows.cells(chosen).infer_objects().select_dtypes("number")
+        values = numbers.to_numpy(float)
         medians = {
-            f"cluster {k}": [_median(x, weights[chosen[own]]) for x in numbers.to_numpy()[own].T]
-            for k in range(min(self.count(), MAX_LISTED))
+            k: [_median(x, weights[chosen[own]]) for x in values[own].T]
+            for k in range(self.count())
             if (own := result.labels[chosen] == k).any()
         }
-        frame = pd.DataFrame(medians, pd.Index(numbers.columns, name="column"))
+        frame = pd.DataFrame(medians, numbers.columns).T.rename_axis("cluster")
         about = f"From {len(chosen):,} evenly spaced rows." * (len(chosen) < every)
         return Table("medians", "Medians", frame, about)
 
@@ -315,8 +316,10 @@ class ClusterAnswer(Answer[ClusterResult]):
                 "Each column, by cluster",
                 draw_distributions,
                 "Bars hold the middle half of the rows, and lines 90%. Darker cells are commoner "
-                "values." + f" These {n_panels} columns differ most." * (n_panels < width),
-                size(n_panels, 0.9 + 0.18 * n_shown),
+                "values."
+                + f" These {n_panels} columns differ most." * (n_panels < width)
+                + f" The {n_shown} largest clusters are shown." * (n_shown < self.count()),
+                size(n_panels, 0.75 + 0.135 * n_shown),
             ),
             Figure(
                 "fit",
