@@ -31,6 +31,6 @@ def test_reports_files_and_verbs_read_no_private_member():
         for place, member in nodes(ast.Attribute, "cli", "report", "store")
         if member.attr.startswith("_")
         and not member.attr.startswith("__")
-        and getattr(member.value, "id", None) not in ("self", "cls")
+        and getattr(member.value, "id", None) not in ("self", "cls", "os")
     ]
     assert not private

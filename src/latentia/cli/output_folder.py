@@ -128,8 +128,8 @@ class OutputFolder:
         before = self._origins.get(latest, origin)
         if "data" not in before:  # the first release took other fingerprints
             tell(f"An earlier release began the run in {self.path}. It keeps its data and options.")
-            origin = before
-        if changed := [what for what in origin if before.get(what) != origin[what]]:
+        # A later release may have more options.
+        elif changed := [what for what in origin if before.get(what, origin[what]) != origin[what]]:
             what = {"question": "the question", "data": "the data"}.get(changed[0])
             raise InputError(
                 f"The run in {self.path} cannot be resumed, for ",
@@ -137,7 +137,7 @@ class OutputFolder:
                 " changed. Repeat its command, or leave out --resume to start again.",
                 code="changed_run",
             )
-        usable = [n for n in (CHECKPOINT, MODEL) if self._origins.get(n) == origin]
+        usable = [n for n in (CHECKPOINT, MODEL) if self._origins.get(n) == before]
         return next((self.path / name for name in usable if self._is_ours(name)), None)
 
     def begin(self, origin: Origin, *, keep_checkpoint: bool) -> None:

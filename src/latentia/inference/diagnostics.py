@@ -58,6 +58,7 @@ def _traces(draws: Sequence[Draw]) -> dict[str, NDArray[Any]]:
         values = values.reshape(len(draws), -1)
         learned = values[:, np.ptp(values, axis=0) > 1e-9 * np.abs(values).max(axis=0)]
         if learned.size:
+            learned = learned / np.abs(learned).max(axis=0)  # so that squares stay in range
             standard = (learned - learned.mean(axis=0)) / learned.std(axis=0)
             scores.setdefault(name.partition("[")[0], []).append(standard)
     return traces | {name: np.hstack(each).mean(axis=1) for name, each in scores.items()}
