@@ -26,3 +26,32 @@ def draw_data(rng, values, hyper, d):
     k, n = values.shape
     signal = values.T @ rng.normal(0, hyper[3], (k, d)) + rng.normal(0, hyper[4], d)
     return signal + rng.normal(0, hyper[2], (n, d))
+
+
+def draw_spread(rng, prior):
+    return (prior[1] / rng.gamma(prior[0])) ** 0.5
+
+
+def draw_uneven(rng, n, n_levels, floors, background):
+    """A state with a scale for each feature and a noise for each column, as keyword arguments."""
+    noise = 0 * floors
+    while (noise <= floors).any():
+        mean = rng.normal(np.log(state.MEDIAN_SIGMA_X), state.LOG_SIGMA_X_SD)
+        noise_prior = np.array([mean, draw_spread(rng, state.NOISE_SPREAD_PRIOR)])
+        noise = rng.lognormal(*noise_prior, len(floors))
+    hyper, spread = draw_hyper(rng, background), draw_spread(rng, state.SCALE_SPREAD_PRIOR)
+    hyper[2] = 1.0
+    values = draw_values(rng, n, hyper, n_levels)
+    return {
+        "values": values,
+        "hyper": hyper,
+        "scales": rng.lognormal(0, spread, len(values)),
+        "scale_spread": spread,
+        "noise": noise,
+        "noise_prior": noise_prior,
+    }
+
+
+def draw_uneven_data(rng, drawn):
+    weighted = drawn["values"] * drawn["scales"][:, None]
+    return draw_data(rng, weighted, drawn["hyper"], len(drawn["noise"])) * drawn["noise"]

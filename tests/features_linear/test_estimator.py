@@ -1,12 +1,10 @@
 import pickle
-from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from scipy.special import logsumexp
-from scipy.stats import norm, poisson
+from scipy.stats import norm
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
@@ -14,10 +12,10 @@ from sklearn.utils.estimator_checks import check_estimator
 import latentia
 from latentia import InputError, LatentFeatures
 from latentia.datasets import make_blocks, make_features, make_scenes
+from latentia.inference.halting import Halt, halting
 from latentia.inference.matching import match_columns, overlaps
-from latentia.models.features.linear.predict import Explanation, Predictor
-from latentia.models.features.linear.statistics import CONTINUOUS
-from latentia.models.features.linear.units import Units
+from latentia.inference.sampler import Draw
+from latentia.models.features.linear.summary import Matcher
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -100,30 +98,6 @@ def test_samples_look_like_the_data_and_follow_what_is_given(planted):
         model.sample(given={"nothing": 1})
 
 
-@pytest.mark.parametrize("n_levels", [1, 2, CONTINUOUS])
-def test_predictions_match_a_sum_over_all_values(rng, n_levels):
-    images, rates = rng.normal(size=(3, 4)), np.array([0.3, 0.6])
-    new_rate = 0.05 if n_levels == 1 else 1e-12
-    e = Explanation(images, 0.02 * np.eye(3) + 0.01, rates, new_rate, 0.7, 1.1, n_levels)
-    x = images[0] + images[2] + rng.normal(size=4) * [0.7, 0.7, 0.7, np.nan]
-    on = np.arange(1.0, n_levels + 1) if n_levels else np.linspace(-5, 5, 100)
-    chances = np.full(len(on), 1 / len(on)) if n_levels else norm.pdf(on) * (on[1] - on[0])
-    options = [[(0.0, 1 - r), *zip(on, r * chances, strict=True)] for r in rates]
-    values, priors = np.array(list(product(*options))).transpose(2, 0, 1)
-    w, own = np.insert(values, 0, 1.0, axis=1), np.arange(6)[:, None]
-    sd = np.sqrt(0.7**2 + np.einsum("gk,kl,gl->g", w, e.covariance, w) + own * 1.1**2)
-    log_joint = norm.logpdf(x[:3], (w @ images)[:, :3], sd[..., None]).sum(axis=2)
-    log_joint += np.log(priors).sum(axis=1) + poisson.logpmf(own, new_rate)
-    posterior = np.exp(log_joint - logsumexp(log_joint))
-
-    predictor = Predictor([e], Units(np.zeros(4), np.ones(4), 1.0, np.ones(4)))
-    density, novelty = predictor.density_and_novelty(x[None])
-    assert density[0] == pytest.approx(logsumexp(log_joint), abs=0.03)
-    assert novelty[0] == pytest.approx(posterior[1:].sum(), abs=0.005)
-    found = predictor.expected_values(x[None], presence=False)[0]
-    np.testing.assert_allclose(found, posterior.sum(axis=0) @ values, atol=0.04)
-
-
 @pytest.mark.parametrize(("values", "overlap"), [("levels", 0.95), ("continuous", 0.8)])
 def test_amounts_are_found(values, overlap):
     X, truth = make_features(200, 40, 3, noise=0.2, values=values, random_state=1)
@@ -131,6 +105,84 @@ def test_amounts_are_found(values, overlap):
     assert_finds(model, truth.features, overlap)
     assert np.abs(np.corrcoef(truth.values.T, model.values_.T)[:3, 3:]).max(axis=1).min() > 0.98
     assert (model.inverse_transform(model.transform(X)) - X).std() < 0.21
+
+
+def test_faint_features_are_found_beside_strong_ones(rng):
+    Z = rng.random((80, 4)) < 0.3
+    objects = np.pad(np.kron(np.diag([200, 30, 4, 2]), np.ones(500)), ((0, 0), (0, 2000)))
+    model = fit((Z @ objects + rng.normal(0, 3, (80, 4000))).reshape(80, 50, 80))
+    assert_finds(model, Z, 1.0)
+    assert model.posterior_.count_probabilities[4] > 0.8
+    assert model.stability_.min() == 1
+
+
+@pytest.mark.parametrize("shape", [(300, 30), (60, 3000)], ids=["sampled", "estimated first"])
+def test_each_column_has_its_own_noise(rng, shape):
+    Z, noise = rng.random((shape[0], 3)) < 0.3, np.geomspace(0.1, 5, shape[1])
+    X = Z @ rng.normal(size=(3, shape[1])) + noise * rng.normal(size=shape)
+    model = fit(X)
+    assert_finds(model, Z)
+    assert np.abs(np.log(model.result().noise / noise)).mean() < 0.12
+    assert model.sigma_x_ == pytest.approx(np.median(noise), rel=0.3)
+    X[:, [0, -1]] = np.nan
+    std = model.impute(X, return_std=True)[1].mean(axis=0)
+    np.testing.assert_allclose(std[[0, -1]], noise[[0, -1]], rtol=0.5)
+
+
+def test_a_yes_no_column_gets_no_feature_of_its_own(rng):
+    X, truth = make_features(300, 10, 2, noise=0.3, random_state=0)
+    model = fit(np.column_stack([X, rng.random(300) < 0.4]), n_sweeps=200)
+    assert_finds(model, truth.features)
+    assert model.result().noise[-1] == pytest.approx(0.5, abs=0.05)
+
+
+def test_given_scales_hold_for_every_feature_and_column(planted):
+    model = fit(planted[0], sigma_a=1.0, n_sweeps=6)
+    assert np.ptp(model.result().noise) == 0
+    assert all(draw.structure.keys() == {"features"} for draw in model._draws())
+
+
+def test_copies_that_the_posterior_prefers_are_kept_in_it(rng):
+    Z = rng.random((40, 1)) < 0.4
+    X = Z @ rng.normal(0, 3, (1, 2000)) + rng.normal(size=(40, 2000))
+    model = fit(X, sigma_a=1.0, sigma_x=1.0)
+    assert_finds(model, Z, 1.0)
+    assert 7 <= np.median(model.posterior_.counts) <= 9  # 3^2, less what the buffet charges
+
+
+def test_the_answer_has_what_most_chains_have(rng):
+    Z = rng.random((60, 5)) < 0.3
+    has = [[0, 1, 2], [0, 1, 3], [0, 2, 3], [0, 1, 2, 3, 4], [0, 1, 2, 3]]
+    chains = [
+        [Draw(rng.normal(), len(k), {}, {"features": Z[:, k]}) for _ in range(9)] for k in has
+    ]
+    matcher = Matcher(offset=True, n_levels=1)
+    for some in (chains[:3], chains):
+        answers = [*map(matcher.answer_of, some)]
+        found = matcher.consensus(some, answers)
+        assert sorted(match_columns(found != 0, Z)) == [0, 1, 2, 3]
+    stability = matcher.stability(1.0 * Z, answers)
+    assert stability[0] == 1 and 0.8 < stability[1] < 0.9 and stability[4] < 0.5
+
+
+def test_the_check_of_fit_sees_a_misfit_and_survives_without_the_data(planted, tmp_path, rng):
+    def gap(model):
+        check = model.result().fit_check()
+        return np.abs(np.diff(check.densities, axis=0)).sum() * np.diff(check.edges)[0] / 2
+
+    model = planted[2]
+    model.save(tmp_path / "light.npz", data=False)
+    assert gap(latentia.load(tmp_path / "light.npz")) == gap(model) < 0.05
+    assert np.corrcoef(model.result().fit_check().correlations)[0, 1] > 0.98
+    assert gap(fit(rng.random((500, 10)))) > 0.12
+
+
+def test_a_halted_start_does_no_search(monkeypatch, planted, rng):
+    sampler, halt = planted[2]._sampler(), Halt(None)
+    halt.interrupt.set()
+    monkeypatch.setattr("latentia.models.features.linear.sampler.sweep", None)
+    with halting(halt):
+        assert sampler.open(sampler.start(rng, 0), rng).draw().size > 0
 
 
 def test_features_that_can_rotate_still_rebuild_the_data(rng):

@@ -12,17 +12,23 @@ import numpy as np
 import pytest
 from exactness import LIMIT, assert_geweke, assert_visits_match
 
-from latentia.models.features.linear.moves import (
-    recombine,
+from latentia.models.features.linear.hyperparameters import (
+    redraw_column_noise,
     redraw_hyperparameters,
-    split_or_merge,
-    sweep,
 )
+from latentia.models.features.linear.moves import birth_or_death, recombine, split_or_merge, sweep
 from latentia.models.features.linear.row_moves import sweep_rows
+from latentia.models.features.linear.sampler import LinearChain
 from latentia.models.features.linear.state import LinearState, Problem
 from latentia.models.features.linear.statistics import CONTINUOUS, log_evidence
 from latentia.priors import IBP
-from tests.features_linear.prior import draw_data, draw_hyper, draw_values
+from tests.features_linear.prior import (
+    draw_data,
+    draw_hyper,
+    draw_uneven,
+    draw_uneven_data,
+    draw_values,
+)
 
 HYPER = np.array([1.1, 1.6, 0.7, 1.2, 1.5])
 FIXED, LEARNED = np.zeros(4, dtype=bool), np.ones(4, dtype=bool)
@@ -31,6 +37,7 @@ MOVES = {
     "rows": lambda rng, p: sweep_rows(rng, p.s, p.c, p.rows),
     "recombine": lambda rng, p: recombine(rng, p.s, p.c, 6),
     "split_merge": lambda rng, p: [split_or_merge(rng, p.s, p.c) for _ in range(4)],
+    "birth_death": lambda rng, p: [birth_or_death(rng, p.s, p.c) for _ in range(4)],
 }
 
 
@@ -96,7 +103,7 @@ def test_row_moves_alone_find_the_exact_posterior(rng, offset):
     assert_visits_match(visited, tiny_posterior(offset))
 
 
-@pytest.mark.parametrize("move", ["recombine", "split_merge"])
+@pytest.mark.parametrize("move", ["recombine", "split_merge", "birth_death"])
 def test_column_moves_keep_the_exact_posterior(rng, move):
     log_weights, p = tiny_posterior(True), tiny_position(True)
     states, weights = list(log_weights), np.exp(list(log_weights.values()))
@@ -194,3 +201,80 @@ def test_statistics_do_not_drift(rng, sigma_x):
     fresh = LinearState(p.problem, p.values, hyper, p.imputed)
     assert p.log_joint() == pytest.approx(fresh.log_joint(), abs=1e-2)
     np.testing.assert_allclose(p.images(), fresh.images(), atol=1e-5)
+
+
+FLOORS, ALL_BUT_SIGMA_X = np.array([0.01, 0.3, 0.01]), np.array([True, True, False, True])
+UNEVEN_MOVES = MOVES | {
+    "scales": lambda rng, p: redraw_hyperparameters(rng, p.s, len(p.rows), ALL_BUT_SIGMA_X),
+    "noise": lambda rng, p: redraw_column_noise(rng, p.s, p.c),
+}
+
+
+def uneven(X, drawn, n_levels, gaps):
+    options = {"max_features": 60, "has_scales": True, "noise_floor": FLOORS}
+    problem = Problem(X, gaps, drawn["hyper"], ALL_BUT_SIGMA_X, True, n_levels, **options)
+    return LinearState(problem, **drawn)
+
+
+def describe_scales(p):
+    logs, sizes = np.log(p.scales), np.count_nonzero(p.values, axis=1)
+    noise, hyper = (
+        np.log(p.c.noise),
+        np.log([p.s.hyper[3], p.s.scale_spread[0], p.c.noise_prior[1]]),
+    )
+    own = [logs.sum(), logs @ logs, logs @ sizes, np.abs(logs[sizes == 1]).sum()]
+    return [*own, *noise, noise.var(), *hyper, p.c.noise_prior[0], np.abs(p.c.noise_prior[0])]
+
+
+@pytest.mark.parametrize(
+    ("move", "kind"),
+    [*product(UNEVEN_MOVES, ["binary"]), ("rows", "continuous"), ("birth_death", "levels")],
+)
+def test_each_move_keeps_uneven_scales_and_noise(rng, move, kind):
+    gaps = np.arange(15).reshape(5, 3) % 4 == 1
+    before, after = [], []
+    for _ in range(3000):
+        drawn = draw_uneven(rng, 5, KINDS[kind], FLOORS, HYPER[4])
+        p = uneven(draw_uneven_data(rng, drawn), drawn, KINDS[kind], gaps)
+        before.append([*describe(p), *describe_scales(p), p.log_joint()])
+        UNEVEN_MOVES[move](rng, p)
+        after.append([*describe(p), *describe_scales(p), p.log_joint()])
+    assert_same_means(before, after)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_whole_uneven_sweep_passes_geweke(rng, kind):
+    def step(rng, drawn, X):
+        chain = LinearChain(uneven(X, drawn, KINDS[kind], np.zeros((0, 3), bool)), rng, 1.0)
+        chain.sweep(1.0)
+        return chain.state()
+
+    def statistics(drawn):
+        logs, noise = np.log(drawn["scales"]), np.log(drawn["noise"])
+        return {
+            "count": len(logs),
+            "ones": np.count_nonzero(drawn["values"]),
+            "scales": logs.sum(),
+            "their squares": logs @ logs,
+            "their spread": np.log(drawn["scale_spread"]),
+            "sigma_a": np.log(drawn["hyper"][3]),
+            "noise": noise[1],
+            "its spread": noise.std(),
+        }
+
+    def draw_prior(rng):
+        return draw_uneven(rng, 4, KINDS[kind], FLOORS, HYPER[4])
+
+    assert_geweke(rng, draw_prior, draw_uneven_data, step, statistics, n=30_000)
+
+
+def test_uneven_statistics_stay_in_step_and_give_the_gaussian_density(rng):
+    drawn = draw_uneven(rng, 12, 1, FLOORS, HYPER[4])
+    X = draw_uneven_data(rng, drawn)
+    chain = LinearChain(uneven(X, drawn, 1, np.zeros((0, 3), bool)), rng, 1.0)
+    for _ in range(300):
+        chain.sweep(1.0)
+    p = chain.current
+    exact = log_likelihood(X / p.c.noise, p.values * p.scales[:, None], p.s.hyper, True)
+    assert log_evidence(p.s, 12) == pytest.approx(exact)

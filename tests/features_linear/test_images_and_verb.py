@@ -76,6 +76,8 @@ def test_a_folder_of_images_gives_images_back(tmp_path, capsys):
     background = np.asarray(Image.open(out / "features" / "background.png"))
     assert np.abs(background.ravel() - truth.background).mean() < 1.5
     assert len(list((out / "features").iterdir())) == 9
+    page = (out / "report.html").read_text()
+    assert page.index('alt="feature 3"') < page.index("<table")
     membership = pd.read_csv(out / "membership.csv", index_col="image")
     assert membership.index[10] == "10.png"
     np.testing.assert_allclose(membership.sum(axis=1), truth.values.sum(axis=1), atol=0.01)
@@ -91,6 +93,17 @@ def test_a_table_loses_its_labels_and_keeps_its_names(tmp_path, capsys):
     assert (result["n_rows"], result["n_columns"], result["count"]) == (80, 12, 2)
     assert result["features"][0]["largest effects"].startswith("c")
     assert "identifiers: id." in printed.err and "measurements: site." in printed.err
+
+
+def test_features_are_described_by_columns_that_did_not_define_them(tmp_path, capsys, rng):
+    X, truth = make_features(300, 12, 1, noise=0.3, random_state=0)
+    age = 40 + 10 * truth.values[:, 0] + rng.normal(size=300)
+    pd.DataFrame(X).add_prefix("c").assign(age=age).to_csv(tmp_path / "t.csv", index=False)
+    assert main(["features", str(tmp_path / "t.csv"), "--describe", "age", "--json", *SHORT]) == 0
+    result = json.loads(capsys.readouterr().out)
+    (line,) = result["description"]
+    assert result["n_columns"] == 12
+    assert 49.5 < line["lower"] < age[truth.features[:, 0]].mean() < line["upper"] < 50.5
 
 
 def test_rows_can_be_read_as_images(tmp_path, capsys):

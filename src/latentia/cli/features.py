@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from latentia.cli.findings import Describe, including, set_aside
 from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
 from latentia.core.messages import InputError, Message, Option, list_names, tell
@@ -28,6 +29,7 @@ def features(
         str | None,
         typer.Option(metavar="WIDTHxHEIGHT", help="Each row of the table is an image, as in 6x6."),
     ] = None,
+    describe: Describe = None,
     values: Annotated[
         str, _model(metavar="KIND", help="How much of a feature: binary, levels or continuous.")
     ] = "binary",
@@ -56,13 +58,18 @@ def features(
     kind = {"values": values, "n_levels": n_levels, "offset": offset, "standardise": standardise}
     model = LatentFeatures(**scales, **kind, **sampling.options())  # type: ignore[arg-type]
     sizes = None if shape is None else _sizes(shape)
-    data = make_blocks(random_state=0)[0] if job.example else reading.read(job.file)
+    data = (
+        make_blocks(random_state=0)[0]
+        if job.example
+        else including(reading, describe).read(job.file)
+    )
     try:
+        data, described = set_aside(data, describe)
         data = _without_categories(data, job.quiet)
         data = data if sizes is None else _as_images(data, sizes, job.quiet)
     except InputError as error:
         raise error.in_file(job.name) from None
-    job.run(model, data)
+    job.run(model, data, described=described)
 
 
 def predictions(model: Any, X: Any) -> Any:

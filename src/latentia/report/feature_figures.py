@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from latentia.data.readers.images import as_picture
 from latentia.priors.histories import left_order_columns
-from latentia.report.charts import heatmap, panels, say_empty
+from latentia.report.charts import colour, heatmap, panels, say_empty
+from latentia.results.features import FitCheck
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,7 +36,7 @@ def draw_feature_matrix(
 
 def signed_picture(image: NDArray[Any]) -> NDArray[np.uint8]:
     """What a feature adds: grey where nothing, lighter or darker elsewhere."""
-    reach = float(np.abs(image).max())
+    reach = float(np.quantile(np.abs(image), 0.999) or np.abs(image).max())
     return as_picture(image, -reach, reach)
 
 
@@ -45,6 +46,18 @@ def draw_pictures(ax: "Axes", pictures: dict[str, NDArray[np.uint8]]) -> None:
         panel.imshow(picture, cmap="gray", vmin=0, vmax=255)
         panel.set_title(title, fontsize=9)
         panel.set_axis_off()
+
+
+def draw_fit(ax: "Axes", check: FitCheck) -> None:
+    ax.set_axis_off()
+    cells, pairs = (ax.inset_axes((left, 0.14, 0.4, 0.84)) for left in (0.05, 0.58))
+    cells.stairs(check.densities[0], check.edges, fill=True, color="0.8", label="real")
+    cells.stairs(check.densities[1], check.edges, color=colour(0), lw=1.5, label="simulated")
+    cells.set(xlabel="cells, in their columns' standard deviations", yticks=[])
+    cells.legend(frameon=False)
+    pairs.axline((0, 0), slope=1, color="0.8", zorder=0)
+    pairs.scatter(*check.correlations, s=8, color=colour(0), alpha=0.5, linewidths=0)
+    pairs.set(xlabel="real correlation of two columns", ylabel="simulated")
 
 
 def pictures_size(count: int, shape: Sequence[int]) -> tuple[float, float]:

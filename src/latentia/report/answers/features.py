@@ -1,5 +1,6 @@
 """The answer of LatentFeatures."""
 
+import base64
 import math
 from functools import cached_property
 from typing import Any
@@ -12,14 +13,16 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from latentia.data.readers.images import as_picture, png_bytes
-from latentia.report.answer import Answer, Figure, Table
+from latentia.report.answer import Answer, Figure, Section, Table
 from latentia.report.charts import heatmap, shorten
 from latentia.report.feature_figures import (
     draw_feature_matrix,
+    draw_fit,
     draw_pictures,
     pictures_size,
     signed_picture,
 )
+from latentia.report.page import render
 from latentia.report.words import counted, number_text
 from latentia.results.features import FeatureResult
 
@@ -29,6 +32,13 @@ MAX_TABLED_COLUMNS = 5000
 SKETCH_WIDTH = 16
 MANY_FEATURES = 0.5  # for each column
 SHADES = (" ", "░", "▒", "▓", "█")
+GALLERY_CSS = """
+.gallery { display: grid; grid-template-columns: repeat(auto-fill, minmax(140px, 1fr)); gap: 14px; }
+.gallery figure { margin: 0; font-size: 13px; }
+.gallery img { display: block; width: 100%; max-height: 320px; image-rendering: pixelated; }
+.gallery span { display: block; color: var(--muted); }
+"""
+GALLERY_SIDE = 400  # pixels; larger pictures are thinned on the page
 
 
 class FeatureAnswer(Answer[FeatureResult]):
@@ -51,7 +61,11 @@ class FeatureAnswer(Answer[FeatureResult]):
 
     def headline(self) -> str:
         rows, noise = counted(self.shape()[0], self.noun), number_text(self.result.sigma_x)
-        noise += " (in units of each column's spread)" * bool(self.result.options["standardise"])
+        low, high = self.result.noise.min(), self.result.noise.max()
+        if high > 2 * low:
+            noise = f"{number_text(low)} to {number_text(high)}, by column"
+        elif self.result.options["standardise"]:
+            noise += " (in units of each column's spread)"
         if self.count() == 0:
             return f"No features stand out from the noise in {rows}. The noise has size {noise}."
         each = self.result.features.sum(axis=1).mean()
@@ -81,7 +95,7 @@ class FeatureAnswer(Answer[FeatureResult]):
         return summary
 
     def _largest_effects(self, image: NDArray[np.float64]) -> str:
-        size = np.abs(image) / self.result.column_units
+        size = np.abs(image) / self.result.noise
         largest = np.argsort(-size, kind="stable")[:3]
         clear = largest[size[largest] >= 0.2 * size.max()]
         named = self.result.schema.is_named
@@ -104,13 +118,15 @@ class FeatureAnswer(Answer[FeatureResult]):
 
     def _sketch(self, k: int) -> Text:
         """Where the feature changes the image, in characters twice as tall as they are wide."""
-        size = np.abs(np.atleast_3d(self._image(self.result.components[k]))).mean(axis=2)
+        size = np.square(np.atleast_3d(self._image(self.result.components[k]))).mean(axis=2)
         height, width = size.shape
         across = min(SKETCH_WIDTH, 2 * width)
         down = int(np.clip(round(across * height / width / 2), 1, SKETCH_WIDTH))
         for axis, cells in enumerate((down, across)):
             starts = np.arange(cells) * size.shape[axis] // cells
-            size = np.maximum.reduceat(size, starts, axis=axis)
+            counts = np.diff(starts, append=size.shape[axis]).clip(min=1)
+            size = np.add.reduceat(size, starts, axis=axis) / np.expand_dims(counts, 1 - axis)
+        size = np.sqrt(size - size.min() * (size.min() < size.max() / 2))  # less the noise's part
         levels = np.round(size / (size.max() or 1.0) * (len(SHADES) - 1)).astype(int)
         line = self._summary.iloc[k]
         sketch = Text(f"feature {k}\n", style="bold")
@@ -127,7 +143,8 @@ class FeatureAnswer(Answer[FeatureResult]):
         result = self.result
         about = (
             "Probability is the share of the draws that have the feature. Strength is its length "
-            "over the noise's size: below about 4, it is hard to tell who has it."
+            "over the noise's size: below about 4, it is hard to tell who has it. Stability "
+            "is how well separate chains reproduce it, from 0 to 1."
         )
         tables = [
             Table("features", "The features", self._summary, about),
@@ -138,7 +155,9 @@ class FeatureAnswer(Answer[FeatureResult]):
         if self.image_shape is None or len(self.columns) <= MAX_TABLED_COLUMNS:
             effects = {f"feature_{k}": image for k, image in enumerate(result.components)}
             index = pd.Index(self.columns, name="column")
-            frame = pd.DataFrame({"background": result.background} | effects, index)
+            frame = pd.DataFrame(
+                {"background": result.background} | effects | {"noise": result.noise}, index
+            )
             tables.append(Table("components", "What each feature adds", frame, on_page=False))
         return tables
 
@@ -166,13 +185,38 @@ class FeatureAnswer(Answer[FeatureResult]):
             "The left-ordered matrix, with rows that have the same features next to each other.",
             (5.0, 4.2),
         )
-        return [self._effects() if self.image_shape is None else self._pictures(), matrix]
+        fit = Figure(
+            "fit",
+            "Does the model fit?",
+            lambda ax: draw_fit(ax, result.fit_check()),
+            "Rows simulated from the model beside the real ones. If it fits, the histograms agree "
+            "and the correlations lie along the line.",
+            (9.0, 3.2),
+        )
+        return [self._effects() if self.image_shape is None else self._pictures(), matrix, fit]
+
+    def sections(self) -> list[Section]:
+        if self.image_shape is None or self.count() == 0:
+            return []
+        step, pictures = -(-max(self.image_shape[:2]) // GALLERY_SIDE), []
+        for k, image in enumerate(self.result.components[:MAX_PICTURES]):
+            png = png_bytes(signed_picture(self._image(image)[::step, ::step]))
+            share, most = self._summary["share"][k], number_text(np.abs(image).max())
+            pictures.append(
+                (f"feature {k}", f"in {share:.0%}, up to {most}", base64.b64encode(png))
+            )
+        caption = (
+            "Grey is no change. Each picture has its own contrast, so that faint features show; "
+            "below it are its share of the images and its largest change."
+        )
+        html = render("gallery.html", pictures=pictures)
+        return [Section("What each feature adds", html, caption, GALLERY_CSS)]
 
     def _effects(self) -> Figure:
         rows, images = [f"feature {k}" for k in range(self.count())], self.result.components
         units = "the data's units"
-        if self.result.options["standardise"]:
-            images, units = images / self.result.column_units, "units of its spread"
+        if self.result.noise.max() > 2 * self.result.noise.min():
+            images, units = images / self.result.noise, "units of its noise"
         return Figure(
             "components",
             "What each feature adds",
@@ -191,7 +235,7 @@ class FeatureAnswer(Answer[FeatureResult]):
         )
         return Figure(
             "components",
-            "What the features look like",
+            "The features on the background",
             lambda ax: draw_pictures(ax, dict(zip(titles, self._scenes(shown), strict=True))),
             f"{which} alone on the background.",
             pictures_size(len(titles), self.image_shape or ()),

@@ -23,11 +23,17 @@ def latent_features(old: Record) -> dict[str, Any]:
     answer = None
     if is_summarised(old):
         answer = {name: old[f"{name}_"] for name in ("values", "existence", "membership")}
+        answer["stability"] = answer["fit_check"] = None
         answer["best"] = _explanation(old["_best"])
         answer["averaged"] = [*map(_explanation, old["_averaged"])]
     return sampled(old, _OPTIONS) | {
         "schema": linear_schema(old),
-        "encoding": dict(old["_units"], is_8_bit=bool(old["_X"].dtype == np.uint8)),
+        "encoding": dict(
+            old["_units"],
+            is_8_bit=bool(old["_X"].dtype == np.uint8),
+            has_scales=False,
+            has_column_noise=False,
+        ),
         "data": {"cells": old["_X"], "row_names": old["row_names_"]},
         "answer": answer,
     }

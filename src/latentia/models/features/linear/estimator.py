@@ -1,7 +1,7 @@
 """The linear-Gaussian model of latent features."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -15,19 +15,25 @@ from latentia.core.options import bad_option, check_choice, check_whole
 from latentia.data import tables
 from latentia.data.images import pixel_place, table_and_image_shape
 from latentia.inference.sampler import Draw
+from latentia.inference.summaries import spaced_indices
+from latentia.inference.three_step import describe_parts
 from latentia.models.features.linear.base import LinearFeatureModel, fit_schema
+from latentia.models.features.linear.fit_check import check_fit
 from latentia.models.features.linear.predict import Explanation
 from latentia.models.features.linear.sampler import LinearSampler
+from latentia.models.features.linear.start import first_noise
 from latentia.models.features.linear.state import MAX_FEATURES, Problem
-from latentia.models.features.linear.statistics import CONTINUOUS, SIGMA_BACKGROUND
-from latentia.models.features.linear.summary import Summariser
-from latentia.models.features.linear.units import Units, fold, measure
+from latentia.models.features.linear.statistics import CONTINUOUS, SIGMA_BACKGROUND, SIGMA_X
+from latentia.models.features.linear.summary import Matcher, Summariser
+from latentia.models.features.linear.units import Units, fold, measure, noise_floors, scaled
 from latentia.models.sampled import SampledModel
-from latentia.results.features import FeatureResult
+from latentia.results.features import FeatureResult, FitCheck
 from latentia.store.model_file import Document
 
 MAX_LEVELS = 50
 UNEVEN_SPREAD = 20.0
+MAX_UNFOLDED_CELLS = 10**5  # a wide table with more has its columns' noise estimated beforehand
+MEASURED_CELLS = 2 * 10**7
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -43,6 +49,8 @@ class LatentFeatures(LinearFeatureModel, SampledModel):
     alpha : the mean number of features of a row.
     beta : the larger it is, the less the rows share their features.
     sigma_x, sigma_a : the standard deviations of the noise and of A's entries, in X's units.
+        If sigma_a is learned, each feature has its own, around that typical value. If both are
+        learned, each column of a table has its own noise in the same way.
     offset : whether every row also has a background, so that shifting a column changes nothing.
     values : V's entries are 1 ("binary"), 1 to `n_levels` ("levels") or N(0, 1) ("continuous").
     n_levels : the highest level, for `values="levels"`.
@@ -59,6 +67,7 @@ class LatentFeatures(LinearFeatureModel, SampledModel):
     background_ : (columns,). What a row with no features looks like.
     existence_ : (features,). The share of the draws that have each feature.
     membership_ : (rows, features). The probability that a row has a feature, if that exists.
+    stability_ : (features,). From 0 to 1, how well each chain's own answer reproduces a feature.
     alpha_, beta_, sigma_x_, sigma_a_ : the medians of the draws.
     image_shape_ : the shape of one image, or None for a table.
     row_names_ : the rows' names, or None.
@@ -73,6 +82,8 @@ class LatentFeatures(LinearFeatureModel, SampledModel):
     values: str = "binary"
     n_levels: int = 3
     standardise: bool = False
+
+    _unit: ClassVar[str] = "features"
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -100,21 +111,44 @@ class LatentFeatures(LinearFeatureModel, SampledModel):
             raise InputError(
                 f"The pixel at {place} is missing in every image.", code="empty_column"
             )
-        copies = 4 + 2 * self.n_chains * np.isnan(self._X).any()
-        width = self._X.shape[1] if copies > 4 else min(self._X.shape)
-        require_memory(8.0 * n * (copies * width + 30 * self.n_chains), f"features of {n:,} rows")
         self._units = measure(self._X, self.offset, self.standardise)
         self._check_scales(self._units.unit)
+        self._has_scales = self.sigma_a is None
+        complete = np.count_nonzero(self._modelled() & ~np.isnan(self._X).any(axis=0))
+        # A's prior scales with each column's noise, which a given sigma_a forbids.
+        is_uneven = self.sigma_x is None and self.sigma_a is None and image_shape is None
+        is_uneven &= bool(self._units.spreads.any())
+        self._has_column_noise = is_uneven and bool(complete <= max(n, MAX_UNFOLDED_CELLS / n))
+        copies = 4 + 2 * self.n_chains * (self._has_column_noise or np.isnan(self._X).any())
+        width = self._X.shape[1] if copies > 4 else min(self._X.shape)
+        require_memory(8.0 * n * (copies * width + 30 * self.n_chains), f"features of {n:,} rows")
+        if is_uneven and not self._has_column_noise:
+            self._units = self._in_units_of_noise()
         if image_shape is None:
-            self._tell_of_columns()
+            self._tell_of_columns(shares_noise=not is_uneven)
 
-    def _tell_of_columns(self) -> None:
+    def _in_units_of_noise(self) -> Units:
+        """Units in which the columns have one noise level, so that a wide table can be folded."""
+        units, kept = self._units, self._modelled()
+        rows = spaced_indices(len(self._X), np.clip(MEASURED_CELLS // len(kept), 100, 1000))
+        x, noise = scaled(self._X[rows], units, kept), np.ones(len(kept))
+        noise[kept] = first_noise(np.nan_to_num(x), noise_floors(x), np.isnan(x))
+        noise[kept] /= np.exp(np.log(noise[kept]).mean())
+        size = np.sqrt(np.mean(np.square(units.spreads / noise)[kept]))
+        spreads = units.spreads / (noise * size)
+        return Units(units.centre, units.steps * noise * size, float(units.unit * size), spreads)
+
+    def _tell_of_columns(self, shares_noise: bool) -> None:
         self._notify(*self._schema.notices())
         if constant := int((~self._modelled()).sum()):
             text = f"Columns that never vary ({constant:,}) count only in the background."
             self._notify(Message(text, code="constant_columns"))
         spreads = self._units.spreads
-        if spreads.any() and spreads.max() > UNEVEN_SPREAD * np.median(spreads[spreads > 0]):
+        if (
+            shares_noise
+            and spreads.any()
+            and spreads.max() > UNEVEN_SPREAD * np.median(spreads[spreads > 0])
+        ):
             text = (
                 "Some columns vary far more than the rest, and will decide the features, for all "
                 "columns share one noise level. If their units differ, use "
@@ -130,34 +164,51 @@ class LatentFeatures(LinearFeatureModel, SampledModel):
         return {"binary": 1, "levels": int(self.n_levels), "continuous": CONTINUOUS}[self.values]
 
     def _sampler(self) -> LinearSampler:
-        x, n_folded = fold(self._X, self._units, self._modelled())
+        hyper, learned = self._first_hyper(self._units.unit), self._learned()
+        if self._has_column_noise:
+            x, n_folded = scaled(self._X, self._units, self._modelled()), 0
+            floors, learned[SIGMA_X] = noise_floors(x), False
+        else:
+            (x, n_folded), floors = fold(self._X, self._units, self._modelled()), np.zeros(0)
         missing = np.isnan(x)
         x[missing] = 0.0
         problem = Problem(
             x=x,
             missing=missing if missing.any() else missing[:0].copy(),
-            hyper=self._first_hyper(self._units.unit),
-            learned=self._learned(),
+            hyper=hyper,
+            learned=learned,
             offset=bool(self.offset),
             n_levels=self._top_level(),
             n_folded=n_folded,
+            has_scales=self._has_scales,
+            noise_floor=floors,
         )
         return LinearSampler(problem, self._units.unit)
 
     def _summarise(self, draws: list[Draw], rng: Generator) -> None:
-        background = self._first_hyper(self._units.unit)[SIGMA_BACKGROUND] if self.offset else None
-        summariser = Summariser(self._X, self._units, background, self._top_level())
-        hyper = self._set_medians()
-        self.values_ = summariser.best_values(draws, self.posterior_.chain, hyper)
-        self.features_ = self.values_ != 0
-        _, self.existence_, self.membership_ = summariser.follow(self.values_, draws)
-        self._best, *self._averaged = summariser.explain(
-            [(self.values_, hyper), *summariser.some_settings(draws)]
+        matcher, chains = Matcher(self.offset, self._top_level()), self._draws_by_chain()
+        background = self._first_hyper(self._units.unit)[SIGMA_BACKGROUND]
+        summariser = Summariser(self._X, self._units, background, self._modelled(), matcher)
+        answers = [*map(matcher.answer_of, chains)]
+        best, found = summariser.best(
+            matcher.consensus(chains, answers), draws, self._set_medians()
         )
+        self.values_, self.features_ = best.values, best.values != 0
+        self.existence_, self.membership_ = found.existence, found.membership
+        self.stability_ = matcher.stability(self.values_, answers)
+        self._best, *self._averaged = summariser.explain([best, *summariser.some_settings(draws)])
         is_told = any(notice.code == "feature_limit" for notice in self.notices_)
         if self.posterior_.counts.max() >= MAX_FEATURES and not is_told:
             text = f"The chains reached the limit of {MAX_FEATURES} features. A larger "
             self._notify(Message(text, Option("sigma_x"), " asks for fewer.", code="feature_limit"))
+
+    def _check_fit(self) -> FitCheck:
+        if not self._has_data:
+            return self._saved_fit_check
+        return check_fit(self._X, self._units, self._averaged)
+
+    def _parts(self) -> pd.DataFrame:
+        return pd.DataFrame({"stability": self.stability_, "weight": self.features_.sum(axis=0)})
 
     def _set_medians(self) -> dict[str, float]:
         hyper = {name: float(np.median(v)) for name, v in self.posterior_.hyperparameters.items()}
@@ -172,17 +223,26 @@ class LatentFeatures(LinearFeatureModel, SampledModel):
                 "values": self.values_,
                 "existence": self.existence_,
                 "membership": self.membership_,
+                "stability": self.stability_,
+                "fit_check": None if with_data else self._check_fit()._asdict(),
                 "best": self._best._asdict(),
                 "averaged": [explanation._asdict() for explanation in self._averaged],
             }
         return {
-            "encoding": self._units._asdict() | {"is_8_bit": self._is_8_bit},
+            "encoding": self._units._asdict()
+            | {
+                "is_8_bit": self._is_8_bit,
+                "has_scales": self._has_scales,
+                "has_column_noise": self._has_column_noise,
+            },
             "data": {"cells": self._X, "row_names": self.row_names_} if with_data else None,
             "answer": answer,
         }
 
     def _restore_sections(self, encoding: Any, data: Any, answer: Any) -> None:
         self._is_8_bit = encoding.pop("is_8_bit")
+        self._has_scales = encoding.pop("has_scales")
+        self._has_column_noise = encoding.pop("has_column_noise")
         self._units, self.row_names_ = Units(**encoding), data and data["row_names"]
         if data is not None:
             self._X = data["cells"]
@@ -192,6 +252,26 @@ class LatentFeatures(LinearFeatureModel, SampledModel):
             self.existence_, self.membership_ = answer["existence"], answer["membership"]
             self._best = Explanation(**answer["best"])
             self._averaged = [Explanation(**fields) for fields in answer["averaged"]]
+            if data is None:
+                self._saved_fit_check = FitCheck(**answer["fit_check"])
+            self.stability_ = answer["stability"]
+            if self.stability_ is None:
+                matcher = Matcher(self.offset, self._best.n_levels)
+                answers = [*map(matcher.answer_of, self._draws_by_chain())]
+                self.stability_ = matcher.stability(self.values_, answers)
+
+    def describe(self, table: Any) -> pd.DataFrame:
+        """Relate the features to other columns, given for the fitted rows.
+
+        Returns
+        -------
+        A data frame with the columns `part`, `column`, `value`, `estimate`, `lower` and `upper`:
+        each column's mean, or its values' shares, among the rows that have each feature, with a
+        95% interval. Uncertain membership is corrected for.
+        """
+        check_is_fitted(self)
+        rows = pd.Index(self.row_names_ or range(len(self.values_)))
+        return describe_parts(table, rows, self.membership_, overlapping=True)
 
     def result(self) -> FeatureResult:
         return FeatureResult(
@@ -200,23 +280,24 @@ class LatentFeatures(LinearFeatureModel, SampledModel):
             membership=self.membership_,
             components=self.components_,
             background=self.background_,
-            column_units=self._units.steps,
+            noise=self._best.sigma_x * self._best.relative_noise * self._units.steps,
+            fit_check=self._check_fit,
             sigma_x=self.sigma_x_,
             row_names=self.row_names_,
             is_8_bit=self._is_8_bit,
         )
 
     def summary(self) -> pd.DataFrame:
-        """Each feature: its rows, their share, its probability, and its length over sigma_x."""
+        """Each feature's rows, share, probability, strength (length over noise) and stability."""
         check_is_fitted(self)
         sizes = self.features_.sum(axis=0)
         typical = np.sqrt(np.square(self.values_).sum(axis=0) / sizes)
+        noise = self._best.sigma_x * self._best.relative_noise
         columns = {
             "rows": sizes,
             "share": sizes / len(self.features_),
             "probability": self.existence_,
-            "strength": typical
-            * np.linalg.norm(self._best.images[1:], axis=1)
-            / self._best.sigma_x,
+            "strength": typical * np.linalg.norm(self._best.images[1:] / noise, axis=1),
+            "stability": self.stability_,
         }
         return pd.DataFrame(columns).rename_axis("feature")

@@ -1,4 +1,4 @@
-"""The exact moves on whole features and on the hyperparameters, and one sweep of all moves.
+"""The exact moves on whole features, and one sweep of all moves.
 
 Recombinations cross between descriptions that fit alike, such as a feature and its complement.
 Splits and merges use sequential allocation (after Dahl 2003): each row of the feature hands its
@@ -10,17 +10,19 @@ merge can score the split that would undo it.
 # mypy: disable-error-code="arg-type"
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from latentia.compute.compiled import implements, kernel
+from latentia.compute.compiled import kernel
 from latentia.compute.variates import accept, draw_index, shuffle
-from latentia.inference.slice import log_density, slice_step
-from latentia.models.features.buffet import draw_alpha, draw_beta
-from latentia.models.features.linear.row_moves import sweep_rows
+from latentia.models.features.buffet import expected_per_alpha
+from latentia.models.features.linear.hyperparameters import (
+    redraw_column_noise,
+    redraw_hyperparameters,
+)
+from latentia.models.features.linear.row_moves import prior_scale, prior_value, sweep_rows
 from latentia.models.features.linear.state import (
     LinearColumns,
     append_slot,
@@ -28,17 +30,16 @@ from latentia.models.features.linear.state import (
     install,
     log_column_prior,
     log_joint,
-    log_scale_prior,
     restore,
 )
 from latentia.models.features.linear.statistics import (
     ALPHA,
     BETA,
     CONTINUOUS,
-    SIGMA_A,
     SIGMA_X,
     LinearStatistics,
     Matrix,
+    Vector,
     add_multiple,
     dot,
     log_evidence,
@@ -49,6 +50,7 @@ from latentia.models.features.linear.statistics import (
 )
 
 RECOMBINATIONS = 4
+BIRTHS_OR_DEATHS = 6
 
 
 @kernel(allocates=False)
@@ -184,7 +186,10 @@ def _install_both(s: LinearStatistics, c: LinearColumns, j: int, other: int) -> 
 
 @kernel(allocates=False)
 def split_or_merge(rng: Generator, s: LinearStatistics, c: LinearColumns) -> None:
-    """Splitting one of k features has the ratio joint' / (joint (k + 1) q(split))."""
+    """Splitting one of k features has the ratio joint' / (joint (k + 1) q(split)).
+
+    The first part keeps the scale. The second draws one from the prior, which then cancels.
+    """
     n, k = c.x.shape[0], s.used[0] - s.first
     splits = rng.random() < 0.5
     if k < (1 if splits else 2):
@@ -202,6 +207,7 @@ def split_or_merge(rng: Generator, s: LinearStatistics, c: LinearColumns) -> Non
         log_ratio = log_column_prior(s, first, 0.0) + log_column_prior(s, second, 0.0)
         log_ratio -= log_column_prior(s, c.values[j], 0.0) + math.log(k + 1) + log_q
         other = append_slot(s)
+        s.scales[other] = prior_scale(rng, s)
         is_accepted = accept(rng, log_ratio + _install_both(s, c, j, other))
     else:
         other = s.first + draw_index(rng, k - 1)
@@ -228,41 +234,44 @@ def split_or_merge(rng: Generator, s: LinearStatistics, c: LinearColumns) -> Non
     drop_empty(s, c)
 
 
-class LinearScaleTarget(NamedTuple):
-    s: LinearStatistics
-    n: int
-    which: int
-
-
-@implements(log_density, LinearScaleTarget)
 @kernel(allocates=False)
-def _log_scale_density(t: LinearScaleTarget, log_sigma: float) -> float:
-    t.s.hyper[t.which] = math.exp(log_sigma)
-    return log_scale_prior(t.which, t.s.hyper[t.which]) + log_evidence(t.s, t.n)
-
-
-@kernel(allocates=False)
-def redraw_scale(rng: Generator, s: LinearStatistics, n: int, which: int) -> None:
-    """A slice step on SIGMA_X or SIGMA_A, with A summed out. It spoils `inverse` and `mean`."""
-    terms = (s.cross.shape[1] + s.n_folded) * (n if which == SIGMA_X else s.used[0] - s.first)
-    width = 3.0 / math.sqrt(1.0 + terms)
-    target = LinearScaleTarget(s, n, which)
-    s.hyper[which] = math.exp(slice_step(rng, target, math.log(s.hyper[which]), width))
+def _prior_column(rng: Generator, s: LinearStatistics, column: Vector, total: float) -> None:
+    """One of the buffet's dishes: row i is its first with probability beta/(beta + i)/total."""
+    beta, m, remaining = s.hyper[BETA], 0, total * rng.random()
+    for i in range(len(column)):
+        remaining -= beta / (beta + i)
+        is_first = remaining < 0.0 or i == len(column) - 1
+        has = rng.random() * (beta + i) < m if m else is_first
+        column[i] = prior_value(rng, s.n_levels) if has else 0.0
+        m += has
 
 
 @kernel(allocates=False)
-def redraw_hyperparameters(
-    rng: Generator, s: LinearStatistics, n: int, learned: NDArray[np.bool_]
-) -> None:
-    """`learned` is indexed like `hyper`. No slot may be empty."""
-    k, hyper, least = s.used[0] - s.first, s.hyper, np.int64(1)
-    if learned[ALPHA]:
-        hyper[ALPHA] = draw_alpha(rng, k, n, hyper[BETA], least)
-    if learned[BETA]:
-        hyper[BETA] = draw_beta(rng, s.sizes[s.first :], k, n, hyper[ALPHA], hyper[BETA], least)
-    for which in range(SIGMA_X, SIGMA_A + 1):
-        if learned[which]:
-            redraw_scale(rng, s, n, which)
+def birth_or_death(rng: Generator, s: LinearStatistics, c: LinearColumns) -> None:
+    """Add a whole feature from the prior, or drop one: faint ones would linger under row moves.
+
+    A birth has the ratio likelihood' E[K]/(likelihood (k + 1)).
+    """
+    n, k, which = c.x.shape[0], s.used[0] - s.first, np.int64(0)
+    per_alpha = expected_per_alpha(n, s.hyper[BETA], np.int64(1))
+    log_ratio = -log_evidence(s, n)
+    if rng.random() < 0.5:
+        if s.used[0] == len(s.sizes):
+            return
+        _prior_column(rng, s, c.proposed[which], per_alpha)
+        j = append_slot(s)
+        s.scales[j] = prior_scale(rng, s)
+        log_ratio += math.log(s.hyper[ALPHA] * per_alpha / (k + 1))
+    else:
+        if k == 0:
+            return
+        set_zero(c.proposed[which], n)
+        j = s.first + draw_index(rng, k)
+        log_ratio -= math.log(s.hyper[ALPHA] * per_alpha / k)
+    install(s, c, j, which)
+    if not accept(rng, log_ratio + log_evidence(s, n)):
+        restore(s, c, j, which)
+    drop_empty(s, c)
 
 
 @kernel(allocates=False)
@@ -277,5 +286,9 @@ def sweep(
     sweep_rows(rng, s, c, rows)
     recombine(rng, s, c, np.int64(RECOMBINATIONS))
     split_or_merge(rng, s, c)
+    for _ in range(BIRTHS_OR_DEATHS if s.scale_spread[0] else 0):
+        birth_or_death(rng, s, c)
     redraw_hyperparameters(rng, s, len(rows), learned)
+    if len(c.noise):
+        redraw_column_noise(rng, s, c)
     return log_joint(s, c, learned)

@@ -1,8 +1,7 @@
 """What the draws expect of a new row.
 
 A new row has a known feature with probability m_k/(beta + N), and Poisson(alpha beta/(beta + N))
-features of its own. Its values are summed out by importance sampling. The proposal treats them as
-Gaussian, draws them one by one, and puts back each one's true prior as its turn comes.
+features of its own, whose images are summed out.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,54 +10,47 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.special import expit, ndtri, softmax
+from scipy.special import ndtr, ndtri, softmax
 from scipy.stats import chi2, poisson
 
+from latentia.models.features.linear.new_rows import (
+    NewRowPrior,
+    NewRows,
+    ValueParticles,
+    draw_particles,
+)
 from latentia.models.features.linear.statistics import CONTINUOUS, Matrix, Vector
 from latentia.models.features.linear.units import Units, blocks, scaled
 
 QUANTILES = 6
-MIN_GUESSES = 16  # for one row under one draw
-TOTAL_GUESSES = 256  # for one row under all draws
-MAX_SAMPLED_GUESSES = 4096
+PILOT_PARTICLES = 4
+MIN_PARTICLES, MAX_PARTICLES = 256, 1024  # for one row under all draws
+MAX_SAMPLED_PARTICLES = 4096
 
 
 class Explanation(NamedTuple):
+    """One draw, or the best answer, in the sampler's units."""
+
     images: Matrix  # (1 + features, columns): the mean of A, after the background or zeros
-    covariance: Matrix  # (1 + features, 1 + features): the covariance of a column of `images`
+    covariance: Matrix  # (1 + features, 1 + features): of a typical column of `images`
     rates: Vector  # (features,): the prior probability that a new row has each
     new_rate: float
     sigma_x: float
     sigma_a: float
     n_levels: int
-
-
-class Guesses(NamedTuple):
-    """Weighted guesses at the values of some rows."""
-
-    values: NDArray[np.float64]  # (rows, guesses, 1 + features), after a 1 for the background
-    joint: NDArray[np.float64]  # (own variances, rows, guesses), summing to 1 for each row
-    variance: NDArray[np.float64]  # the same shape: of a cell about `values @ images`
-    log_density: Vector  # (rows,)
+    noise: Vector | None = None  # (columns,): each column's, over sigma_x; None if all are alike
+    scale_spread: float = 0.0  # the standard deviation of a new feature's log scale
 
     @property
-    def weights(self) -> Matrix:
-        return self.joint.sum(axis=0)
-
-    @property
-    def novelty(self) -> Vector:
-        """The probability of a feature of the row's own."""
-        return self.joint[1:].sum(axis=(0, 2)).clip(max=1.0)
-
-
-def stratified(rng: Generator, n_guesses: int, e: Explanation) -> NDArray[np.float64]:
-    """(2, features, guesses) uniforms. All rows share them, so no row's answer hangs on another."""
-    strata = np.broadcast_to(np.arange(n_guesses), (2, len(e.rates), n_guesses))
-    return (rng.permuted(strata, axis=2) + rng.uniform(0.001, 0.999, strata.shape)) / n_guesses
+    def relative_noise(self) -> Vector:
+        return np.ones(self.images.shape[1]) if self.noise is None else self.noise
 
 
 def own_variances(e: Explanation) -> tuple[Vector, Vector]:
-    """The variances that a row's own features can add, and their log probabilities."""
+    """The variances that a row's own features can add, rising from 0, and their log probabilities.
+
+    Where a row has several, which is rare, they are taken to share one scale.
+    """
     counts = np.arange(1, 5 + min(int(2 * e.new_rate + 4 * e.new_rate**0.5), 60))
     log_probs, squares = poisson.logpmf(counts, e.new_rate), counts.astype(np.float64)
     if e.n_levels != 1:
@@ -70,154 +62,138 @@ def own_variances(e: Explanation) -> tuple[Vector, Vector]:
             sums = np.cumsum(levels**2, axis=1)
             squares = np.quantile(sums, middles, axis=0, method="nearest").T.ravel()
         log_probs = np.repeat(log_probs - np.log(QUANTILES), QUANTILES)
-    return np.append(0.0, squares * e.sigma_a**2), np.append(-e.new_rate, log_probs)
+    variances = squares * e.sigma_a**2
+    if e.scale_spread:  # a grid, about as fine as the cells can tell variances apart
+        step, logs, sd = (8 / (8 + e.images.shape[1])) ** 0.5, np.log(variances), 2 * e.scale_spread
+        least = min(np.log(0.02 * step * e.sigma_x**2), logs.min())
+        grid = np.arange(least, logs.max() + 7 * sd, step)
+        below = ndtr((grid[:, None] + step / 2 - logs) / sd)
+        bins = np.diff(below, axis=0, prepend=0.0) @ np.exp(log_probs)
+        variances, log_probs = np.exp(grid), np.log(bins.clip(min=1e-300))
+    order = np.argsort(variances, kind="stable")
+    return np.append(0.0, variances[order]), np.append(-e.new_rate, log_probs[order])
 
 
-def _relaxed_prior(e: Explanation) -> tuple[Vector, Vector]:
-    """The mean and variance of the Gaussian that stands in for each value's prior."""
-    if e.n_levels == CONTINUOUS:
-        return np.zeros_like(e.rates), np.ones_like(e.rates)
-    levels = np.arange(1, e.n_levels + 1)
-    mean = e.rates * levels.mean()
-    return mean, np.maximum(e.rates * np.mean(levels**2) - mean**2, 0.05)
+def _stratified(rng: Generator, n_features: int, n_particles: int) -> NDArray[np.float64]:
+    """Uniforms and normals. All rows share them, so that no row's answer hangs on another."""
+    strata = np.broadcast_to(np.arange(n_particles), (2, n_features, n_particles))
+    random = (rng.permuted(strata, axis=2) + rng.uniform(0.001, 0.999, strata.shape)) / n_particles
+    random[1] = ndtri(random[1])
+    return np.ascontiguousarray(random)
 
 
-def _propose(
-    e: Explanation, precision: NDArray[Any], pull: Matrix, uniforms: NDArray[Any]
-) -> tuple[NDArray[np.float64], Matrix]:
-    """Guesses at the values, and log prior/proposal, given the likelihood's Gaussian terms."""
-    prior_mean, prior_variance = _relaxed_prior(e)
-    covariance = np.linalg.inv(precision + np.diag(1 / prior_variance))
-    mean = np.einsum("nkl,nl->nk", covariance, pull + prior_mean / prior_variance)
-    root = np.linalg.cholesky((covariance + covariance.transpose(0, 2, 1)) / 2)
-    (n, k), n_guesses = pull.shape, uniforms.shape[2]
-    values, shocks = np.ones((n, n_guesses, 1 + k)), np.zeros((n, k, n_guesses))
-    log_ratio = np.zeros((n, n_guesses))
-    for j, rate in enumerate(e.rates):
-        centre = mean[:, j, None] + (root[:, j, None, :j] @ shocks[:, :j])[:, 0]
-        sd = root[:, j, j, None]
-        if e.n_levels == CONTINUOUS:
-            log_odds = np.log(rate / (1 - rate)) + 0.5 * (centre / sd) ** 2 + np.log(sd)
-            on = expit(log_odds)
-            is_on = uniforms[0, j] < on
-            normal = ndtri(uniforms[1, j])
-            value = is_on * (centre + sd * normal)
-            slab = np.log(rate * sd) + 0.5 * (normal**2 - value**2)
-            log_ratio += np.where(is_on, slab, np.log1p(-rate)) - np.log(
-                np.where(is_on, on, 1 - on)
-            )
-        else:
-            levels = np.arange(e.n_levels + 1.0)[:, None, None]
-            log_prior = np.log([1 - rate] + [rate / e.n_levels] * e.n_levels)
-            relaxed = -0.5 * (levels - prior_mean[j]) ** 2 / prior_variance[j]
-            fit = -0.5 * ((levels - centre) / sd) ** 2
-            chances = softmax(log_prior[:, None, None] - relaxed + fit, axis=0)
-            value = (chances.cumsum(axis=0)[:-1] < uniforms[0, j]).sum(axis=0)
-            log_ratio += log_prior[value] - np.log(np.take_along_axis(chances, value[None], 0)[0])
-        values[:, :, 1 + j], shocks[:, j] = value, (value - centre) / sd
-    return values, log_ratio
+class RowSampler:
+    """Particles for new rows under one draw. The rarest features, least Gaussian, come first."""
 
+    def __init__(self, rng: Generator, e: Explanation, n_particles: int) -> None:
+        order = np.argsort(e.rates, kind="stable")
+        self.slots, self.noise, rates = np.append(0, 1 + order), e.relative_noise, e.rates[order]
+        self.images = e.images[self.slots] / self.noise
+        levels = np.arange(1, e.n_levels + 1) if e.n_levels else np.array([-1, 1])
+        means = rates * levels.mean()
+        precisions = 1 / np.maximum(rates * np.mean(levels**2) - means**2, 0.01)
+        covariance = np.ascontiguousarray(e.covariance[np.ix_(self.slots, self.slots)])
+        noise, own = float(e.sigma_x**2), own_variances(e)
+        self.prior = NewRowPrior(rates, means, precisions, covariance, noise, *own, int(e.n_levels))
+        self.rounds = [_stratified(rng, len(order), n) for n in (PILOT_PARTICLES, n_particles)]
 
-def guess(e: Explanation, x: Matrix, uniforms: NDArray[Any]) -> Guesses:
-    """Guesses for the rows of x. NaN cells are summed out."""
-    images, seen, own = e.images[1:], ~np.isnan(x), own_variances(e)
-    x = np.where(seen, x - e.images[0], 0.0)
-    k, cells = len(images), seen.sum(axis=1)
-    likeness = np.repeat((images @ images.T)[None], len(x), axis=0)
-    for i in np.flatnonzero(cells < x.shape[1]):
-        likeness[i] = images[:, seen[i]] @ images[:, seen[i]].T
-    pull, length = x @ images.T, np.einsum("nd,nd->n", x, x)
-    # A row that the features fit badly is noisier than sigma_x, and its proposal must be wider.
-    slack = e.sigma_x**2 + 1e-10 * np.square(images).sum()
-    fitted = np.linalg.solve(likeness + slack * np.eye(k), pull[:, :, None])[:, :, 0]
-    left_over = (length - np.einsum("nk,nk->n", fitted, pull)) / np.maximum(cells, 1)
-    noise = np.maximum(slack, left_over)[:, None]
-    values, log_ratio = _propose(e, likeness / noise[:, :, None], pull / noise, uniforms)
-    w = values[:, :, 1:]
-    squares = (
-        length[:, None] + np.einsum("ngk,ngk->ng", w @ likeness - 2 * pull[:, None], w)
-    ).clip(0)
-    known = e.sigma_x**2 + np.einsum("ngk,ngk->ng", values @ e.covariance, values).clip(0)
-    variance = own[0][:, None, None] + known
-    log_joint = own[1][:, None, None] + log_ratio
-    log_joint -= 0.5 * (cells[:, None] * np.log(2 * np.pi * variance) + squares / variance)
-    top = log_joint.max(axis=(0, 2))
-    joint = np.exp(log_joint - top[:, None])
-    total = joint.sum(axis=(0, 2))
-    log_density = top + np.log(total / uniforms.shape[2])
-    return Guesses(values, joint / total[:, None], variance, log_density)
+    def _sums(self, x: Matrix) -> NewRows:
+        images, seen = self.images[1:], ~np.isnan(x)
+        x = np.where(seen, x / self.noise - self.images[0], 0.0)
+        likeness, cells = np.repeat((images @ images.T)[None], len(x), axis=0), seen.sum(axis=1)
+        for i in np.flatnonzero(cells < x.shape[1]):
+            likeness[i] = (images * seen[i]) @ images.T
+        return NewRows(likeness, x @ images.T, np.einsum("nd,nd->n", x, x), 1.0 * cells)
 
-
-def cell_moments(e: Explanation, g: Guesses, with_variance: bool) -> tuple[Matrix, Matrix | float]:
-    """The predictive mean and variance of every cell, were it missing."""
-    mean = np.einsum("ng,ngk->nk", g.weights, g.values)
-    if not with_variance:
-        return mean @ e.images, 0.0
-    centred = g.values - mean[:, None]
-    covariance = (centred * g.weights[:, :, None]).transpose(0, 2, 1) @ centred
-    variance = (g.joint * g.variance).sum(axis=(0, 2))[:, None]
-    for j, image in enumerate(e.images):
-        variance = variance + (covariance[:, j] @ e.images) * image
-    return mean @ e.images, variance
+    def particles(self, x: Matrix) -> ValueParticles:
+        """For the rows of x, whose gaps are summed out. A pilot round finds their variances."""
+        rows, guessed = self._sums(x), np.full(len(x), self.prior.noise)
+        for random in self.rounds:
+            shape = len(x), random.shape[2]
+            arrays = *np.empty((3, *shape)), *np.empty((3, len(x)))
+            found = ValueParticles(np.ones((*shape, len(self.slots))), *arrays)
+            draw_particles(self.prior, rows, guessed, random, found)
+            guessed = found.variance
+        found.log_density[:] -= np.einsum("nd,d->n", ~np.isnan(x), np.log(self.noise))
+        return found._replace(values=found.values[:, :, np.argsort(self.slots)])
 
 
 class Predictor(NamedTuple):
+    """Answers in the user's units, averaged over several draws."""
+
     explanations: Sequence[Explanation]
     units: Units
 
-    def _guesses(self, X: NDArray[Any]) -> Iterator[tuple[slice, Explanation, Guesses]]:
+    def _particles(
+        self, X: NDArray[Any], most: int = MAX_PARTICLES
+    ) -> Iterator[tuple[slice, Explanation, ValueParticles]]:
         rng = np.random.default_rng(0)  # the same question always gets the same answer
-        n_guesses = max(MIN_GUESSES, TOTAL_GUESSES // len(self.explanations))
         for e in self.explanations:
-            uniforms, k = stratified(rng, n_guesses, e), len(e.images)
-            cells = X.shape[1] + k * k + n_guesses * (k + len(own_variances(e)[0]))
-            for rows in blocks(len(X), cells):
-                yield rows, e, guess(e, scaled(X[rows], self.units), uniforms)
-
-    def _shares(self, X: NDArray[Any], log_total: Vector) -> Iterator[tuple[Any, ...]]:
-        """`_guesses`, with each draw's share of the density so far: the step of a running mean."""
-        for rows, e, g in self._guesses(X):
-            log_total[rows] = np.logaddexp(log_total[rows], g.log_density)
-            yield rows, e, g, np.exp(g.log_density - log_total[rows])
+            k = len(e.images)
+            n = max(8, int(np.clip(16 * k, MIN_PARTICLES, most)) // len(self.explanations))
+            sampler = RowSampler(rng, e, n)
+            for rows in blocks(len(X), X.shape[1] + k * k + n * (k + 3)):
+                yield rows, e, sampler.particles(scaled(X[rows], self.units))
 
     def expected_values(self, X: NDArray[Any], *, presence: bool) -> Matrix:
         """For one explanation: each row's mean values, or its chance of having each feature."""
         found = np.empty((len(X), len(self.explanations[0].rates)))
-        for rows, _, g in self._guesses(X):
-            values = g.values[:, :, 1:]
-            found[rows] = np.einsum("ng,ngk->nk", g.weights, values != 0 if presence else values)
+        for rows, _, p in self._particles(X):
+            values = p.values[:, :, 1:]
+            found[rows] = np.einsum("np,npk->nk", p.weights, values != 0 if presence else values)
         return found.clip(max=1.0) if presence or self.explanations[0].n_levels == 1 else found
 
     def density_and_novelty(self, X: NDArray[Any]) -> tuple[Vector, Vector]:
         log_total, novelty = np.full(len(X), -np.inf), np.zeros(len(X))
-        for rows, _, g, share in self._shares(X, log_total):
-            novelty[rows] += share * (g.novelty - novelty[rows])
+        for rows, _, p in self._particles(X):
+            log_total[rows] = np.logaddexp(log_total[rows], p.log_density)
+            novelty[rows] += np.exp(p.log_density - log_total[rows]) * (p.novelty - novelty[rows])
         log_jacobian = -np.einsum("nd,d->n", ~np.isnan(X), np.log(self.units.steps))
         return log_total - np.log(len(self.explanations)) + log_jacobian, novelty
 
     def moments(self, X: NDArray[Any], *, with_std: bool) -> tuple[Matrix, Matrix]:
-        """The predictive mean and standard deviation, which apply to the missing cells."""
-        mean, variance = np.zeros(X.shape), np.zeros(X.shape)
-        for rows, e, g, share in self._shares(X, np.full(len(X), -np.inf)):
-            its_mean, its_variance = cell_moments(e, g, with_std)
-            step, gap = share[:, None], its_mean - mean[rows]
+        """The predictive mean and standard deviation, which apply to the missing cells.
+
+        The draws count equally. Weighed by how well each fits the row, one of so few would
+        outweigh the rest by chance.
+        """
+        mean, variance, count = np.zeros(X.shape), np.zeros(X.shape), np.zeros((len(X), 1))
+        for rows, e, p in self._particles(X, MIN_PARTICLES):
+            count[rows] += 1
+            values = np.einsum("np,npk->nk", p.weights, p.values)
+            step, gap = 1 / count[rows], values @ e.images - mean[rows]
             mean[rows] += step * gap
             if with_std:
-                variance[rows] += step * (its_variance + (1 - step) * gap**2 - variance[rows])
+                its_variance = _cell_variances(e, p, values) + (1 - step) * gap**2
+                variance[rows] += step * (its_variance - variance[rows])
         return self.units.centre + self.units.steps * mean, self.units.steps * np.sqrt(variance)
 
     def sample(self, rng: Generator, n: int, known: Vector) -> Matrix:
         """n rows, given the cells of `known` that are not NaN."""
-        x = scaled(known[None], self.units)
-        n_guesses = int(np.clip(4 * n, TOTAL_GUESSES, MAX_SAMPLED_GUESSES))
-        found = [guess(e, x, stratified(rng, n_guesses, e)) for e in self.explanations]
-        counts = rng.multinomial(n, softmax([g.log_density[0] for g in found]))
+        x, cells = scaled(known[None], self.units), np.count_nonzero(~np.isnan(known))
+        n_particles = int(np.clip(4 * n, MIN_PARTICLES, MAX_SAMPLED_PARTICLES))
+        samplers = [RowSampler(rng, e, n_particles) for e in self.explanations]
+        found = [sampler.particles(x) for sampler in samplers]
+        counts = rng.multinomial(n, softmax([p.log_density[0] for p in found]))
         drawn = []
-        for e, g, count in zip(self.explanations, found, counts, strict=True):
-            joint = g.joint[:, 0]
-            picks = rng.choice(joint.size, count, p=joint.ravel() / joint.sum())
-            own, which = np.unravel_index(picks, joint.shape)
-            sd = np.sqrt(g.variance[own, 0, which])[:, None]
-            drawn.append(g.values[0, which] @ e.images + sd * rng.normal(size=(count, len(known))))
+        for e, sampler, p, count in zip(self.explanations, samplers, found, counts, strict=True):
+            which = rng.choice(n_particles, count, p=p.weights[0])
+            variances = p.known[0, which, None] + sampler.prior.own
+            misfit = cells * np.log(variances) + p.squares[0, which, None] / variances
+            own = (sampler.prior.log_own - misfit / 2 + rng.gumbel(size=misfit.shape)).argmax(
+                axis=1
+            )
+            sd = np.sqrt(variances[np.arange(count), own, None]) * sampler.noise
+            drawn.append(p.values[0, which] @ e.images + sd * rng.normal(size=sd.shape))
         rows = self.units.centre + self.units.steps * rng.permutation(np.vstack(drawn))
         return np.where(np.isnan(known), rows, known)
+
+
+def _cell_variances(e: Explanation, p: ValueParticles, mean_values: Matrix) -> Matrix:
+    """The predictive variance of every cell, were it missing."""
+    centred = p.values - mean_values[:, None]
+    covariance = (centred * p.weights[:, :, None]).transpose(0, 2, 1) @ centred
+    variance = p.variance[:, None] * e.relative_noise**2
+    for j, image in enumerate(e.images):
+        variance += (covariance[:, j] @ e.images) * image
+    return variance

@@ -22,6 +22,7 @@ from latentia.models.features.linear.statistics import (
     ALPHA,
     BETA,
     CONTINUOUS,
+    SIGMA_A,
     SIGMA_X,
     LinearStatistics,
     Vector,
@@ -191,16 +192,21 @@ def _swap(
 
 
 @kernel(allocates=False, inline=True)
-def _prior_value(rng: Generator, n_levels: int) -> float:
+def prior_value(rng: Generator, n_levels: int) -> float:
     if n_levels == CONTINUOUS:
         return rng.standard_normal()
     return 1.0 + draw_index(rng, n_levels) if n_levels > 1 else 1.0
 
 
 @kernel(allocates=False, inline=True)
-def _widened(s: LinearStatistics, fit: RowFit, old: float, new: float) -> RowFit:
-    """With its image summed out, a row's own feature only adds value^2 sigma_a^2 of variance."""
-    spread = fit.spread + (new**2 - old**2) / ridge(s, s.first)
+def prior_scale(rng: Generator, s: LinearStatistics) -> float:
+    return math.exp(s.scale_spread[0] * rng.standard_normal()) if s.scale_spread[0] else 1.0
+
+
+@kernel(allocates=False, inline=True)
+def _widened(s: LinearStatistics, fit: RowFit, scale: float, old: float, new: float) -> RowFit:
+    """With its image summed out, a row's own feature adds the variance (value scale sigma_a)^2."""
+    spread = fit.spread + (new**2 - old**2) * (scale * s.hyper[SIGMA_A] / s.hyper[SIGMA_X]) ** 2
     return RowFit(fit.squares, max(spread, 1.0), fit.cells)
 
 
@@ -230,24 +236,26 @@ def _redraw_own(rng: Generator, s: LinearStatistics, w: Vector, n: int, fit: Row
     if s.n_levels != 1:
         shuffle(rng, s.order, own)
         for position in range(own):
-            j, value = s.order[position], _prior_value(rng, s.n_levels)
-            changed = _widened(s, fit, w[j], value)
+            j, value = s.order[position], prior_value(rng, s.n_levels)
+            changed = _widened(s, fit, s.scales[j], w[j], value)
             if accept(rng, _log_fit(changed) - _log_fit(fit)):
                 w[j], fit = value, changed
     rate = singleton_rate(n, s.hyper[ALPHA], s.hyper[BETA])
     for _ in range(1 + int(min(16.0 * rate, 8.0))):
         if rng.random() < 0.5:
-            value = _prior_value(rng, s.n_levels)
-            changed = _widened(s, fit, 0.0, value)
+            value, scale = prior_value(rng, s.n_levels), prior_scale(rng, s)
+            changed = _widened(s, fit, scale, 0.0, value)
             if rng.random() * (own + 1) < rate * math.exp(_log_fit(changed) - _log_fit(fit)):
                 j = _free_slot(s, w)
                 if j >= 0:
+                    s.scales[j] = scale
+                    s.inverse[j, j] = 1.0 / ridge(s, j)
                     w[j], fit, s.order[own] = value, changed, j
                     own += 1
         elif own > 0:
             position = draw_index(rng, own)
             j = s.order[position]
-            changed = _widened(s, fit, w[j], 0.0)
+            changed = _widened(s, fit, s.scales[j], w[j], 0.0)
             if accept(rng, math.log(own / rate) + _log_fit(changed) - _log_fit(fit)):
                 own -= 1
                 w[j], fit, s.order[position] = 0.0, changed, s.order[own]

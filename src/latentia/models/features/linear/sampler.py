@@ -1,5 +1,6 @@
 """The linear-Gaussian model, as the chain runner sees it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,14 +9,18 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from latentia.inference.halting import out_of_time
 from latentia.inference.matching import pair_probes
 from latentia.inference.sampler import Budget, Draw, State
 from latentia.models.features.linear.moves import sweep
 from latentia.models.features.linear.start import (
+    copy_strongest,
     decode,
+    first_noise,
     first_values,
     fit_scales,
     improve,
+    log_mass,
     principal_scores,
     signal_rank,
 )
@@ -27,6 +32,7 @@ from latentia.models.features.linear.statistics import (
     SIGMA_A,
     SIGMA_X,
     Matrix,
+    Vector,
 )
 from latentia.models.features.linear.symmetry import on_rarer_side
 
@@ -50,19 +56,25 @@ class LinearChain:
         if warm_up < 0.7:
             fit_scales(p)
             if self.rng.random() < 0.15 * min(1.0, 10 * START_ROWS / len(p.rows)):
-                improve(self.rng, p)
+                _search(self.rng, p)
         self.log_joint = sweep(self.rng, p.s, p.c, p.rows, p.problem.learned)
 
     def draw(self) -> Draw:
         p = self.current
         hyper, values = p.s.hyper.tolist(), p.values.T
+        unit, structure = self.unit, {"features": values != 0}
+        if p.problem.has_scales:
+            structure["scales"] = p.scales.astype(np.float32)
+            structure["scale_spread"] = p.s.scale_spread.copy()
+        if len(p.c.noise):
+            typical = math.exp(p.c.noise_prior[0])
+            unit, structure["noise"] = unit * typical, (p.c.noise / typical).astype(np.float32)
         hyperparameters = {
             "alpha": hyper[ALPHA],
             "beta": hyper[BETA],
-            "sigma_x": hyper[SIGMA_X] * self.unit,
-            "sigma_a": hyper[SIGMA_A] * self.unit,
+            "sigma_x": hyper[SIGMA_X] * unit,
+            "sigma_a": hyper[SIGMA_A] * unit,
         }
-        structure = {"features": values != 0}
         if p.problem.n_levels != 1:
             kind = np.float32 if p.problem.n_levels == CONTINUOUS else np.uint8
             structure["values"] = values.astype(kind)
@@ -72,18 +84,43 @@ class LinearChain:
     def state(self) -> State:
         p = self.current
         values = p.values.astype(np.float64 if p.problem.n_levels == CONTINUOUS else np.uint8)
-        return {"values": values, "hyper": p.s.hyper.copy(), "imputed": p.imputed}
+        return {
+            "values": values,
+            "hyper": p.s.hyper.copy(),
+            "imputed": p.imputed,
+            "scales": p.scales.copy(),
+            "scale_spread": float(p.s.scale_spread[0]),
+            "noise": p.c.noise.copy(),
+            "noise_prior": p.c.noise_prior.copy(),
+        }
 
 
-def _settled(rng: Generator, problem: Problem, scores: Matrix) -> LinearState:
-    p = LinearState(problem, first_values(rng, problem, scores), problem.hyper)
+def _search(rng: Generator, p: LinearState) -> bool:
+    has_gained = improve(rng, p)
+    if not p.problem.has_scales and not p.problem.learned[SIGMA_A]:
+        copy_strongest(p)
+    return has_gained
+
+
+def _settled(rng: Generator, problem: Problem, scores: Matrix, noise: Vector | None) -> LinearState:
+    p = LinearState(problem, first_values(rng, problem, scores), problem.hyper, noise=noise)
     for _ in range(START_ROUNDS):
         for _ in range(3):
             fit_scales(p)
+            if out_of_time():
+                return p
             sweep(rng, p.s, p.c, p.rows, problem.learned)
-        if not improve(rng, p):
+        if not _search(rng, p):
             break
     return p
+
+
+def _whitened(problem: Problem) -> tuple[Matrix, Vector | None]:
+    """The cells over a first estimate of each column's noise, if each has its own."""
+    if len(problem.noise_floor) == 0:
+        return problem.x, None
+    noise = first_noise(problem.x, problem.noise_floor, problem.missing)
+    return problem.x / noise, noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,16 +131,22 @@ class LinearSampler:
     @cached_property
     def _budget(self) -> Budget:
         n = len(self.problem.x)
-        rows = self.problem.x[:: -(-n // START_ROWS)]
+        rows = _whitened(self.problem.of_rows(np.arange(0, n, -(-n // START_ROWS))))[0]
         singular = principal_scores(rows)[0]
         rank = signal_rank(singular, len(rows), self.problem.n_columns)
         # Features show as a step in the spectrum. Data without one take very many, and mix slowly.
-        k, least = rank + 3, 90
+        k, least, counted = rank + 3, 90, math.inf
         if rank and singular[rank - 1] < 1.5 * singular[rank]:
             k, least = min(10 * k, n, self.problem.max_features), 45
+            counted = WORK_PER_CHAIN / 3 * k / self.problem.sweep_work(k)
         most = int(np.clip(WORK_PER_CHAIN / self.problem.sweep_work(k), least, 2000))
         warm_up = int(np.clip(most // 6, 15, 50))
-        return Budget(warm_up=warm_up, min_sweeps=min(4 * warm_up, most), max_sweeps=most)
+        return Budget(
+            warm_up=warm_up,
+            min_sweeps=min(4 * warm_up, most),
+            max_sweeps=most,
+            max_sweeps_times_count=counted,
+        )
 
     def budget(self) -> Budget:
         return self._budget
@@ -112,21 +155,26 @@ class LinearSampler:
         whole = part = self.problem
         if len(whole.x) > START_ROWS:
             part = whole.of_rows(rng.choice(len(whole.x), START_ROWS, replace=False))
-        singular, scores = principal_scores(part.x)
-        rank = signal_rank(singular, len(part.x), part.n_columns) + index % 2
-        p = _settled(rng, part, scores[:rank])
+        x, noise = _whitened(part)
+        singular, scores = principal_scores(x)
+        rank = signal_rank(singular, len(x), part.n_columns, faint=True) + index % 2
+        p = _settled(rng, part, scores[:rank], noise)
         if min(len(p.values), len(scores)) > rank + 1:  # the noise was overrated, so start wider
-            p = max(p, _settled(rng, part, scores[: len(p.values)]), key=LinearState.log_joint)
+            p = max(p, _settled(rng, part, scores[: len(p.values)], noise), key=log_mass)
         if part is not whole:
-            images, first = p.images(), p.s.first
-            x = whole.x - images[0] if first else whole.x
+            images, first, c = p.images(), p.s.first, p.c
+            x = whole.x / c.noise if len(c.noise) else whole.x
+            x = x - images[0] if first else x
             values = decode(x, images[first:], p.s.hyper[SIGMA_X], whole.n_levels)
-            p = LinearState(whole, values, p.s.hyper)
+            carried: State = LinearChain(p, rng, self.unit).state() | {
+                "values": values,
+                "imputed": None,
+            }
+            p = LinearState(whole, **carried)
         return LinearChain(p, rng, self.unit).state()
 
     def open(self, state: State, rng: Generator) -> LinearChain:
-        current = LinearState(self.problem, state["values"], state["hyper"], state["imputed"])
-        return LinearChain(current, rng, self.unit)
+        return LinearChain(LinearState(self.problem, **state), rng, self.unit)
 
     def probes(self, draws: Sequence[Draw]) -> NDArray[np.floating]:
         if self.problem.offset and self.problem.n_levels == 1:

@@ -1,6 +1,7 @@
 """A first state from independent components, and greedy steps towards a better mode.
 
-The steps are not exact, and run only in the warm-up.
+The steps are not exact, and run only in the warm-up. Each is kept only if it raises an estimate of
+the posterior's mass.
 """
 
 import math
@@ -9,18 +10,29 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from latentia.compute.compiled import kernel
+from latentia.inference.halting import out_of_time
 from latentia.models.features.linear.moves import propose_levels, try_proposed
+from latentia.models.features.linear.new_rows import log_slab
 from latentia.models.features.linear.row_moves import sweep_rows
 from latentia.models.features.linear.state import MIN_SIGMA_X, LinearState, Problem
-from latentia.models.features.linear.statistics import CONTINUOUS, SIGMA_A, SIGMA_X, Matrix, Vector
-from latentia.models.features.linear.symmetry import without_redundant
+from latentia.models.features.linear.statistics import (
+    BETA,
+    CONTINUOUS,
+    SIGMA_A,
+    SIGMA_X,
+    Matrix,
+    Vector,
+)
 
 MAX_RANK = 60
 ROTATIONS = 60
+NOISE_ROUNDS = 5
 NEGLIGIBLE = 1e-4  # of the largest singular value
 MAX_TRIES = 8  # of each kind of step, in one round
 MAX_FAILED_BIRTHS = 2
-WORK_PER_STEP = 1.5e8  # a start cannot be interrupted, so costly steps get fewer tries
+MAX_SURPRISE = 12.0  # a value less likely than exp(-this), given the rest, has not settled
+WORK_PER_STEP = 1.5e8  # costly steps get fewer tries
 
 
 def principal_scores(x: Matrix) -> tuple[Vector, Matrix]:
@@ -34,14 +46,47 @@ def principal_scores(x: Matrix) -> tuple[Vector, Matrix]:
     return singular, (scores / np.maximum(scores.std(axis=0), 1e-300)).T
 
 
-def signal_rank(singular: Vector, n: int, n_columns: int) -> int:
+def signal_rank(singular: Vector, n: int, n_columns: int, *, faint: bool = False) -> int:
     """How many singular values stand above noise of unknown size (Gavish and Donoho 2014).
 
+    With `faint`, all count that pass the edge of the noise's own spectrum, which is lower.
     It counts too few if more than half of them are signal.
     """
     aspect = min(n, n_columns) / max(n, n_columns)
     edge = np.polyval([0.56, -0.95, 1.82, 1.43], aspect) * np.median(singular)
+    if faint:
+        root = math.sqrt(aspect**2 + 14 * aspect + 1)
+        edge *= (1 + math.sqrt(aspect)) / math.sqrt(
+            2 * (aspect + 1) + 8 * aspect / (aspect + 1 + root)
+        )
     return min(int((singular > max(edge, NEGLIGIBLE * singular[0])).sum()), MAX_RANK)
+
+
+def first_noise(x: Matrix, floors: Vector, missing: NDArray[np.bool_]) -> Vector:
+    """Each column's noise: what the leading components leave, once the columns are divided by it.
+
+    As in factor analysis, a column keeps the share of its last estimate that the components may
+    have taken from it, so estimates fall from above and none collapses. They are shrunk towards
+    each other as far as chance explains their differences.
+    """
+    n, seen = len(x), (~missing).mean(axis=0).clip(min=1 / len(x)) if len(missing) else 1.0
+    x = x - x.mean(axis=0)
+    squares = np.einsum("nd,nd->d", x, x)
+    noise = np.maximum(np.sqrt(squares / (n * seen)), floors)
+    for _ in range(NOISE_ROUNDS):
+        singular, scores = principal_scores(x / noise)
+        rank = min(signal_rank(singular, *x.shape, faint=True), len(scores))
+        explained = np.square(scores[:rank] @ x) / n
+        freedom = np.maximum(np.ones(len(noise)) * (n * seen - 1 - rank), 1.0)
+        left = (squares - explained.sum(axis=0)) / freedom
+        variances = np.maximum(left + singular[:rank] ** -2 @ explained, floors**2)
+        logs, chance = np.log(variances), 2 / freedom
+        real = max(logs.var() - chance.mean(), 0.0)
+        logs += chance / (chance + real) * (logs.mean() - logs)
+        noise, last = np.maximum(np.exp(logs / 2), floors), noise
+        if np.std(np.log(noise / last)) < 0.02 or out_of_time():
+            break
+    return noise
 
 
 def _independent(rng: Generator, scores: Matrix) -> Matrix:
@@ -56,6 +101,8 @@ def _independent(rng: Generator, scores: Matrix) -> Matrix:
         kurtosis = (squares * squares).mean(axis=1, keepdims=True) - 3
         pull = squares * (skew + kurtosis / 3 * sources)
         rotation = pull @ scores.T / scores.shape[1] - kurtosis * rotation
+        if out_of_time():
+            break
     return sources
 
 
@@ -103,30 +150,95 @@ def _tries(p: LinearState) -> int:
     return int(np.clip(WORK_PER_STEP / p.problem.sweep_work(len(p.values)), 1, MAX_TRIES))
 
 
+def _fit_feature_scales(p: LinearState) -> None:
+    """Move each feature's scale towards its mode, by MacKay's (1992) iteration with a prior."""
+    s, scales = p.s, p.scales
+    for _ in range(3 if s.scale_spread[0] else 0):
+        squares = np.square(p.images()[s.first :]).sum(axis=1)
+        variances = (s.hyper[SIGMA_A] * scales) ** 2
+        inverse = s.inverse.diagonal()[s.first : s.used[0]]
+        determined = (1 - inverse * s.hyper[SIGMA_X] ** 2 / variances).clip(min=0.0)
+        pull = np.log(scales) / s.scale_spread[0] ** 2
+        above = squares / variances + 1 - pull.clip(max=0.0)
+        scales *= np.sqrt(above / (p.problem.n_columns * determined + 1 + pull.clip(min=0.0)))
+
+
+def _fit_column_noise(p: LinearState) -> None:
+    c, cross = p.c, p.s.cross[: p.s.used[0]]
+    unexplained = np.einsum("nd,nd->d", c.x, c.x) - np.einsum("kd,kd->d", cross, p.images())
+    noise = np.maximum(c.noise * np.sqrt(unexplained.clip(min=0.0) / len(p.rows)), c.noise_floor)
+    cross *= c.noise / noise
+    c.x[:] *= c.noise / noise
+    c.noise[:], p.s.scatter[0] = noise, np.vdot(c.x, c.x)
+
+
 def fit_scales(p: LinearState) -> None:
     """Jump to the scales that suit W. On large data their posterior is too narrow to walk far."""
+    if len(p.c.noise):
+        _fit_feature_scales(p)
+        _fit_column_noise(p)
+    _fit_feature_scales(p)
     s, images, d = p.s, p.images(), p.problem.n_columns
     k, n = len(images), len(p.rows)
-    if p.problem.learned[SIGMA_A]:
+    if p.problem.learned[SIGMA_A] and not s.scale_spread[0]:
         variance = d * s.hyper[SIGMA_X] ** 2 * np.trace(s.inverse[s.first : k, s.first : k])
         squares = np.square(images[s.first :]).sum() + variance
         s.hyper[SIGMA_A] = math.sqrt((squares + 2) / ((k - s.first) * d + 2))
     if p.problem.learned[SIGMA_X] and n > k:
         squares = s.scatter[0] + np.vdot(images, s.gram[:k, :k] @ images - 2 * s.cross[:k])
-        s.hyper[SIGMA_X] = max(math.sqrt(max(squares, 0.0) / ((n - k) * d)), MIN_SIGMA_X * 1.001)
+        freedom = n - (np.vdot(s.inverse[:k, :k], s.gram[:k, :k]) if s.scale_spread[0] else k)
+        s.hyper[SIGMA_X] = max(math.sqrt(max(squares, 0.0) / (freedom * d)), MIN_SIGMA_X * 1.001)
 
 
-def _try_values(rng: Generator, p: LinearState, values: Matrix, rows: NDArray[np.int64]) -> bool:
-    """Take these values, let some rows settle, and go back unless the log joint has risen."""
-    before, old = p.log_joint(), p.values.copy()
+@kernel(allocates=False)
+def _surprise(values: Matrix, pulls: Matrix, lengths: Vector, odds: Vector, n_levels: int) -> float:
+    """Sum -log p(value | all else), where w has the likelihood exp(pull w - length w^2/2)."""
+    total = 0.0
+    for j in range(len(values)):
+        for i in range(values.shape[1]):
+            w, pull = values[j, i], pulls[j, i]
+            log_on = odds[j] + log_slab(pull, lengths[j], n_levels)
+            surprise = max(log_on, 0.0) + math.log1p(math.exp(-abs(log_on)))
+            if w != 0.0:
+                surprise -= odds[j] + w * (pull - 0.5 * lengths[j] * w)
+                is_real = n_levels == CONTINUOUS
+                surprise += 0.5 * (w**2 + math.log(2 * math.pi)) if is_real else math.log(n_levels)
+            total += min(surprise, MAX_SURPRISE)
+    return total
+
+
+def log_mass(p: LinearState) -> float:
+    """Roughly the log posterior mass of the states like this one, in which rows' values differ.
+
+    It is the joint density over the values' conditional density, as in Chib (1995). The joint
+    density alone undervalues a feature of which it is uncertain who has it, or how much.
+    """
+    s, images, n = p.s, p.images(), len(p.rows)
+    weighed = images[s.first :] / s.hyper[SIGMA_X] ** 2
+    likeness = weighed @ images.T
+    lengths, sizes = likeness.diagonal(s.first).copy(), s.sizes[s.first : s.used[0]]
+    pulls = weighed @ p.c.x.T - likeness @ p.c.values[: s.used[0]] + lengths[:, None] * p.values
+    odds = np.log(sizes / (s.hyper[BETA] + n - sizes))
+    return p.log_joint() + _surprise(p.values, pulls, lengths, odds, s.n_levels)
+
+
+def _try_values(
+    rng: Generator, p: LinearState, values: Matrix, scales: Vector, rows: NDArray[np.int64]
+) -> bool:
+    """Take these values, let some rows settle, and go back unless the mass has risen."""
+    if out_of_time():
+        return False
+    before, old = log_mass(p), (p.values.copy(), p.scales.copy())
     # New imputations would blur the comparison.
     as_complete = p.c._replace(missing=p.c.missing[:0], seen=np.ones_like(p.c.seen))
-    p.load(values)
+    p.load(values, scales)
+    _fit_feature_scales(p)
     for _ in range(2):
         sweep_rows(rng, p.s, as_complete, rows)
-    if p.log_joint() > before:
+    _fit_feature_scales(p)
+    if log_mass(p) > before:
         return True
-    p.load(old)
+    p.load(*old)
     return False
 
 
@@ -162,7 +274,7 @@ def _unmix(rng: Generator, p: LinearState) -> None:
             break
         rows = np.flatnonzero(values[other])
         values[j] -= np.median(values[j, rows] / values[other, rows]) * values[other]
-        _try_values(rng, p, values, rows)
+        _try_values(rng, p, values, p.scales.copy(), rows)
 
 
 def _prune(rng: Generator, p: LinearState) -> bool:
@@ -170,12 +282,13 @@ def _prune(rng: Generator, p: LinearState) -> bool:
     failures, has_gained = 0, False
     for _ in range(3 * _tries(p)):
         values, images = p.values, p.images()[p.s.first :]
-        if failures >= min(len(values), MAX_TRIES):
+        if failures >= min(len(values), MAX_TRIES) or out_of_time():
             break
         likeness = images @ images.T + p.s.hyper[SIGMA_X] ** 2 * np.eye(len(images))
         loss = np.square(values).sum(axis=1) / np.diag(np.linalg.pinv(likeness)).clip(min=1e-300)
         j = np.argsort(loss)[failures]
-        if _try_values(rng, p, np.delete(values, j, axis=0), np.flatnonzero(values[j])):
+        others = np.arange(len(values)) != j
+        if _try_values(rng, p, values[others], p.scales[others], np.flatnonzero(values[j])):
             has_gained = True
         else:
             failures += 1
@@ -186,7 +299,11 @@ def _grow(rng: Generator, p: LinearState) -> bool:
     """Add a feature along a direction in which the residuals fall into groups."""
     failures, has_gained = 0, False
     for _ in range(_tries(p)):
-        if failures == MAX_FAILED_BIRTHS or len(p.values) == p.problem.max_features:
+        if (
+            failures == MAX_FAILED_BIRTHS
+            or len(p.values) == p.problem.max_features
+            or out_of_time()
+        ):
             break
         residuals = p.c.x - p.c.values[: p.s.used[0]].T @ p.images()
         squares = np.einsum("nd,nd->n", residuals, residuals) + 1e-300
@@ -199,12 +316,27 @@ def _grow(rng: Generator, p: LinearState) -> bool:
                 column /= np.abs(column).max() + 1e-300
         if p.s.first == 0 and failures and p.problem.n_levels != CONTINUOUS:
             column = np.ones_like(column)  # a background, which no direction can reveal
-        if _try_values(rng, p, np.vstack([p.values, column]), p.rows):
+        if _try_values(rng, p, np.vstack([p.values, column]), np.append(p.scales, 1.0), p.rows):
             has_gained = True
             fit_scales(p)
         else:
             failures += 1
     return has_gained
+
+
+def copy_strongest(p: LinearState) -> None:
+    """If all features have one scale, copies give a strong one the wider prior that it needs.
+
+    On wide data the posterior then prefers them by far, and no exact move could propose one.
+    """
+    while 0 < len(p.values) < p.problem.max_features and not out_of_time():
+        values, before = p.values.copy(), p.log_joint()
+        strongest = values[np.square(p.images()[p.s.first :]).sum(axis=1).argmax()]
+        p.load(np.vstack([values, strongest]))
+        # The log joint tells equal columns apart, and so counts a state once for each order.
+        if p.log_joint() - math.log((p.values == strongest).all(axis=1).sum()) <= before:
+            return p.load(values)
+    return None
 
 
 def improve(rng: Generator, p: LinearState) -> bool:
@@ -213,8 +345,4 @@ def improve(rng: Generator, p: LinearState) -> bool:
         _unmix(rng, p)
     else:
         _recombine(p)
-    has_gained = _prune(rng, p) | _grow(rng, p)
-    # On wide data, copies of a strong feature raise the log joint by widening its prior. They say
-    # nothing new, and no exact move could bring the chains to one number of them.
-    p.load(without_redundant(p.values.T, p.problem.offset).T)
-    return has_gained
+    return _prune(rng, p) | _grow(rng, p)

@@ -1,13 +1,14 @@
 """A chain's state: every row's values, edits that keep the statistics in step, and its density.
 
 All is in the sampler's units, in which the cells have a root mean square of 1 about their centre.
+If each column has its own noise, the state's cells are divided by that, and its sigma_x is 1.
 """
 
 # np.int64(...) stands for an int, so that Numba does not compile again for each literal.
 # mypy: disable-error-code="arg-type"
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,8 @@ from latentia.models.features.linear.statistics import (
 MEDIAN_SIGMA_X = 0.5
 LOG_SIGMA_X_SD = 1.5
 MIN_SIGMA_X = 1e-3  # noiseless data would otherwise drive it to zero
+SCALE_SPREAD_PRIOR = (2.0, 0.5)  # the variance of the features' log scales is InverseGamma
+NOISE_SPREAD_PRIOR = (1.0, 0.05)  # and so is that of the columns' log noise
 MAX_FEATURES = 200
 
 
@@ -49,6 +52,9 @@ class LinearColumns(NamedTuple):
     values: Matrix  # (slots, rows): W', with zeros in the unused slots
     x: Matrix  # (rows, width), with the missing cells filled in
     missing: NDArray[np.bool_]  # (rows, width), or (0, width) if no cell is
+    noise: Vector  # (width,): what each column of x was divided by, or (0,) for one noise level
+    noise_floor: Vector  # the same shape
+    noise_prior: Vector  # (2,): the mean and the standard deviation of log noise
     # Scratch space.
     w: Vector  # (slots,)
     seen: Vector  # (width,)
@@ -61,12 +67,17 @@ class LinearColumns(NamedTuple):
     old_sizes: NDArray[np.int64]  # (2,)
 
 
-def empty_columns(slots: int, x: Matrix, missing: NDArray[np.bool_]) -> LinearColumns:
+def empty_columns(
+    slots: int, x: Matrix, missing: NDArray[np.bool_], noise_floor: Vector
+) -> LinearColumns:
     n, width = x.shape
     return LinearColumns(
         values=np.zeros((slots, n)),  # pages that no feature touches take no memory
         x=x,
         missing=missing,
+        noise=np.ones_like(noise_floor),
+        noise_floor=noise_floor,
+        noise_prior=np.array([0.0, 1.0]),
         w=np.zeros(slots),
         seen=np.ones(width),
         members=np.zeros(n, dtype=np.int64),
@@ -92,7 +103,7 @@ def drop_empty(s: LinearStatistics, c: LinearColumns) -> None:
             for i in range(last):
                 s.gram[i, j] = s.gram[j, i] = s.gram[last, i]
             s.gram[j, j], s.sizes[j] = s.gram[last, last], s.sizes[last]
-            s.used[0] = last
+            s.scales[j], s.used[0] = s.scales[last], last
 
 
 @kernel(allocates=False)
@@ -159,6 +170,27 @@ def log_scale_prior(which: int, sigma: float) -> float:
     return -0.5 * (math.log(sigma / MEDIAN_SIGMA_X) / LOG_SIGMA_X_SD) ** 2
 
 
+@kernel(allocates=False, inline=True)
+def log_normal(x: float, mean: float, sd: float) -> float:
+    return -0.5 * ((x - mean) / sd) ** 2 - math.log(sd) - 0.5 * math.log(2 * math.pi)
+
+
+@kernel(allocates=False, inline=True)
+def _log_spread_prior(sd: float, prior: tuple[float, float]) -> float:
+    return -2.0 * prior[0] * math.log(sd) - prior[1] / sd**2
+
+
+@kernel(allocates=False)
+def _log_column_noise(c: LinearColumns) -> float:
+    """The prior density of the columns' log noise, and the Jacobian of dividing by the noise."""
+    mean, sd = c.noise_prior[0], c.noise_prior[1]
+    total = log_normal(mean, math.log(MEDIAN_SIGMA_X), LOG_SIGMA_X_SD)
+    total += _log_spread_prior(sd, NOISE_SPREAD_PRIOR)
+    for noise in c.noise:
+        total += log_normal(math.log(noise), mean, sd) - c.x.shape[0] * math.log(noise)
+    return total
+
+
 @kernel(allocates=False)
 def log_joint(s: LinearStatistics, c: LinearColumns, learned: NDArray[np.bool_]) -> float:
     """log p(X, W, hyperparameters) up to a constant, with equal columns told apart.
@@ -172,6 +204,12 @@ def log_joint(s: LinearStatistics, c: LinearColumns, learned: NDArray[np.bool_])
         if s.first and s.n_levels != CONTINUOUS:
             log_prior = max(log_prior, log_column_prior(s, c.values[j], float(s.n_levels)))
         total += log_prior
+        if s.scale_spread[0]:
+            total += log_normal(math.log(s.scales[j]), 0.0, s.scale_spread[0])
+    if s.scale_spread[0]:
+        total += _log_spread_prior(s.scale_spread[0], SCALE_SPREAD_PRIOR)
+    if len(c.noise):
+        total += _log_column_noise(c)
     if learned[ALPHA]:
         total += log_alpha_prior(hyper[ALPHA])
     if learned[BETA]:
@@ -192,6 +230,8 @@ class Problem:
     n_levels: int
     n_folded: int = 0
     max_features: int = MAX_FEATURES
+    has_scales: bool = False  # whether each feature has its own
+    noise_floor: Vector = field(default_factory=lambda: np.zeros(0))  # given for a noise per column
 
     @property
     def n_columns(self) -> int:
@@ -211,20 +251,49 @@ class LinearState:
     """The values of the features, one row for each, with the statistics that follow from them."""
 
     def __init__(
-        self, problem: Problem, values: Matrix, hyper: Vector, imputed: Vector | None = None
+        self,
+        problem: Problem,
+        values: Matrix,
+        hyper: Vector,
+        imputed: Vector | None = None,
+        scales: Vector | None = None,
+        scale_spread: float = 1.0,
+        noise: Vector | None = None,
+        noise_prior: Vector | None = None,
     ) -> None:
-        self.problem = problem
-        x = problem.x.copy() if len(problem.missing) else problem.x
+        """`imputed` is in the units of the state's cells, which are divided by any `noise`."""
+        self.problem, x = problem, problem.x
+        if len(problem.noise_floor):
+            assert noise is not None
+            x = x / noise
+        elif len(problem.missing):
+            x = x.copy()
         if imputed is not None and len(problem.missing):
             x[problem.missing] = imputed
         slots = problem.offset + problem.max_features
-        shape = {"n_levels": problem.n_levels, "n_folded": problem.n_folded}
-        self.s = empty_statistics(slots, x.shape[1], hyper, offset=problem.offset, **shape)
-        self.c = empty_columns(slots, x, problem.missing)
+        self.s = empty_statistics(
+            slots,
+            x.shape[1],
+            hyper,
+            offset=problem.offset,
+            n_levels=problem.n_levels,
+            n_folded=problem.n_folded,
+            scale_spread=scale_spread * problem.has_scales,
+        )
+        self.c = empty_columns(slots, x, problem.missing, problem.noise_floor)
+        if noise is not None and len(problem.noise_floor):
+            self.c.noise[:], logs = noise, np.log(noise)
+            first_prior = logs.mean(), math.sqrt(logs.var() + NOISE_SPREAD_PRIOR[1])
+            self.c.noise_prior[:] = first_prior if noise_prior is None else noise_prior
         self.s.scatter[0] = np.vdot(x, x)
         self.c.values[: self.s.first] = 1.0
         self.rows = np.arange(len(x), dtype=np.int64)
-        self.load(values)
+        self.load(values, scales)
+
+    @property
+    def scales(self) -> Vector:
+        """(features,): a view, like `values`."""
+        return self.s.scales[self.s.first : self.s.used[0]]
 
     @property
     def values(self) -> Matrix:
@@ -235,12 +304,12 @@ class LinearState:
     def imputed(self) -> Vector:
         return self.c.x[self.c.missing] if len(self.c.missing) else np.zeros(0)
 
-    def load(self, values: Matrix) -> None:
-        s, c = self.s, self.c
-        values = values[values.any(axis=1)]
-        k = s.first + len(values)
+    def load(self, values: Matrix, scales: Vector | None = None) -> None:
+        s, c, is_used = self.s, self.c, values.any(axis=1)
+        k = s.first + is_used.sum()
+        c.values[s.first : k] = values[is_used]
         c.values[k : s.used[0]] = 0.0
-        c.values[s.first : k] = values
+        s.scales[s.first : k] = 1.0 if scales is None else scales[is_used]
         W = c.values[:k]
         s.used[0], s.sizes[:k] = k, np.count_nonzero(W, axis=1)
         s.gram[:k, :k], s.cross[:k] = W @ W.T, W @ c.x

@@ -34,6 +34,8 @@ class LinearStatistics(NamedTuple):
     first: int  # the first slot that is a feature: 1 if there is a background
     n_levels: int
     n_folded: int  # columns of zeros beyond the width, left by rotating wide data
+    scales: Vector  # (slots,): each feature's prior standard deviation, over sigma_a
+    scale_spread: Vector  # (1,): the standard deviation of their logarithms; 0 holds them all at 1
     # Scratch space, which statistics of one shape can share.
     factor: Matrix  # (slots, slots)
     gain: Vector  # (slots,): M w
@@ -42,7 +44,14 @@ class LinearStatistics(NamedTuple):
 
 
 def empty_statistics(
-    slots: int, width: int, hyper: Vector, *, offset: bool, n_levels: int = 1, n_folded: int = 0
+    slots: int,
+    width: int,
+    hyper: Vector,
+    *,
+    offset: bool,
+    n_levels: int = 1,
+    n_folded: int = 0,
+    scale_spread: float = 0.0,
 ) -> LinearStatistics:
     """The statistics of no rows. Call `refactorise` before the first row move."""
     return LinearStatistics(
@@ -57,6 +66,8 @@ def empty_statistics(
         first=int(offset),
         n_levels=int(n_levels),
         n_folded=int(n_folded),
+        scales=np.ones(slots),
+        scale_spread=np.array([scale_spread], dtype=np.float64),
         factor=np.zeros((slots, slots)),
         gain=np.zeros(slots),
         residual=np.zeros(width),
@@ -92,7 +103,8 @@ def set_zero(target: Vector, n: int) -> None:
 
 @kernel(allocates=False, inline=True)
 def ridge(s: LinearStatistics, j: int) -> float:
-    return (s.hyper[SIGMA_X] / s.hyper[SIGMA_A if j >= s.first else SIGMA_BACKGROUND]) ** 2
+    prior_sd = s.hyper[SIGMA_A] * s.scales[j] if j >= s.first else s.hyper[SIGMA_BACKGROUND]
+    return (s.hyper[SIGMA_X] / prior_sd) ** 2
 
 
 @kernel(allocates=False)

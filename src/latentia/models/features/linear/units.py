@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from latentia.models.features.linear.statistics import Matrix, Vector
 
 BLOCK_CELLS = 2**21
+MIN_NOISE = 1e-3  # of a column's spread
 
 
 class Units(NamedTuple):
@@ -51,6 +52,22 @@ def scaled(X: NDArray[Any], units: Units, columns: Any = slice(None)) -> Matrix:
     block = np.subtract(X[:, columns], units.centre[columns], dtype=np.float64, order="C")
     block /= units.steps[columns]
     return block
+
+
+def noise_floors(x: Matrix) -> Vector:
+    """The least noise of each column, in which NaN is missing.
+
+    It is half the column's smallest step. With less, features that only spell out a rating or a
+    yes/no answer would gain, and without bound as the noise fell.
+    """
+    floors = np.empty(x.shape[1])
+    for columns in blocks(x.shape[1], len(x)):
+        spreads = np.sqrt(np.nansum(np.square(x[:, columns]), axis=0) / len(x))
+        least = MIN_NOISE * np.where(spreads > 0, spreads, 1.0)
+        gaps = np.diff(np.sort(x[:, columns], axis=0), axis=0)
+        steps = gaps.min(axis=0, where=gaps > 1e-6 * least, initial=np.inf)
+        floors[columns] = np.maximum(least, np.where(steps < np.inf, steps, 0) / 2)
+    return floors
 
 
 def fold(X: NDArray[Any], units: Units, kept: NDArray[np.bool_]) -> tuple[Matrix, int]:

@@ -10,7 +10,8 @@ from scipy.optimize import linear_sum_assignment
 from latentia.compute.compiled import kernel
 from latentia.inference.particle_filter import Particle
 from latentia.inference.particles import UNNAMED, Ints
-from latentia.models.features.linear.moves import redraw_hyperparameters, sweep
+from latentia.models.features.linear.hyperparameters import redraw_hyperparameters
+from latentia.models.features.linear.moves import sweep
 from latentia.models.features.linear.row_moves import redraw_row
 from latentia.models.features.linear.sampler import LinearSampler
 from latentia.models.features.linear.start import fit_scales, improve

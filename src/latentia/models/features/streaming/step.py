@@ -81,7 +81,8 @@ def statistics_of(d: FeatureParticles, s: LinearStatistics, p: int) -> LinearSta
     """Particle p's, with the hyperparameters and scratch space of s."""
     return LinearStatistics(
         d.gram[p], d.cross[p], d.scatter[p], d.sizes[p], d.used[p], s.hyper, d.inverse[p],
-        d.mean[p], s.first, s.n_levels, s.n_folded, s.factor, s.gain, s.residual, s.order,
+        d.mean[p], s.first, s.n_levels, s.n_folded, s.scales, s.scale_spread, s.factor,
+        s.gain, s.residual, s.order,
     )  # fmt: skip
 
 

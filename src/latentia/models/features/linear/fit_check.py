@@ -1,0 +1,45 @@
+"""A posterior predictive check: the cells' distribution, and the columns' correlations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from latentia.inference.summaries import spaced, spaced_indices
+from latentia.models.features.linear.predict import Explanation, Predictor
+from latentia.models.features.linear.statistics import Matrix, Vector
+from latentia.models.features.linear.units import Units
+from latentia.results.features import FitCheck
+
+MAX_ROWS, MAX_COLUMNS, MAX_DRAWS = 1000, 40, 8
+EDGES = np.linspace(-4.0, 4.0, 33)
+
+
+def _correlations(x: Matrix) -> Vector:
+    """Of each pair of columns, over the rows that have both."""
+    seen = ~np.isnan(x)
+    x = np.where(seen, x - np.nansum(x, axis=0) / seen.sum(axis=0).clip(min=1), 0.0)
+    squares = np.square(x).T @ seen
+    return (x.T @ x / np.sqrt(squares * squares.T + 1e-300))[np.triu_indices(x.shape[1], 1)]
+
+
+def check_fit(X: NDArray[Any], units: Units, draws: Sequence[Explanation]) -> FitCheck:
+    columns = np.flatnonzero(units.spreads > 0 if units.spreads.any() else units.steps)
+    columns = columns[spaced_indices(len(columns), MAX_COLUMNS)]
+    real = X[np.ix_(spaced_indices(len(X), MAX_ROWS), columns)] - units.centre[columns]
+    real /= units.steps[columns]
+    narrow = [
+        e._replace(images=e.images[:, columns], noise=e.relative_noise[columns])
+        for e in spaced(draws, MAX_DRAWS)
+    ]
+    ones = np.ones(len(columns))
+    predictor = Predictor(narrow, Units(0 * ones, ones, 1.0, ones))
+    simulated = predictor.sample(np.random.default_rng(0), MAX_ROWS, np.nan * ones)
+    known = np.ma.masked_invalid(real)
+    mean, sd = known.mean(axis=0).filled(0.0), known.std(axis=0).filled(0.0)
+    densities = []
+    for x in (real, simulated):
+        scores = ((x - mean) / np.where(sd > 0, sd, 1.0))[~np.isnan(x)]
+        densities.append(np.histogram(scores, EDGES)[0] / (max(len(scores), 1) * np.diff(EDGES)))
+    return FitCheck(EDGES, np.array(densities), np.array([*map(_correlations, (real, simulated))]))
