@@ -1,12 +1,17 @@
 """Formats other than delimited text."""
 
 import datetime as dt
+import struct
+import zlib
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyreadstat
 import pytest
+import tifffile
 from pandas.testing import assert_frame_equal
+from PIL import Image
 from scipy import io, sparse
 
 from latentia import InputError, read
@@ -162,3 +167,109 @@ def test_a_grid_may_be_a_triangle(tmp_path):
     (path := tmp_path / "t.csv").write_text("a\n\nb;0,5\nc;0,1;0,2\n")
     found = text_records(path, Settings(name="t.csv"))
     assert found == [(1, ["a"]), (3, ["b", "0,5"]), (4, ["c", "0,1", "0,2"])]
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "ods"])
+def test_a_merged_cells_value_is_in_each_of_its_rows(tmp_path, suffix):
+    frame = pd.DataFrame({"region": ["N", "N", "S", "S"], "town": [*"abcd"], "x": [1, 2, 3, 4]})
+    frame.set_index(["region", "town"]).to_excel(path := tmp_path / f"t.{suffix}", startrow=2)
+    assert_frame_equal(read(path), frame)
+
+
+def test_cells_merged_along_a_row_are_filled_but_a_title_is_not(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Results"], ["zip", "a", "b"], ["01234", 5], ["20001", 6, 7], ["30002", 8, 9]]:
+        book.active.append(row)
+    book.active.merge_cells("A1:C1")
+    book.active.merge_cells("B3:C3")
+    book.save(path := tmp_path / "t.xlsx")
+    expected = {"zip": ["01234", "20001", "30002"], "a": [5, 6, 8], "b": [5, 7, 9]}
+    assert read(path).to_dict("list") == expected
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table"])
+def test_json_keeps_the_names_of_rows(tmp_path, orient):
+    frame = FRAME.set_index("name")
+    frame.to_json(path := tmp_path / "t.json", orient=orient)
+    assert_frame_equal(read(path), frame, check_names=False)
+
+
+def test_a_fault_in_a_json_document_has_its_line(tmp_path):
+    (path := tmp_path / "t.json").write_text('[\n{"a": 1},\n{"a": 2,, }\n]')
+    with pytest.raises(InputError, match="line 3: this is not JSON"):
+        read(path)
+
+
+def test_a_partitioned_folder_keeps_its_partitions_and_not_its_scraps(tmp_path):
+    FRAME.to_parquet(tmp_path, partition_cols=["name", "n"])
+    (tmp_path / "_temporary").mkdir()
+    FRAME.to_parquet(tmp_path / "_temporary" / "0.parquet")
+    (tmp_path / "README.txt").write_text("Three rows.")
+    assert_frame_equal(read(tmp_path)[list(FRAME)], FRAME, check_dtype=False)
+
+
+def test_big_endian_arrays(tmp_path):
+    np.save(path := tmp_path / "m.npy", MATRIX.astype(">f8"))
+    assert read(path).dtype.isnative and np.array_equal(read(path), MATRIX)
+
+
+ANSWERS = pd.DataFrame({"like": [3.0, 1, 2, 9], "sex": [2.0, 1, 1, 2], "left": [0.0, 4, 10, 99]})
+LABELS = {
+    "like": {1: "little", 2: "so-so", 3: "a lot", 9: "refused"},
+    "sex": {1: "male", 2: "female"},
+    "left": {0: "far left", 10: "far right", 99: "no idea"},
+}
+
+
+def test_spss_labels_measures_and_missing_codes(tmp_path):
+    about = {"missing_ranges": {"like": [9]}, "variable_measure": {"like": "ordinal"}}
+    pyreadstat.write_sav(
+        ANSWERS, path := str(tmp_path / "s"), variable_value_labels=LABELS, **about
+    )
+    with pytest.warns(UserWarning, match='"left": 99, labelled "no idea".*missing='):
+        frame = read(path)
+    assert frame["like"].cat.ordered and frame["like"].cat.codes.tolist() == [2, 0, 1, -1]
+    assert list(frame["like"].cat.categories) == ["little", "so-so", "a lot"]
+    assert not frame["sex"].cat.ordered and frame["sex"][0] == "female"
+    assert frame["left"].tolist() == [0, 4, 10, 99]
+    for missing in (["99"], ["no idea"]):
+        frame = read(path, missing=missing, types={"sex": "number"})
+        assert frame["left"].isna().tolist() == [False] * 3 + [True] and frame["sex"][0] == 2
+
+
+def test_stata_labels_and_missing_codes(tmp_path):
+    answers = ANSWERS.astype(object).replace({"like": {9: "a"}})
+    path, codes = str(tmp_path / "s.dta"), {"like": ["a"]}
+    pyreadstat.write_dta(answers, path, variable_value_labels=LABELS, missing_user_values=codes)
+    like = read(path, types={"like": "ordinal"})["like"]
+    assert like.cat.ordered and like.cat.codes.tolist() == [2, 0, 1, -1] and like[0] == "a lot"
+
+
+def test_every_page_of_a_tiff_is_read_upright(tmp_path, rng):
+    pages = rng.integers(256, size=(3, 4, 6), dtype=np.uint8)
+    first, *others = map(Image.fromarray, pages)
+    first.save(path := tmp_path / "a.tif", save_all=True, append_images=others, tiffinfo={274: 6})
+    for images in (read(path), read(tmp_path)):
+        assert np.array_equal(images.pixels, np.rot90(pages, -1, axes=(1, 2)))
+        assert images.names == [f"a.tif, page {k}" for k in (1, 2, 3)]
+
+
+@pytest.mark.parametrize("options", [{}, {"byteorder": ">"}, {"compression": "zlib"}])
+def test_16_bit_colour_keeps_all_its_bits(tmp_path, rng, options):
+    pixels = rng.integers(2**16, size=(2, 5, 7, 3), dtype=np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", pixels, photometric="rgb", **options)
+    assert np.array_equal(read(tmp_path).pixels, pixels)
+
+
+def test_16_bit_colour_in_a_png(tmp_path, rng):
+    def chunk(kind, body):
+        return (
+            struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+        )
+
+    pixels = rng.integers(2**16, size=(5, 7, 3), dtype=np.uint16)
+    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels))
+    head = chunk(b"IHDR", struct.pack(">IIBBBBB", 7, 5, 16, 2, 0, 0, 0))
+    body = chunk(b"IDAT", rows) + chunk(b"IEND", b"")
+    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + head + body)
+    assert np.array_equal(read(tmp_path).pixels[0], pixels)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from latentia import InputError
+from latentia.data.readers import sources
 from latentia.data.readers.rows import read_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -104,3 +105,17 @@ def test_options_and_binary_files(piped, tmp_path):
     assert list(row) == ["a", "b"] and row["a"] == "1" and math.isnan(row["b"])
     np.save(path := tmp_path / "m.npy", np.eye(2))
     assert list(read_rows(path))[1] == (2, {"column1": 0, "column2": 1})
+
+
+def test_a_line_over_the_limit_is_refused_without_being_read_whole(piped, monkeypatch):
+    monkeypatch.setattr(sources, "MAX_LINE_BYTES", 2**20)
+    pipe = piped("a,b\n", "1,2\n", *["1" * 4096] * 1000)
+    with pytest.raises(InputError, match="line 3: the line is over 1 MB"):
+        list(read_rows("-"))
+    assert len(pipe.waiting) > 700
+
+
+def test_a_pipes_ticks_and_slips(piped):
+    piped("sex,fever\n", "male,✓\n", "Male,\n", "female,✓\n")
+    rows = [tuple(row.values()) for _, row in read_rows("-")]
+    assert rows == [("male", True), ("male", False), ("female", True)]

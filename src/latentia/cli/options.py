@@ -69,7 +69,10 @@ class Reading:
     drop: Annotated[list[str] | None, _reading(metavar="A,B", help="Leave these out.")] = None
     types: Annotated[
         list[str] | None,
-        _reading(metavar="A=TYPE", help="Read a column as number, category, yes/no or text."),
+        _reading(
+            metavar="A=TYPE",
+            help="Read a column as number, count, ordinal, category, yes/no or text.",
+        ),
     ] = None
     row_names: Annotated[
         str | None, _reading(metavar="COLUMN", help="The column that names the rows.")
@@ -90,7 +93,7 @@ class Reading:
         int | None, _reading(metavar="N", min=0, help="Lines above the table.")
     ] = None
     sheet: Annotated[
-        str | None, _reading(metavar="NAME", help="The Excel sheet, or the .npz or .mat array.")
+        str | None, _reading(metavar="NAME", help="A workbook's sheet, or the .npz or .mat array.")
     ] = None
     encoding: Annotated[
         str | None, _reading(metavar="NAME", help="If not Unicode or Windows-1252.")

@@ -16,6 +16,7 @@ FEW_VALUES = 10
 DERIVED_RESIDUAL = 1e-3  # of the standard deviation
 MIN_ROWS_FOR_IDENTIFIERS = 8
 _DATE = r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})($|[ T]\d)"
+_CODE = re.compile(r"0\d{2,}")
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])id|^(rownames?|row|index|unnamed: 0))$|[a-z]I[dD]$")
 
 
@@ -54,7 +55,7 @@ def _holds_dates(cells: pd.Series) -> bool:
 
 def _refuse_stray_words(table: pd.DataFrame, column: int) -> None:
     cells = table.iloc[:, column]
-    if isinstance(cells.dtype, pd.CategoricalDtype):
+    if isinstance(cells.dtype, pd.CategoricalDtype) or _holds_codes(cells):
         return
     times = cells.value_counts()
     is_number = pd.to_numeric(times.index.astype(object), errors="coerce").notna()
@@ -134,6 +135,12 @@ def as_numbers(cells: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(cells) or isinstance(cells.dtype, pd.CategoricalDtype):
         return cells
     try:
-        return pd.to_numeric(cells.astype(object))
+        numbers = pd.to_numeric(cells.astype(object))
     except (ValueError, TypeError):
         return cells
+    return cells if _holds_codes(cells) else numbers
+
+
+def _holds_codes(cells: pd.Series) -> bool:
+    """Text such as "01234", whose leading zero no number has."""
+    return any(isinstance(cell, str) and _CODE.fullmatch(cell) for cell in cells.unique())

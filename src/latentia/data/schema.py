@@ -42,6 +42,7 @@ class Schema:
         schema = cls.of(tables.column_names(table))
         if sparse.issparse(table):
             return schema
+        tables.warn_of_tags(table)
         for reason, columns in uninformative(table, leave_out).items():
             schema = schema.without(columns, reason)
         numeric = [dtype.kind in "iuf" for dtype in table.dtypes]

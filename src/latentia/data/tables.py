@@ -1,6 +1,7 @@
 """Tables as users pass them, checked so that each error names its row and column."""
 
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -10,12 +11,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from latentia.core.memory import require_memory
-from latentia.core.messages import InputError, Option
+from latentia.core.messages import InputError, Option, warn
 
 Table = Any  # a data frame, or a sparse CSR array of doubles
 
 LARGEST_VALUE = 1e100  # squares and their sums must stay finite
 LARGEST_COUNT = 2.0**53
+_TAG = re.compile(r"(?=.*[^\W\d]).{1,60}")
 _YES_NO = dict.fromkeys(("no", "false", "n", "0"), 0.0)
 _YES_NO |= dict.fromkeys(("yes", "true", "y", "1"), 1.0)
 
@@ -49,16 +51,33 @@ def as_table(X: Any) -> Table:
     if X.columns.has_duplicates:
         name = X.columns[X.columns.duplicated()][0]
         raise InputError(f"Two columns are named {name!r}.", code="duplicate_column", column=name)
+    if swapped := {t for t in set(X.dtypes) if isinstance(t, np.dtype) and not t.isnative}:
+        X = X.astype({n: t.newbyteorder("=") for n, t in X.dtypes.items() if t in swapped})
     if all(isinstance(dtype, pd.SparseDtype) for dtype in X.dtypes):
         return X.sparse.to_dense()
     return X
 
 
+def in_native_order(array: NDArray[Any]) -> NDArray[Any]:
+    """Pandas, SciPy and Numba refuse the other byte order, in which FITS and MATLAB files come."""
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
 def _as_frame(X: Any) -> Any:
+    X = list(X) if isinstance(X, Iterator) else X
     if hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if isinstance(X, pd.Series | pd.DataFrame):
-        return pd.DataFrame(X)
+        return X if isinstance(X, pd.DataFrame) else X.to_frame()
+    if isinstance(X, Mapping):  # of columns, or one record
+        try:
+            return pd.DataFrame(
+                dict(X) if any(map(pd.api.types.is_list_like, X.values())) else [dict(X)]
+            )
+        except ValueError as error:
+            raise InputError(f"The dict is no table: {error}.", code="not_a_table") from error
+    if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
+        return pd.DataFrame(in_native_order(X))
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
         return pd.DataFrame(list(map(dict, X)))
     if isinstance(X, np.ma.MaskedArray):
@@ -76,9 +95,7 @@ def _as_frame(X: Any) -> Any:
         )
     if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
         array = np.array(X, dtype=object)  # numbers beside text stay numbers
-    if not array.dtype.isnative:
-        array = array.astype(array.dtype.newbyteorder("="))
-    return pd.DataFrame(array, copy=False).infer_objects()
+    return pd.DataFrame(in_native_order(array), copy=False).infer_objects()
 
 
 def _as_sparse(X: Any) -> Any:
@@ -122,9 +139,9 @@ def cell_error(
     table: Table, row: int, column: int, cause: str, code: str, kind: type[InputError] = InputError
 ) -> InputError:
     name = column_names(table)[column]
-    return kind(
-        f"{place(table, row, column)} {cause}", code=code, row=row, column=name, cause=cause
-    )
+    advice = [" ", *drop_advice(name)] if has_names(table) and table.shape[1] > 1 else []
+    text = f"{place(table, row, column)} {cause}"
+    return kind(text, *advice, code=code, row=row, column=name, cause=cause)
 
 
 def refuse_cells(table: Table, columns: Sequence[int], x: Any, bad: Any, cause: str) -> None:
@@ -251,6 +268,34 @@ def refuse_empty_columns(table: Table, columns: Sequence[int]) -> None:
         name = column_names(table)[column]
         cause = f"Column {name!r} has no values: every cell is missing. "
         raise InputError(cause, *drop_advice(name), code="empty_column", column=name)
+
+
+def warn_of_tags(table: Table) -> None:
+    """Of columns whose cells list several values, which recur far more than the whole cells do."""
+    if sparse.issparse(table):
+        return
+    for name, cells in table.select_dtypes(exclude=["number", "bool", "boolean"]).items():
+        texts = {cell for cell in cells.head(2000).tolist() if isinstance(cell, str)}
+        for separator in "|;,+/":
+            lists = [[tag.strip(" []\"'") for tag in text.split(separator)] for text in texts]
+            several = [tags for tags in lists if tags[1:] and all(map(_TAG.fullmatch, tags))]
+            tags = {tag for found in several for tag in found}
+            later = {tag for found in several for tag in found[1:]}
+            # Unlike "city, country", a tag can stand first in one cell and later in another.
+            shared = later & {found[0] for found in lists}
+            if (
+                len(shared) > 1
+                and 3 * len(several) >= len(lists)
+                and 1.5 * len(tags) <= sum(map(len, several))
+            ):
+                example = min(separator.join(found) for found in several)
+                warn(
+                    f"Column {name!r} has several tags in a cell, such as {example!r}, but a whole "
+                    "cell is one value here. Split it into a yes/no column for each tag.",
+                    code="several_tags",
+                    column=name,
+                )
+                break
 
 
 def drop_advice(name: Any) -> list[Any]:

@@ -1,9 +1,11 @@
-"""Binary tables and matrices: Parquet, .npy, .npz, .mat and Matrix Market."""
+"""Binary tables and matrices: Parquet, SPSS, Stata, .npy, .npz, .mat and Matrix Market."""
 
 import io
 import math
 import zipfile
 from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,19 +14,49 @@ from scipy import sparse
 
 from latentia.core.memory import require_memory
 from latentia.data.readers.settings import Settings
+from latentia.data.readers.surveys import read_survey
+from latentia.data.tables import in_native_order
 
 _USUAL_NAMES = ("X", "x", "data")
 
 
-def _parquet(data: Any, settings: Settings) -> pd.DataFrame:
+def parquet_files(folder: Path) -> list[str]:
+    """Not those under names that start with _ or a dot, where writers keep unfinished work."""
+    paths = sorted(folder.rglob("*.parquet")) if folder.is_dir() else []
+    shown = (p for p in paths if not any(n[0] in "_." for n in p.relative_to(folder).parts))
+    return [str(path) for path in shown if path.is_file()]
+
+
+def parquet_dataset(folder: Path, settings: Settings) -> Any:
+    """Arrow's view of a folder, in which a subfolder named as year=2020 gives a column."""
+    import pyarrow as pa
+    import pyarrow.dataset
+
+    with settings.parsing("Parquet"):
+        files = parquet_files(folder)
+        dataset = pa.dataset.dataset(files, partitioning="hive", partition_base_dir=str(folder))
+        schemas = [part.physical_schema for part in dataset.get_fragments()]
+        for name, schema in zip(files, schemas, strict=True):
+            if {*schema.names} != {*schemas[0].names}:
+                cause = f"{name} does not have the same columns as {files[0]}."
+                raise settings.error(cause, code="different_columns")
+        schema = pa.unify_schemas([dataset.schema, *schemas], promote_options="permissive")
+        return pa.dataset.dataset(
+            files, schema, partitioning="hive", partition_base_dir=str(folder)
+        )
+
+
+def _parquet(data: bytes | Path, settings: Settings) -> pd.DataFrame:
     import pyarrow.parquet
 
-    dataset = pyarrow.parquet.ParquetDataset(
-        pyarrow.BufferReader(data) if isinstance(data, bytes) else data
-    )
-    n_rows = sum(fragment.metadata.num_rows for fragment in dataset.fragments)
-    require_memory(16 * n_rows * len(dataset.schema), f"reading {settings.name}")
-    return dataset.read(use_pandas_metadata=True).to_pandas()
+    if isinstance(data, Path):
+        dataset = parquet_dataset(data, settings)
+        n_cells, whole = dataset.count_rows() * len(dataset.schema), dataset.to_table
+    else:
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
+        n_cells, whole = file.metadata.num_rows * len(file.schema_arrow), file.read
+    require_memory(16 * n_cells, f"reading {settings.name}")
+    return whole().to_pandas()
 
 
 def _npy(data: bytes, settings: Settings) -> Any:
@@ -73,6 +105,8 @@ def _choose(arrays: Mapping[str, Any], settings: Settings) -> Any:
 
 FORMATS: dict[str, Callable[[Any, Settings], Any]] = {
     "Parquet": _parquet,
+    "SPSS": partial(read_survey, "read_sav"),
+    "Stata": partial(read_survey, "read_dta"),
     ".npy": _npy,
     ".npz": _npz,
     "MATLAB": _mat,
@@ -91,6 +125,7 @@ def read_array(data: Any, form: str, settings: Settings) -> Any:
             cause = "it holds Python objects, which are unsafe to load. Save numbers, or a CSV."
             raise settings.error(cause, code="unsafe") from None
         if sparse.issparse(values):
+            values.data = in_native_order(values.data)
             if hasattr(values, "check_format"):
                 values.check_format()  # a wrong index would crash compiled code
             values = sparse.csr_matrix(values)
@@ -99,6 +134,7 @@ def read_array(data: Any, form: str, settings: Settings) -> Any:
         raise settings.error(cause, code="no_rows")
     if isinstance(values, pd.DataFrame):
         return values
+    values = values if sparse.issparse(values) else in_native_order(values)
     if values.dtype.names and values.ndim == 1:
         return pd.DataFrame(values)
     if values.dtype.kind not in "biufU":

@@ -1,7 +1,9 @@
 """Counts of words in the UCI bag-of-words and LDA-C formats, with the files that go with them."""
 
 import io
+import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,7 @@ from latentia.core.memory import require_memory
 from latentia.core.messages import InputError, Option
 from latentia.data.corpus import Corpus, as_counts
 from latentia.data.readers.settings import Settings, quoted
-from latentia.data.readers.sources import Source, read_text, source_name
+from latentia.data.readers.sources import Source, decode, read_bytes, source_name
 
 _NUMBER = r"[0-9]{1,15}"
 _UCI_HEAD = re.compile(rf"\s*({_NUMBER})[ \t]*\n\s*({_NUMBER})[ \t]*\n\s*({_NUMBER})[ \t]*(?=\n)")
@@ -26,7 +28,7 @@ def looks_like_uci(text: str) -> bool:
 
 
 def looks_like_ldac(text: str, suffix: str) -> bool:
-    return suffix == ".ldac" or _LDAC_HEAD.match(text) is not None
+    return suffix in (".ldac", ".lda-c") or _LDAC_HEAD.match(text) is not None
 
 
 def read_uci(text: str, source: Source, vocabulary: Source | None, settings: Settings) -> Corpus:
@@ -55,7 +57,11 @@ def read_uci(text: str, source: Source, vocabulary: Source | None, settings: Set
     require_memory(_BYTES_PER_NAME * (n_documents + n_words), f"reading {settings.name}")
     stem = _stem(source).removeprefix("docword")
     words = _words(
-        vocabulary or _beside(source, f"vocab{stem}.txt", "vocab.txt"), n_words, 1, settings
+        vocabulary
+        or _beside(source, f"{Path(source).name}.vocab", f"vocab{stem}.txt", "vocab.txt"),
+        n_words,
+        1,
+        settings,
     )
     names = [str(d + 1) for d in range(n_documents)]
     return _corpus(cells[:, 0] - 1, cells[:, 1] - 1, cells[:, 2], words, names, settings)
@@ -79,7 +85,9 @@ def read_ldac(text: str, source: Source, vocabulary: Source | None, settings: Se
     word, count = np.concatenate(rows).T
     n_words, stem = int(word.max(initial=-1)) + 1, _stem(source)
     require_memory(_BYTES_PER_NAME * n_words, f"reading {settings.name}")
-    vocabulary = vocabulary or _beside(source, f"{stem}.tokens", f"{stem}.vocab", "vocab.txt")
+    vocabulary = vocabulary or _beside(
+        source, f"{Path(source).name}.vocab", f"{stem}.tokens", f"{stem}.vocab", "vocab.txt"
+    )
     if path := _beside(source, f"{stem}.titles"):
         titles = _lines(path, settings)
         if len(titles) != len(rows):
@@ -88,6 +96,14 @@ def read_ldac(text: str, source: Source, vocabulary: Source | None, settings: Se
         names = titles
     document = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
     return _corpus(document, word, count, _words(vocabulary, n_words, 0, settings), names, settings)
+
+
+def with_words(corpus: Corpus, vocabulary: Source, settings: Settings) -> Corpus:
+    """Counts whose columns are only numbered, with their words. The last may never occur."""
+    counts = corpus.counts.copy()
+    words = _words(vocabulary, counts.shape[1], 0, settings)
+    counts.resize(len(corpus), len(words))
+    return replace(corpus, counts=counts, words=words, kind="counts")
 
 
 def _corpus(
@@ -116,7 +132,24 @@ def _beside(source: Source, *names: str) -> Path | None:
 
 
 def _lines(path: Source, settings: Settings) -> list[str]:
-    return [line.strip() for line in read_text(path, settings.encoding).rstrip().split("\n")]
+    data, its = read_bytes(path), replace(settings, name=source_name(path))
+    if re.match(rb"\x80[\x02-\x05]", data):
+        cause = "it is a pickle, which is unsafe to load. In gensim, use `save_as_text`."
+        raise its.error(cause, code="unsafe")
+    return [line.strip() for line in decode(data, its).rstrip().split("\n")]
+
+
+def _numbered_words(lines: list[str]) -> dict[int, str] | None:
+    """From gensim's text, of number, word and frequency below a count of documents, or its JSON."""
+    rows = [line.split("\t") for line in lines[lines[0].isdecimal() :]]
+    if rows and all(len(row) in (2, 3) and re.fullmatch(_NUMBER, row[0]) for row in rows):
+        return {int(row[0]): row[1] for row in rows}
+    try:
+        found = json.loads(" ".join(lines)) if lines[0].startswith(("{", "[")) else None
+        pairs = [*(found.items() if isinstance(found, dict) else enumerate(found))]  # type: ignore[arg-type]
+        return {int(a): b for a, b in (p if isinstance(p[1], str) else p[::-1] for p in pairs)}
+    except (ValueError, TypeError, RecursionError, OverflowError):
+        return None
 
 
 def _words(path: Source | None, needed: int, first: int, settings: Settings) -> list[str]:
@@ -124,7 +157,15 @@ def _words(path: Source | None, needed: int, first: int, settings: Settings) -> 
         cause = "it has no vocabulary beside it, so its words are shown by number. Name one, as in "
         settings.notice([cause, Option("vocabulary", "vocab.txt"), "."], code="no_vocabulary")
         return [f"w{number}" for number in range(first, first + needed)]
-    words = _lines(path, settings)
+    lines = _lines(path, settings)
+    words = [line.split("\t")[0] for line in lines]  # a frequency may follow
+    if numbered := _numbered_words(lines):
+        start = 1 if first and 0 not in numbered else 0
+        size = min(max(numbered) + 1 - start, needed + len(numbered))
+        words = [numbered.get(start + k, f"w{start + k}") for k in range(size)]
+        if absent := [k for k in range(start, start + min(size, needed)) if k not in numbered]:
+            cause = f"{source_name(path)} has no word {absent[0]}, so it is shown by number."
+            settings.notice(cause, code="no_vocabulary")
     if len(words) < needed:
         cause = f"it needs {needed:,} words; {source_name(path)} has {len(words):,}."
         raise settings.error(cause, code="wrong_length")

@@ -51,21 +51,29 @@ def records(
 
 def regular_rows(
     data: bytes, run: slice, separator: str, width: int, header: list[str] | None
-) -> tuple[Any, Any] | None:
-    """This run of UTF-8 as line numbers and an Arrow table of text, less blank rows and headers.
+) -> tuple[Any, Any, int] | None:
+    """This run of UTF-8 as line numbers, an Arrow table of text, and the next line's number.
 
-    None if its rows are uneven, or padded in a way that Arrow would take for cells.
+    Blank rows and repeated headers are left out. None if the rows are uneven, or padded in a way
+    that Arrow would take for cells.
     """
+    text = np.frombuffer(data, np.uint8)[run]
     has_quotes = data.find(b'"', run.start, run.stop) >= 0
-    padding = [f'{separator} "', '  "', '\n "'] if has_quotes else []
-    padding = ["\t", "  ", "\n ", " \n"] if separator == " " else padding
-    if any(data.find(text.encode(), run.start - 1, run.stop) >= 0 for text in padding):
+    if has_quotes and separator != " ":
+        quotes = np.flatnonzero(text == ord('"'))
+        spaced = quotes[text[quotes - 1] == ord(" ")]
+        if np.isin(text[spaced - 2], [*map(ord, f"{separator} \n")]).any():
+            return None
+    padding = (b"\t", b"  ", b"\n ", b" \n") if separator == " " else ()
+    if any(data.find(spaces, run.start - 1, run.stop) >= 0 for spaces in padding):
         return None
     names = [*map(str, range(width))]
     try:
         table = pa.csv.read_csv(
             pa.py_buffer(data)[run],
-            pa.csv.ReadOptions(column_names=names, block_size=2**24, use_threads=False),
+            pa.csv.ReadOptions(
+                column_names=names, block_size=max(2**20, 2000 * width), use_threads=False
+            ),
             pa.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False
             ),
@@ -76,21 +84,25 @@ def regular_rows(
     if table[-1][-1].as_py().endswith("\n"):  # the run ends inside a quotation
         return None
     lines = np.arange(len(table)) + data.count(b"\n", 0, run.start) + 1
-    if has_quotes and len(table) < data.count(b"\n", run.start, run.stop):
+    n_lines = np.count_nonzero(text == ord("\n")) if has_quotes else len(table)
+    next_line = int(lines[0] + n_lines)
+    if len(table) < n_lines:
         breaks = sum(pc.count_substring(cells, "\n").to_numpy() for cells in table.columns)
         lines[1:] += np.cumsum(breaks)[:-1]
     kept = np.ones(len(table), dtype=bool)
     for unwanted in filter(None, [[""] * width, header]):
         kept[_rows_equal_to(unwanted, table)] = False
-    return (lines, table) if kept.all() else (lines[kept], table.filter(kept))
+    return (lines, table, next_line) if kept.all() else (lines[kept], table.filter(kept), next_line)
 
 
 def _rows_equal_to(row: list[str], table: Any) -> Any:
     found = np.arange(len(table))
     for cell, column in zip(row, table.itercolumns(), strict=False):
         if len(found):
-            cells = pc.utf8_trim_whitespace(column.take(found))
-            found = found[pc.equal(cells, cell.strip()).to_numpy()]
+            some = column if len(found) == len(table) else column.take(found)
+            if pc.any(pc.starts_with(some, " ")).as_py():
+                some = pc.ascii_ltrim(some, " ")  # as `csv` does
+            found = found[pc.equal(some, cell).to_numpy()]
     return found
 
 
@@ -105,6 +117,8 @@ def find_separator(head: Sequence[str], settings: Settings) -> str:
         return "\t"
     evenness = {separator: _evenness(_cut(head, separator, settings)) for separator in SEPARATORS}
     best = max(evenness, key=evenness.__getitem__)
+    if settings.for_documents and evenness[best] < 1 and _is_punctuation(best, lines):
+        return "\t"
     if evenness[best] > 0:
         return best
     rows = _cut(head, " ", settings)
@@ -117,6 +131,14 @@ def _is_one_column(lines: list[str]) -> bool:
     """A name above numbers such as 1,5 or 1 200, which a comma or a space would cut in two."""
     return all(is_number(split_unit(line)[0]) for line in lines[1:]) and not (
         " " in lines[0] and all(" " in line for line in lines)
+    )
+
+
+def _is_punctuation(separator: str, lines: list[str]) -> bool:
+    """As in sentences, a space follows nearly every one."""
+    text = "\n".join(lines)
+    return (
+        text.count(f"{separator} ") > 0.9 * text.count(separator) and f'{separator} "' not in text
     )
 
 

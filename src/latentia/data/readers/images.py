@@ -2,6 +2,7 @@
 
 import io
 import re
+import sys
 import warnings
 from os import PathLike
 from pathlib import Path
@@ -12,10 +13,11 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from latentia.core.memory import require_memory
-from latentia.core.messages import InputError
+from latentia.core.messages import InputError, warn
 from latentia.data.images import Images
 
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
+_SUBFILE_TYPE, _BITS = 254, 258  # TIFF's tags
 MIN_SIDE = 128  # smaller pictures are enlarged, by whole pixels
 
 
@@ -24,6 +26,8 @@ def _error(path: Path, cause: str, code: str) -> InputError:
 
 
 def _image_files(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        return [folder]
     suffixes = {suffix for suffix, name in Image.registered_extensions().items() if name in FORMATS}
     try:
         files = [p for p in folder.iterdir() if p.suffix.lower() in suffixes and not p.is_dir()]
@@ -36,23 +40,59 @@ def _image_files(folder: Path) -> list[Path]:
     return sorted(files, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(20), p.name), p.name))
 
 
-def _decoded(image: Image.Image) -> NDArray[Any]:
+def _wide_colours(image: Any, data: bytes) -> NDArray[np.uint16] | None:
+    """Of 16-bit colour, Pillow keeps the high bytes; told the opposite byte order, the low ones."""
+    tiles = [
+        (*tile[:3], tile[3] if isinstance(tile[3], tuple) else (tile[3],)) for tile in image.tile
+    ]
+    if not tiles or not re.fullmatch("RGB[AX]?;16[BLN]", mode := str(tiles[0][3][0])):
+        return None
+    is_little = mode[-1] == "L" or (mode[-1] == "N" and sys.byteorder == "little")
+    low: Any = Image.open(io.BytesIO(data), formats=FORMATS)
+    low.seek(image.tell())
+    make = getattr(type(low.tile[0]), "_make", tuple)
+    low.tile = [make((*tile[:3], (mode[:-1] + "LB"[is_little], *tile[3][1:]))) for tile in tiles]
+    halves = [np.asarray(ImageOps.exif_transpose(half), dtype=np.uint16) for half in (image, low)]
+    pixels = 256 * halves[0] + halves[1]
+    opacity = pixels[..., 3:] / 65535 if image.mode == "RGBA" else 1
+    return np.round(opacity * pixels[..., :3] + (1 - opacity) * 65535).astype(np.uint16)
+
+
+def _decoded(image: Image.Image, data: bytes) -> NDArray[Any]:
     """Upright; on white, if transparent; and in colour only if it has any."""
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):
-        return np.asarray(image, dtype=np.uint16 if image.mode.startswith("I;16") else np.float32)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    pixels = np.asarray(image.convert("RGB"))
+    if (pixels := _wide_colours(image, data)) is None:
+        image = ImageOps.exif_transpose(image)
+        if image.mode.startswith(("I", "F")):
+            return np.asarray(image, np.uint16 if image.mode.startswith("I;16") else np.float32)
+        if image.has_transparency_data:
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
+        pixels = np.asarray(image.convert("RGB"))
     return pixels[..., 0] if (pixels[..., 1:] == pixels[..., :1]).all() else pixels
 
 
-def _read_image(path: Path) -> NDArray[Any]:
+def _pages(path: Path) -> list[NDArray[Any]]:
+    """Every page or frame, but for previews. Opened by path, a rotated TIFF would be scrambled."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error", Image.DecompressionBombWarning)
-            with Image.open(path, formats=FORMATS) as image:
-                return _decoded(image)
+            image: Any = Image.open(io.BytesIO(data := path.read_bytes()), formats=FORMATS)
+            n_pages = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+            require_memory(12.0 * n_pages * image.width * image.height, f"reading {path}")
+            pages = []
+            for page in range(n_pages):
+                image.seek(page)
+                tags = getattr(image, "tag_v2", {})
+                if page and tags.get(_SUBFILE_TYPE, 0) & 1:
+                    continue
+                is_wide = 16 in tags.get(_BITS, ()) or re.search(r";16|, 65535\)", str(image.tile))
+                pages.append(_decoded(image, data))
+                if is_wide and pages[-1].dtype == np.uint8:
+                    cause = f"{path}: only 8 of its 16 bits are read. Save it as RGB in a PNG."
+                    warn(cause, code="bits_lost", file=str(path))
+            return pages
+    except InputError:
+        raise
     except UnidentifiedImageError:
         cause = "it is empty, damaged or of another format"
     except Exception as error:  # each of Pillow's decoders has errors of its own
@@ -60,26 +100,28 @@ def _read_image(path: Path) -> NDArray[Any]:
     raise _error(path, f" cannot be read as an image: {cause}.", "damaged")
 
 
-def read_images(folder: str | PathLike[str]) -> Images:
-    """The images of a folder, by name, with 2.png before 10.png. Other files are passed over."""
-    first, *others = files = _image_files(Path(folder))
-    images = [_read_image(first)]
-    height, width = images[0].shape[:2]
-    require_memory(12.0 * len(files) * height * width, f"{len(files):,} images like {first}")
-    for path in others:
-        images.append(image := _read_image(path))
-        if image.shape[:2] != (height, width):
-            size = f"{image.shape[1]} x {image.shape[0]} pixels"
-            sizes = f"{size}, but {first.name} is {width} x {height}"
-            raise _error(path, f" is {sizes}. All images must have one size.", "unlike_images")
-        if image.dtype != images[0].dtype:
-            bits = (
-                f"{8 * image.itemsize} bits a value, but {first.name} has {8 * images[0].itemsize}"
-            )
-            raise _error(path, f" has {bits}. All images must have one depth.", "unlike_images")
+def read_images(source: str | PathLike[str]) -> Images:
+    """A folder's images by name, with 2.png before 10.png, or one file's. Each page is an image."""
+    files, images, names = _image_files(Path(source)), [], []
+    for path in files:
+        images += (pages := _pages(path))
+        names += (
+            [f"{path.name}, page {k + 1}" for k in range(len(pages))] if pages[1:] else [path.name]
+        )
+        (height, width), first = images[0].shape[:2], images[0]
+        if path is files[0]:
+            require_memory(12.0 * len(files) * height * width, f"{len(files):,} images like {path}")
+        for image in pages:
+            if image.shape[:2] != (height, width):
+                size = f"{image.shape[1]} x {image.shape[0]} pixels"
+                sizes = f"{size}, but {names[0]} is {width} x {height}"
+                raise _error(path, f" is {sizes}. All images must have one size.", "unlike_images")
+            if image.dtype != first.dtype:
+                bits = f"{8 * image.itemsize} bits a value, but {names[0]} has {8 * first.itemsize}"
+                raise _error(path, f" has {bits}. All images must have one depth.", "unlike_images")
     if any(image.ndim == 3 for image in images):
         images = [np.broadcast_to(np.atleast_3d(image), (height, width, 3)) for image in images]
-    return Images(np.stack(images), [path.name for path in files])
+    return Images(np.stack(images), names)
 
 
 def as_picture(pixels: NDArray[Any], black: float, white: float) -> NDArray[np.uint8]:

@@ -1,5 +1,6 @@
 """JSON Lines, and JSON that is one table."""
 
+import io
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -7,11 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from latentia.data.readers.cells import spelled, trimmed
-from latentia.data.readers.settings import Settings
+from latentia.data.readers.cells import is_sentence, spelled, trimmed
+from latentia.data.readers.settings import Settings, quoted
 from latentia.data.readers.table import adjusted
 
 _OPENING = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([-\d"\[{]|true|false|null|NaN|$))')
+_DECODER = json.JSONDecoder(parse_int=lambda digits: (int if len(digits) < 300 else float)(digits))
 
 
 def looks_like_json(start: str, suffix: str) -> bool:
@@ -24,51 +26,127 @@ def _cells(value: Any, line: int, settings: Settings) -> dict[str, Any]:
     if not isinstance(value, dict):
         items = value if isinstance(value, list) else [value]
         value = {f"column{j + 1}": item for j, item in enumerate(items)}
-    row = {trimmed(k): spelled(v) if isinstance(v, list | dict) else v for k, v in value.items()}
+    row = {trimmed(key): item for key, item in value.items()}
     try:
-        "".join(text for text in (*row, *row.values()) if isinstance(text, str)).encode()
-    except UnicodeEncodeError:
-        cause = "a \\u escape stands for half a character."
+        "".join(
+            spelled(x) for x in (*row, *row.values()) if not isinstance(x, int | float)
+        ).encode()
+    except (UnicodeEncodeError, RecursionError):
+        cause = "a \\u escape stands for half a character, or lists nest too deeply."
         raise settings.error(cause, line, code="not_json") from None
     return row
 
 
-def json_rows(lines: Iterable[str], settings: Settings) -> Iterator[tuple[int, dict[str, Any]]]:
+def _parsed(text: str, first_line: int, settings: Settings) -> Any:
+    try:
+        return _DECODER.decode(text)
+    except (ValueError, RecursionError) as error:
+        cause = f"this is not JSON ({getattr(error, 'msg', error)})."
+        line = first_line + getattr(error, "lineno", 1) - 1
+        raise settings.error(cause, line, code="not_json") from None
+
+
+def _values(lines: Iterable[str], settings: Settings) -> Iterator[tuple[int, Any]]:
     for line, text in enumerate(lines, start=(settings.skip_rows or 0) + 1):
         if text := trimmed(text):
-            try:
-                value = json.loads(text)
-            except (ValueError, RecursionError) as error:
-                cause = f"this is not JSON ({getattr(error, 'msg', error)})."
-                raise settings.error(cause, line, code="not_json") from None
-            yield line, _cells(value, line, settings)
+            yield line, _parsed(text, line, settings)
 
 
-def _whole_document(text: str) -> list[Any] | None:
-    """The rows of a list, of {"data": [rows]} or of {name: [values]}; None for JSON Lines."""
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    if isinstance(document, dict):
-        lists = [value for value in document.values() if isinstance(value, list)]
-        if len(lists) == 1 and all(isinstance(row, dict) for row in lists[0]):
-            return lists[0]
-        if len(lists) == len(document) and len(set(map(len, lists))) == 1:
-            return [dict(zip(document, row, strict=True)) for row in zip(*lists, strict=True)]
-    return document if isinstance(document, list) else [document]
+def json_rows(lines: Iterable[str], settings: Settings) -> Iterator[tuple[int, dict[str, Any]]]:
+    return ((line, _cells(value, line, settings)) for line, value in _values(lines, settings))
+
+
+def _rows_of(document: Any, settings: Settings) -> tuple[list[Any], Any]:
+    """The rows, and any names of theirs, in each of the layouts that pandas writes."""
+    if not isinstance(document, dict) or not document:
+        return document if isinstance(document, list) else [document], None
+    parts = [*document.values()]
+    lists = [part for part in parts if isinstance(part, list)]
+    is_split = {"columns", "data"} <= document.keys() <= {"columns", "index", "data"}
+    if (
+        is_split
+        and len(lists) == len(parts)
+        and all(isinstance(row, list) for row in document["data"])
+    ):
+        names = [*map(spelled, document["columns"])]
+        if len({*names}) < len(names):
+            raise settings.error("two columns have one name.", code="duplicate_column")
+        return [dict(zip(names, row, strict=True)) for row in document["data"]], document.get(
+            "index"
+        )
+    if len(lists) == 1 and all(isinstance(row, dict) for row in lists[0]):
+        return lists[0], None
+    if len(lists) == len(parts) and len(set(map(len, lists))) == 1:
+        return [dict(zip(document, row, strict=True)) for row in zip(*lists, strict=True)], None
+    if not all(isinstance(part, dict) for part in parts):
+        return [document], None
+    inner = dict.fromkeys(key for part in parts for key in part)
+    if _are_rows(document, inner, settings):
+        return parts, list(document)
+    return [{name: part.get(key) for name, part in document.items()} for key in inner], list(inner)
+
+
+def _are_rows(outer: dict[str, Any], inner: dict[str, Any], settings: Settings) -> bool:
+    """In an object of objects, columns are of one type each, and rows are more often numbered."""
+
+    def n_mixed(groups: Iterable[Iterable[Any]]) -> int:
+        kinds = {str: "text", bool: "yes/no", int: "number", float: "number"}
+        return sum(len({kinds.get(type(x)) for x in group} - {None}) > 1 for group in groups)
+
+    parts = outer.values()
+    across = n_mixed([part.get(key) for part in parts] for key in inner) / max(len(inner), 1)
+    within = n_mixed(part.values() for part in parts) / len(outer)
+    if across != within:
+        return across < within
+    numbered = [all(map(str.isdecimal, keys)) for keys in (outer, inner)]
+    if numbered[0] != numbered[1]:
+        return numbered[0]
+    guess = any(part.keys() != inner.keys() for part in parts)
+    cause = f"the outer keys, such as {quoted(next(iter(outer)))}, are read as the names of "
+    cure = f"{'rows' if guess else 'columns'}. If they are not, save a list of records."
+    settings.notice(cause + cure, code="layout_guessed")
+    return guess
 
 
 def json_table(lines: list[str], settings: Settings) -> pd.DataFrame:
     """Columns come in order of first use. An absent key is a missing value."""
-    document = _whole_document("\n".join(lines))
-    if document is None:
-        rows = dict(json_rows(lines, settings))
+    filled, index = [line for line in lines if line.strip()], None
+    if len(filled) == 1 or (filled and filled[0].lstrip()[0] in "[{" and not is_json(filled[0])):
+        document = _parsed(text := "\n".join(lines), (settings.skip_rows or 0) + 1, settings)
+        with settings.parsing("JSON"):
+            if isinstance(document, dict) and "pandas_version" in str(document.get("schema")):
+                return adjusted(pd.read_json(io.StringIO(text), orient="table"), settings)
+            found, index = _rows_of(document, settings)
+        values = dict(enumerate(found, start=1))
     else:
-        rows = {n: _cells(row, n, settings) for n, row in enumerate(document, start=1)}
-    if not any(rows.values()):
+        values = dict(_values(lines, settings))
+    if settings.for_documents and _are_token_lists([*values.values()]):
+        values = {line: {"tokens": value} for line, value in values.items()}
+    rows = [_cells(value, line, settings) for line, value in values.items()]
+    if not any(rows):
         raise settings.error("there are no rows.", code="no_rows")
-    frame = pd.DataFrame(list(rows.values()), dtype=object)
-    if "" in frame and frame.shape[1] > 1:  # row names, as in a delimited file
-        frame = frame.set_index("").rename_axis(None)
-    return adjusted(frame, settings, list(rows))
+    frame = pd.DataFrame(rows, dtype=object)
+    if index is None and "" in frame and frame.shape[1] > 1:  # as in a delimited file
+        index = frame.pop("")
+    names = [] if index is None else [*map(spelled, index)]
+    if len(names) == len(frame) and names != [*map(str, frame.index)]:
+        frame = frame.set_axis(names)
+    return adjusted(frame, settings, list(values))
+
+
+def is_json(line: str) -> bool:
+    """Whether the line is a whole object or list."""
+    try:
+        return isinstance(json.loads(line), dict | list)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _are_token_lists(rows: list[Any]) -> bool:
+    """Lists of words, or of gensim's pairs, rather than the rows of a table."""
+    if not all(isinstance(row, list) for row in rows):
+        return False
+    items = [item for row in rows for item in row]
+    if not all(isinstance(item, str) for item in items):
+        return all(isinstance(item, list) for item in items)
+    return len(set(map(len, rows))) > 1 or not any(map(is_sentence, items))

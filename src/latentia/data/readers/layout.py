@@ -8,13 +8,22 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from latentia.core.messages import Option
-from latentia.data.readers.cells import is_gap, is_number, is_value, is_word, spelled, trimmed
+from latentia.data.readers.cells import (
+    is_gap,
+    is_number,
+    is_sentence,
+    is_value,
+    is_word,
+    spelled,
+    trimmed,
+)
 from latentia.data.readers.delimited import Record
 from latentia.data.readers.settings import Settings, quoted
 
 MAX_COLUMNS = 200_000
 _JUDGED_ROWS, _JUDGED_COLUMNS = 30, 200
 _TOTALS = {"total", "totals", "total:", "grand total", "sum", "summe", "gesamt"}
+_TEXT_NAMES = {"text", "title", "body", "content", "document", "comment", "review", "tokens"}
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")
 
 
@@ -128,13 +137,21 @@ def _is_title(row: list[str], below: list[list[str]]) -> bool:
     usual = sorted(map(_filled, below))[len(below) // 2]
     if not any(map(is_word, row)) or usual < 2:
         return False
-    if _filled(row) == 1 and not (len(row) == len(fullest) == 2 and not row[0]):
+    if len(row) == len(fullest) == 2 and not row[0]:
+        return False  # the name of one column, beside row names
+    if _filled(row) == 1:
         return len(row) > 1 or len(fullest) > 2 or any(map(_is_all_words, below[:5]))
     later = [other for other in below[:10] if _filled(other) > _filled(row)]
     if row[0].startswith("#"):
         later = below[:1] if below[0][0].startswith("#") else below[:1] + later
     if not later or not _is_all_words(later[0]):
         return False
+    columns = _columns(below[below.index(later[0]) + 1 :], len(later[0]))
+    if any(
+        is_value(c) and not any(map(is_number, under))
+        for c, under in zip(later[0], columns, strict=True)
+    ):
+        return False  # Y above N is an answer, and no name
     typed = any(map(_holds_values, _columns(below, len(fullest))))
     return typed or 2 * _filled(row) <= _filled(later[0]) or row[0].startswith("#")
 
@@ -145,6 +162,8 @@ def _is_all_words(row: list[str]) -> bool:
 
 
 def _is_header(row: list[str], below: list[list[str]], settings: Settings) -> bool:
+    if {*row} & {*settings.columns, *settings.drop, *(settings.types or ()), settings.row_names}:
+        return True
     if not below:
         return not any(map(is_number, row)) and not all(map(is_value, row))
     if len(row) + 1 == len(below[0]):
@@ -153,9 +172,13 @@ def _is_header(row: list[str], below: list[list[str]], settings: Settings) -> bo
     typed = [(cell, column) for cell, column in pairs if _holds_values(column)]
     recurring = sum(cell in column for cell, column in pairs)
     if not any(is_value(cell) for cell, _ in typed):
-        if any(is_word(cell) for cell, _ in typed) or 2 * recurring <= len(row):
+        if any(is_word(cell) for cell, _ in typed):
             return True
-        guess = False
+        guess = 2 * recurring <= len(row)
+        if guess and settings.for_documents and (like := _like_documents(pairs)):
+            guess = not is_sentence(like) or like.endswith(("?", ":"))  # a survey's question
+        elif guess:
+            return True
     elif guess := any(_is_name(cell, column) for cell, column in typed):
         if 2 * sum(map(is_number, row)) <= len(row):
             return True
@@ -166,6 +189,14 @@ def _is_header(row: list[str], below: list[list[str]], settings: Settings) -> bo
     cause = f"the first row {'names the columns' if guess else 'is read as data'}. If not, use "
     settings.notice([cause, Option("header", not guess), "."], code="header_guessed")
     return guess
+
+
+def _like_documents(pairs: list[tuple[str, list[str]]]) -> str | None:
+    """A top cell that could be the first of the documents below it."""
+    cell, column = max(pairs, key=lambda pair: sum(map(len, pair[1])))
+    is_short = 2 * sum(map(is_sentence, column)) < len(column)
+    is_usual = cell.lower() in _TEXT_NAMES
+    return cell if is_sentence(cell) or (len(pairs) == 1 and is_short and not is_usual) else None
 
 
 def _is_name(cell: str, column: list[str]) -> bool:
@@ -201,7 +232,9 @@ def data_rows(records: Iterable[Record], layout: Layout, settings: Settings) -> 
         line, cells = record
         if cells == header:
             continue
-        if width > 1 and _may_be_footer(cells, width, after_gap=0 < previous < line - 1 or held):
+        after_gap = 0 < previous < line - 1 or held
+        is_document = settings.for_documents and len(cells) == width and not after_gap
+        if width > 1 and _may_be_footer(cells, width, after_gap, is_document):
             held.append(record)
             continue
         for earlier in held:
@@ -215,14 +248,14 @@ def data_rows(records: Iterable[Record], layout: Layout, settings: Settings) -> 
         settings.notice(cause, code="footer")
 
 
-def _may_be_footer(cells: list[Any], width: int, after_gap: object) -> bool:
+def _may_be_footer(cells: list[Any], width: int, after_gap: object, is_document: bool) -> bool:
     if not isinstance(first := cells[0], str):
         return False
     if first.strip().lower() in _TOTALS:
         return not any(is_word(trimmed(str(cell))) for cell in cells[1:])
     if first.startswith("#") and len(cells) < width:
         return True
-    if (len(cells) == width and cells[1] != "") or not is_word(first):
+    if (len(cells) == width and cells[1] != "") or is_document or not is_word(first):
         return False
     alone = cells.count("") == len(cells) - 1
     sentence = ": " in first or first.count(" ") > 3

@@ -1,15 +1,17 @@
 """One reader for every verb, and for Python."""
 
+import io
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import pandas as pd
 from scipy import sparse
 
 from latentia.core.memory import require_memory
-from latentia.data.readers.arrays import read_array
+from latentia.data.readers.arrays import parquet_files, read_array
 from latentia.data.readers.cells import spelled, trimmed
 from latentia.data.readers.delimited import HEAD_LINES, Record, find_separator, records
 from latentia.data.readers.json_lines import json_table, looks_like_json
@@ -25,10 +27,19 @@ _OPENINGS = {
     b"\x93NUMPY": ".npy",
     b"MATLAB 5.0": "MATLAB",
     b"MATLAB 7.3": "MATLAB",
+    b"$FL2": "SPSS",
+    b"$FL3": "SPSS",
+    b"<stata_dta>": "Stata",
     b"%%MatrixMarket": "Matrix Market",
     b"\xd0\xcf\x11\xe0": "workbook",
 }
-_SUFFIXES = {".mat": "MATLAB", ".mtx": "Matrix Market", ".npy": ".npy", ".parquet": "Parquet"}
+_SUFFIXES = {
+    ".mat": "MATLAB",
+    ".mtx": "Matrix Market",
+    ".npy": ".npy",
+    ".parquet": "Parquet",
+    ".dta": "Stata",
+}
 
 
 def read(
@@ -48,23 +59,23 @@ def read(
 ) -> Any:
     """Read a file as people save it: a data frame, or the array or sparse matrix that it holds.
 
-    It reads delimited text, Excel, Parquet, JSON Lines, event sequences (.seq), .npy, .npz, .mat
-    and Matrix Market, compressed or not, and folders of Parquet files or of images. What is left
-    as None is found from the file. A guess is reported by a warning, and a file that can be read
-    in two ways raises `InputError`.
+    It reads delimited text, workbooks (.xlsx, .xls, .ods), SPSS, Stata, Parquet, JSON, event
+    sequences (.seq), .npy, .npz, .mat and Matrix Market, compressed or not; a TIFF's pages; and
+    folders of Parquet files or of images. What is left as None is found from the file. A guess is
+    reported by a warning, and a file that can be read in two ways raises `InputError`.
 
     Parameters
     ----------
     source : path, or "-" for standard input
     columns, drop : the columns to keep, in this order, and those to leave out
-    types : {column: "number", "category", "yes/no" or "text"}
+    types : {column: "number", "count", "ordinal", "category", "yes/no" or "text"}
     row_names : the column that names the rows; by default, a first column that has no name
     missing : further spellings of a missing value, such as "-999"
     separator : one character, "tab" or "space"
     decimal : "." or ","
     header : whether the first row names the columns; if not, they are column1, column2, ...
     skip_rows : the number of lines above the table
-    sheet : an Excel sheet's name or number (from 1), or an array's name in a .npz or .mat file
+    sheet : a sheet's name or number (from 1), or an array's name in a .npz or .mat file
     encoding : needed only for text that is neither Unicode nor Windows-1252
     """
     options = {name: value for name, value in locals().items() if name != "source"}
@@ -73,26 +84,30 @@ def read(
 
 def read_with(source: Source, settings: Settings) -> Any:
     folder = Path(source).expanduser()
-    if folder.is_dir() and any(folder.rglob("*.parquet")):
-        return _with_options(read_array(str(folder), "Parquet", settings), settings)
-    if folder.is_dir():
+    if source != "-" and parquet_files(folder):
+        return _with_options(read_array(folder, "Parquet", settings), settings)
+    if source != "-" and (folder.is_dir() or folder.suffix.lower() in (".tif", ".tiff")):
         from latentia.data.readers.images import read_images
 
-        return read_images(source)
+        return read_images(folder)
     data, suffix = read_bytes(source), suffix_of(source)
     form = binary_format(data, suffix, settings)
     if form == "workbook":
-        return table_from(iter(sheet_records(data, settings)), settings)
+        found, spans = sheet_records(data, settings)
+        return table_from(iter(found), settings, spans)
     if form is not None:
         return _with_options(read_array(data, form, settings), settings)
     require_memory(_MEMORY_PER_BYTE * len(data), f"reading {settings.name}")
-    data = decode(data, settings).encode(errors="replace")
-    start = data[: 2**20].decode(errors="ignore").split("\n")[settings.skip_rows :]
-    if looks_like_sequences(first := next(filter(str.strip, start), ""), suffix):
-        return adjusted(event_counts(_lines(data.decode(), settings), settings), settings)
+    text = decode(data, settings)
+    first = next(filter(str.strip, _lines(text[: 2**20], settings)), "")
+    if looks_like_sequences(first, suffix):
+        return adjusted(event_counts(_lines(text, settings), settings), settings)
     if looks_like_json(first, suffix):
-        return json_table(_lines(data.decode(), settings), settings)
-    return delimited_table(data, settings)
+        return json_table(_lines(text, settings), settings)
+    is_same = text.isascii() and len(text) == len(data) and b"\r" not in data
+    file = io.BytesIO(data if is_same else text.encode(errors="replace"))
+    del data, text
+    return delimited_table(file, settings)
 
 
 def text_records(source: Source, settings: Settings) -> list[Record] | None:
@@ -100,13 +115,13 @@ def text_records(source: Source, settings: Settings) -> list[Record] | None:
     data, suffix = read_bytes(source), suffix_of(source)
     form = binary_format(data, suffix, settings)
     if form == "workbook":
-        found = sheet_records(data, settings)
+        found = sheet_records(data, settings)[0]
     elif form or suffix in (".json", ".jsonl", ".ndjson"):
         return None
     else:
         lines = [line + "\n" for line in _lines(decode(data, settings), settings)]
         found = list(records(lines, find_separator(lines[:HEAD_LINES], settings), settings))
-    return [(line, [trimmed(spelled(cell)) for cell in cells]) for line, cells in found]
+    return [(line, [normalize("NFC", trimmed(spelled(c))) for c in cells]) for line, cells in found]
 
 
 def binary_format(data: bytes, suffix: str, settings: Settings) -> str | None:

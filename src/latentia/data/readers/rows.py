@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain, islice
@@ -11,9 +12,20 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from latentia.core.messages import InputError
-from latentia.data.readers.cells import GAPS, is_gap, is_number, is_value, parse_number, trimmed
-from latentia.data.readers.columns import Column
+from latentia.core.messages import InputError, Option
+from latentia.data.readers.cells import (
+    DASHES,
+    GAPS,
+    TICKS,
+    is_gap,
+    is_number,
+    is_value,
+    parse_number,
+    slip_key,
+    spelled,
+    trimmed,
+)
+from latentia.data.readers.columns import MAX_CATEGORIES, Column, tell_of_slip, ticked_columns
 from latentia.data.readers.delimited import (
     HEAD_LINES,
     Record,
@@ -27,6 +39,10 @@ from latentia.data.readers.reader import binary_format, read_with
 from latentia.data.readers.sequences import looks_like_sequences
 from latentia.data.readers.settings import Settings, quoted
 from latentia.data.readers.sources import Source, arriving_lines, opened, source_name, suffix_of
+
+_WHOLE = re.compile(rb"PK\x03\x04|\s*(\[\s*[\[{]|\{\s*\n)")  # an archive, or one JSON document
+
+_MARKED = dict.fromkeys(["", *DASHES], False) | dict.fromkeys(["x", "X", "×", "+"], True)
 
 Value = float | bool | str
 Rows = Iterator[tuple[int, dict[str, Value]]]
@@ -43,13 +59,13 @@ def read_rows(source: Source, **options: Any) -> Rows:
         lines: Iterator[str] = islice(arriving_lines(file, settings), settings.skip_rows, None)
         head, lines = _look_ahead(lines) if is_file else _up_to_first_row(lines, settings)
         if looks_like_json(next(filter(str.strip, head), ""), suffix):
-            separator, sample, (places, rows) = None, list[Record](), _json_table(lines, settings)
+            separator, (places, rows, sample) = None, _json_table(head, lines, settings)
         else:
             separator = find_separator(head, settings)
             places, rows, sample = _delimited_table(head, lines, separator, settings)
         columns = _Columns(settings.choose(list(places))[0], separator, settings)
-        for name in columns.kinds if is_file and sample else ():
-            columns.learn(name, [row[places[name]] for _, row in sample], [n for n, _ in sample])
+        if is_file and sample:
+            columns.look_ahead(sample, places)
         for line, cells in rows:
             yield line, {n: columns.value(n, cells[places[n]], line) for n in columns.kinds}
 
@@ -60,59 +76,94 @@ class _Columns:
     def __init__(self, kinds: dict[str, Any], separator: str | None, settings: Settings) -> None:
         self.kinds, self._separator, self._settings = kinds, separator, settings
         self._mark, self._line = settings.decimal, 0
+        self._unstated = {name for name, kind in kinds.items() if kind is None}
         self._units: dict[str, str] = {}
         self._lone_words: dict[str, Any] = {}  # each may yet prove a stray word among numbers
+        self._usual: dict[str, dict[str, str]] = {name: {} for name in kinds}  # by `slip_key`
+        self._ticked: set[str] = set()
         self._missing = {parse_number(text, self._mark or ".") for text in settings.missing}
         self._read = lru_cache(maxsize=2**16, typed=True)(self._read_cell)
 
-    def learn(self, name: str, cells: list[Any], lines: list[int]) -> Column:
+    def look_ahead(self, rows: list[Record], places: dict[str, int]) -> None:
+        lines = [line for line, _ in rows]
+        columns = [self._learn(n, [row[places[n]] for _, row in rows], lines) for n in self.kinds]
+        for column in columns:
+            if self.kinds[column.name] in ("words", "strings"):
+                usual = self._usual[column.name]
+                for text in column.words(GAPS, tidy=True).dropna().unique():
+                    usual |= {slip_key(text): text, text: text}
+        if self._separator:
+            unstated = [column for column in columns if column.name in self._unstated]
+            self._ticked = {*ticked_columns(unstated, [], len(rows), self._settings)}
+            marked = [c.name for c in columns if c.name in self._ticked and c.few_values()]
+            self.kinds |= {name: "yes/no" for name in marked if self.kinds[name] == "words"}
+
+    def _learn(self, name: str, cells: list[Any], lines: list[int]) -> Column:
         given = pa.array(cells, pa.string()) if self._separator else pd.Series(cells, dtype=object)
         column = Column(name, given, lines, self._settings)
-        if not all(
-            is_gap(text := trimmed(str(c))) or text in self._settings.missing for c in cells
-        ):
-            self.kinds[name] = column.kind(self.kinds[name])
+        values = [
+            c for c in cells if not is_gap(t := trimmed(str(c))) and t not in self._settings.missing
+        ]
+        if values and self.kinds[name] != "strings":
+            is_believed = not self._separator and all(isinstance(value, str) for value in values)
+            self.kinds[name] = column.kind(self.kinds[name] or ("strings" if is_believed else None))
             self._units.setdefault(name, column.unit)
-        if self.kinds[name] == "number":
+        if self.kinds[name] in ("number", "count", "ordinal"):
             self._mark = self._mark or column.evident_mark()
         return column
 
     def value(self, name: str, cell: Any, line: int) -> Value:
-        if self.kinds[name] == "number":
+        kind, self._line = self.kinds[name], line
+        if isinstance(cell, str):
+            cell = trimmed(cell)
+        if name in self._ticked and cell in _MARKED and cell not in self._settings.missing:
+            return (float if kind == "number" else bool)(_MARKED[cell])
+        if kind == "number":
             number = cell
             if isinstance(cell, str):
-                cell = trimmed(cell).removesuffix(self._units.get(name, ""))
+                cell = cell.removesuffix(self._units.get(name, ""))
                 is_settled = self._mark or not ("." in cell or "," in cell)
                 number = parse_number(cell, self._mark or ".") if is_settled else None
-            if type(number) in (int, float) and abs(number) < 1e300:
+            if type(number) in (int, float):
                 return math.nan if number in self._missing else float(number)
-        elif self.kinds[name] in ("words", "text") and name not in self._lone_words:
-            is_plain = isinstance(cell, str) and cell.isascii() and cell == trimmed(cell)
-            if is_plain and cell not in GAPS and cell not in self._settings.missing:
-                return cell  # an identifier is new in each row, and needs no rule
-        self._line = line
-        return self._read(name, cell, self.kinds[name])
+        if kind not in ("words", "strings"):
+            return self._read(name, cell, kind)
+        usual = self._usual[name]
+        if cell in usual and usual[cell] == cell:
+            return cell
+        is_plain = isinstance(cell, str) and cell.isascii() and name not in self._lone_words
+        if not is_plain or cell in GAPS or cell in self._settings.missing:
+            cell = self._read(name, cell, kind)
+        if not isinstance(cell, str) or len(usual) >= MAX_CATEGORIES:
+            return cell
+        if usual.get(cell) != cell and (first := usual.setdefault(slip_key(cell), cell)) != cell:
+            tell_of_slip(name, cell, first, self._settings)
+            return first
+        return usual.setdefault(cell, cell)
 
     def _read_cell(self, name: str, cell: Any, kind: str | None) -> Value:
-        if not self._separator and isinstance(cell, str) and kind is None:
-            self.kinds[name] = "text" if cell else None  # JSON's strings are believed
         cells = [cell]
-        if name in self._lone_words and cell != self._lone_words[name] and not is_gap(cell):
+        if name in self._lone_words and cell != self._lone_words[name] and not is_gap(str(cell)):
             word = self._lone_words.pop(name)
-            if is_number(cell):
+            if is_number(cell) if self._separator else type(cell) in (int, float):
                 cells, self.kinds[name] = [word, cell], None
-        column = self.learn(name, cells, [self._line] * len(cells))
-        if kind is None and self.kinds[name] == "words":
+        column = self._learn(name, cells, [self._line] * len(cells))
+        if kind is None and self.kinds[name] in ("words", "strings"):
             self._lone_words[name] = cell
-        kind = self.kinds[name] or "number"
-        return _plain(column.values(kind, self._mark, self._separator, GAPS)[-1])
+            self._usual[name][slip_key(cell)] = cell
+        if kind is None and cell in TICKS and name not in self._ticked:
+            self._ticked.add(name)
+            cause = "from this tick on, a blank or a dash is read as no."
+            self._settings.notice(cause, self._line, name, code="ticks")
+        values = column.values(self.kinds[name] or "number", self._mark, self._separator, GAPS)
+        return _plain([*values][-1])
 
 
 def _needs_whole_file(source: Source, suffix: str, settings: Settings) -> bool:
     with opened(source) as file:
         start = file.read(4096)
-    whole = looks_like_sequences(start.decode("latin-1"), suffix) or start.startswith(b"PK\3\4")
-    return whole or suffix == ".json" or bool(binary_format(start, suffix, settings))
+    whole = looks_like_sequences(start.decode("latin-1"), suffix) or _WHOLE.match(start)
+    return bool(whole or suffix == ".json" or binary_format(start, suffix, settings))
 
 
 def _rows_of(table: Any) -> Rows:
@@ -153,13 +204,16 @@ def _look_ahead(lines: Iterator[str]) -> tuple[list[str], Iterator[str]]:
 
 def _up_to_first_row(lines: Iterator[str], settings: Settings) -> tuple[list[str], Iterator[str]]:
     """A pipe's second row may never come until its first has been answered."""
-    head: list[str] = []
-    for line in lines:
+    head, n_quotes = list[str](), 0
+    for line in islice(lines, HEAD_LINES):
         head.append(line)
-        if not line.strip() or "".join(head).count('"') % 2:
+        n_quotes += line.count('"')
+        if not line.strip():
             continue
-        if looks_like_json(line, "") or len(head) == HEAD_LINES:
+        if looks_like_json(line, "") and n_quotes == line.count('"'):
             break
+        if n_quotes % 2:
+            continue
         rows = [cells for _, cells in records(head, find_separator(head, settings), settings)]
         if not rows or (len(rows) == 1 and settings.header):
             continue
@@ -187,17 +241,31 @@ def _delimited_table(
 
 
 def _json_table(
-    lines: Iterable[str], settings: Settings
-) -> tuple[dict[str, int], Iterator[Record]]:
-    rows = json_rows(lines, settings)
-    if (first := next(rows, None)) is None:
+    head: list[str], lines: Iterable[str], settings: Settings
+) -> tuple[dict[str, int], Iterator[Record], list[Record]]:
+    """As `_delimited_table`. The keys in the head are the columns."""
+    first: list[tuple[int, dict[str, Any]]] = []
+    try:
+        first.extend(json_rows(head, settings))
+    except InputError:  # it comes again in its turn
+        if not first:
+            raise
+    names = dict.fromkeys(name for _, cells in first for name in cells)
+    if not names:
         raise settings.error("there are no rows.", code="no_rows")
 
-    def in_order() -> Iterator[Record]:
-        for line, cells in chain([first], rows):
-            if not settings.columns and (new := cells.keys() - first[1].keys()):
-                cause = f"the first row has no key {quoted(min(new))}."
+    def in_order(rows: Iterable[tuple[int, dict[str, Any]]]) -> Iterator[Record]:
+        for line, cells in rows:
+            if not settings.columns and (new := cells.keys() - names):
+                which = "rows have" if first[1:] else "row has"
+                cause = [
+                    f"the first {which} no key {quoted(min(new))}. Choose by ",
+                    Option("columns"),
+                    ".",
+                ]
                 raise settings.error(cause, line, code="unknown_column")
-            yield line, ["" if cells.get(name) is None else cells[name] for name in first[1]]
+            values = ("" if cells.get(name) is None else cells[name] for name in names)
+            yield line, [spelled(x) if isinstance(x, list | dict) else x for x in values]
 
-    return {name: j for j, name in enumerate(first[1])}, in_order()
+    places = {name: j for j, name in enumerate(names)}
+    return places, in_order(json_rows(lines, settings)), list(in_order(first))

@@ -11,7 +11,7 @@ from latentia.core.options import bad_option, check_choice, check_whole
 
 Cause = str | list[Any]  # a sentence, or its parts if it names options
 
-TYPES = ("number", "category", "yes/no", "text")
+TYPES = ("number", "category", "yes/no", "text", "ordinal", "count")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _MARKS = {"point": ".", "comma": ","}
 
@@ -43,7 +43,8 @@ class Settings:
     skip_rows: int | None = None
     sheet: str | int | None = None
     encoding: str | None = None
-    expected: Callable[[str], str | None] = lambda name: None  # a column's type, if none is stated
+    expected: Callable[[str], str | None] | None = None  # a fitted model's type for a column
+    for_documents: bool = False  # cells are then sentences, words or lists of them
     told: set[tuple[str, str | None]] = field(default_factory=set)  # each notice is given once
 
     def __post_init__(self) -> None:
@@ -124,15 +125,20 @@ class Settings:
         kept = [name for name in self._find(self.columns, names) or names if name not in left_out]
         if not kept:
             raise self.error("no columns are left.", code="no_columns")
-        return {name: types.get(name) or self.expected(name) for name in kept}, label
+        expected = self.expected or (lambda name: None)
+        return {name: types.get(name) or expected(name) for name in kept}, label
 
     def _find(self, wanted: Iterable[str], names: Sequence[str]) -> list[str]:
         """ "a,b" means two columns, unless one has that name."""
         known, found = set(names), []
         for text in wanted:
             found += [text] if text in known else [part.strip() for part in text.split(",")]
-        for name in found:
-            if name not in known:
+        for i, name in enumerate(found):
+            if name in known:
+                continue
+            if len(alike := [n for n in names if n.casefold() == name.casefold()]) == 1:
+                found[i] = alike[0]
+            else:
                 close = difflib.get_close_matches(name, names, n=1)
                 hint = f"Did you mean {quoted(close[0])}?" if close else f"It has {some_of(names)}."
                 raise self.error(

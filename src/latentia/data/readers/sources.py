@@ -29,6 +29,7 @@ _DECOMPRESSORS: dict[bytes, Any] = {
     **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
 }
 _ENCODINGS = ["utf-8", "windows-1252"]  # in order: statistical detection garbles small files
+_FENCE = re.compile(r"\A```\w*(?=\s)|^```\s*\Z", re.MULTILINE)  # round text copied from Markdown
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # its failures are our errors
 
 
@@ -66,12 +67,13 @@ def opened(source: Source) -> Iterator[Any]:
 
 
 def read_bytes(source: Source) -> bytes:
-    whole = io.BytesIO()
+    pieces: list[bytes] = []
     with opened(source) as file:
         size = 0 if source == "-" else Path(source).expanduser().stat().st_size
-        while max(size, whole.tell()) <= MAX_BYTES:
-            if not whole.write(file.read(2**24)):
-                return whole.getvalue()
+        while max(size, sum(map(len, pieces))) <= MAX_BYTES:
+            if not (piece := file.read(max(size, 2**20))):
+                return b"".join(pieces)
+            pieces.append(piece)
     raise Settings(name=source_name(source)).error(
         f"it holds more than {MAX_BYTES / 2**30:g} GB, the most that is read at once. "
         "Take a sample of its rows, or use `latentia stream`.",
@@ -109,7 +111,9 @@ def decode(data: bytes, settings: Settings, first_line: int = 1) -> str:
             raise refusal(cause, 0, "utf-16-le", "not_text")
         line = text.count("\n", 0, text.index("\0")) + first_line
         raise settings.error("text cannot hold a zero byte (NUL).", line, code="not_text")
-    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return _FENCE.sub("", text) if text.startswith("```") else text
 
 
 def arriving_lines(file: Any, settings: Settings) -> Iterator[str]:
@@ -125,7 +129,7 @@ def arriving_lines(file: Any, settings: Settings) -> Iterator[str]:
                 raise settings.error(cause, number, code="too_large")
             if not known and (not line.isascii() or "\0" in line or "\x1a" in line):
                 line = decode(line.encode("latin-1"), settings, number)
-            yield line.removeprefix("\ufeff")
+            yield _FENCE.sub("", line) if line.startswith("```") else line.removeprefix("\ufeff")
     except UnicodeError:
         cause = f"the text after line {number - 1} is not in {known}."
         raise settings.error(cause, code="wrong_encoding") from None

@@ -19,6 +19,8 @@ import pandas as pd
 from latentia.core.messages import InputError
 from latentia.data import tables
 from latentia.data.column_kinds import CATEGORY
+from latentia.data.readers.arrays import parquet_dataset, parquet_files
+from latentia.data.readers.settings import Settings
 from latentia.inference.dask_chains import connect, publish, submit
 from latentia.likelihoods import auto
 from latentia.likelihoods.layout import Layout
@@ -35,12 +37,9 @@ def is_distributed(X: Any) -> bool:
     return hasattr(X, "__dask_graph__") or isinstance(X, str | os.PathLike)
 
 
-def _read_parquet(path: str) -> pd.DataFrame:
-    try:
-        return pd.read_parquet(path)
-    except (OSError, ValueError) as error:
-        text = f"{path} cannot be read as Parquet: {error}"
-        raise InputError(text, code="unreadable", file=path) from None
+def _read_parquet(part: Any, schema: Any) -> pd.DataFrame:
+    with Settings(name=part.path).parsing("Parquet"):
+        return part.to_table(schema=schema).to_pandas()
 
 
 def _sample(frame: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
@@ -95,14 +94,15 @@ class Partitions:
         if isinstance(scheduler, str) or (scheduler is None and not _is_current(client)):
             weakref.finalize(self, client.close)
         if isinstance(X, str | os.PathLike):
-            names = [str(path) for path in sorted(Path(X).resolve().rglob("*.parquet"))]
-            if not names:
+            if not (names := parquet_files(folder := Path(X).expanduser().resolve())):
                 raise InputError(
                     f"{X} is not a folder of .parquet files. Read other files with latentia.read.",
                     code="not_a_folder",
                     file=str(X),
                 )
-            frames = [submit(client, _read_parquet, name) for name in names]
+            dataset = parquet_dataset(folder, Settings(name=str(X)))
+            parts = dataset.get_fragments()
+            frames = [submit(client, _read_parquet, part, dataset.schema) for part in parts]
         else:
             if len(X.shape) != 2:
                 raise InputError(

@@ -1,0 +1,88 @@
+"""A table written in each format reads back the same."""
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+import xlwt
+from pandas.testing import assert_frame_equal
+
+from latentia import read
+from latentia.data.readers.rows import read_rows
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+WORDS = ["Bø", "a, b", 'say "so"', "x;y", "two\nlines", "犬", "tab\there", "p|q", "None of it"]
+
+
+def random_table(rng, n_rows):
+    def gapped(values):
+        return pd.Series(values).mask((rng.random(n_rows) < 0.2) & (np.arange(n_rows) > 1))
+
+    makers = [
+        lambda: rng.integers(-999, 10**6, n_rows),
+        lambda: gapped(rng.normal(size=n_rows) * 10.0 ** rng.integers(-6, 7)),
+        lambda: gapped(np.r_[0.25, rng.normal(50, 20, n_rows - 1).round(3)]),
+        lambda: gapped(rng.choice(WORDS, n_rows)),
+        lambda: rng.random(n_rows) < 0.5,
+    ]
+    chosen = [0, *rng.integers(len(makers), size=rng.integers(1, 7))]
+    return pd.DataFrame({f"v{j}": makers[k]() for j, k in enumerate(rng.permutation(chosen))})
+
+
+def to_xls(frame, path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Data")
+    for i, row in enumerate([list(frame), *frame.astype(object).to_numpy()]):
+        for j, cell in enumerate(row):
+            sheet.write(i, j, None if pd.isna(cell) else cell)
+    book.save(path)
+
+
+def to_survey(write):
+    def save(frame, path):
+        flags = list(frame.select_dtypes(bool))
+        labels = {name: {0: "No", 1: "Yes"} for name in flags}
+        coded = frame.astype(dict.fromkeys(flags, int))
+        coded = coded.fillna({name: "" for name in coded if coded[name].dtype.kind == "O"})
+        write(coded, str(path), variable_value_labels=labels)
+
+    return save
+
+
+def to_csv(**options):
+    return lambda frame, path: frame.to_csv(path, index=False, **options)
+
+
+def to_json(orient, **options):
+    return lambda frame, path: frame.to_json(path, orient=orient, double_precision=15, **options)
+
+
+WRITERS = {
+    "csv": to_csv(),
+    "quoted.csv.gz": to_csv(quoting=1, lineterminator="\r\n", na_rep="NA"),
+    "german.csv": to_csv(sep=";", decimal=",", encoding="utf-8-sig"),
+    "tsv": to_csv(sep="\t", encoding="utf-16"),
+    "xlsx": lambda frame, path: frame.to_excel(path, index=False),
+    "ods": lambda frame, path: frame.replace("\t", " ", regex=True).to_excel(path, index=False),
+    "xls": to_xls,
+    "sav": to_survey(pyreadstat.write_sav),
+    "dta": to_survey(pyreadstat.write_dta),
+    "parquet": pd.DataFrame.to_parquet,
+    "jsonl": to_json("records", lines=True),
+    **{f"{way}.json": to_json(way) for way in ("records", "columns", "index", "split", "table")},
+}
+
+
+@pytest.mark.parametrize("form", WRITERS)
+@pytest.mark.parametrize("seed", range(6))
+def test_a_table_reads_back_the_same(tmp_path, form, seed):
+    rng = np.random.default_rng(seed)
+    frame = random_table(rng, 2000 if seed == 0 and "sv" in form else rng.integers(3, 30))
+    WRITERS[form](frame, path := tmp_path / f"t.{form}")
+    expected = frame.replace("\t", " ", regex=True) if form == "ods" else frame
+    same = {"check_index_type": False, "check_dtype": False, "rtol": 1e-13, "atol": 1e-14}
+    found = read(path)
+    assert_frame_equal(found, expected, **same)
+    assert [t.kind for t in found.dtypes] == [t.kind for t in expected.dtypes]
+    assert_frame_equal(pd.DataFrame([row for _, row in read_rows(path)]), expected, **same)
