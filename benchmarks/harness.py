@@ -55,9 +55,8 @@ def race(
     note: str = "",
 ) -> Result:
     """Times side by side, where ours should be `factor` times shorter."""
-    result = Result(
-        work, measure, unit, [*ours], f"{factor:g} times faster", None, peer, [*theirs], note
-    )
+    target = f"{factor:g} times faster" if factor >= 1 else f"at most {1 / factor:g} times slower"
+    result = Result(work, measure, unit, [*ours], target, None, peer, [*theirs], note)
     result.met = bool((result.speed_up or 0) >= factor)
     return result
 

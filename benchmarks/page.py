@@ -28,8 +28,6 @@ cache. Times are wall times. A figure is the median over seeds, with the range i
 is the ratio of a job at ten times its usual size to the job at that size.
 
 Measured on {machines}.
-
-![Speed-ups over peers](figures/speed-ups.png)
 """
 HEADER = "| Work | Measure | Latentia | Peer | Speed-up | Target |\n|---|---|---|---|---|---|"
 
@@ -85,9 +83,8 @@ def _plot(results: list[Result]) -> None:
 
 
 def write_page() -> None:
-    areas = [
-        json.loads(path.read_text(encoding="utf-8")) for path in sorted(RESULTS.glob("*.json"))
-    ]
+    paths = sorted(RESULTS.glob("*.json"), key=lambda path: (path.stem != "defaults", path))
+    areas = [json.loads(path.read_text(encoding="utf-8")) for path in paths]
     machines = "; and on ".join(sorted({area["machine"] for area in areas}))
     sections, everything = [INTRODUCTION.format(machines=machines)], []
     for area in areas:
@@ -96,5 +93,6 @@ def write_page() -> None:
         lines = "\n".join([HEADER, *map(table_line, results)])
         compiling = f"Compiling, once for each installation: {area['compile_seconds']:.0f} s."
         sections.append(f"## {area['title']}\n\n{area['method']}\n\n{lines}\n\n{compiling}\n")
+    sections.append("## All races\n\n![Speed-ups over peers](figures/speed-ups.png)\n")
     (DOCS / "performance.md").write_text("\n".join(sections), encoding="utf-8")
     _plot(everything)
