@@ -30,17 +30,20 @@ def pair_probes(matrices: Sequence[NDArray[np.bool_]]) -> NDArray[np.float64]:
     return probes
 
 
-def overlaps(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """The Jaccard overlap of each column of `first` with each column of `second`."""
+def overlaps(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.float64]:
+    """The Jaccard overlap of each column of `first` with each column of `second`.
+
+    For columns of weights it is Tanimoto's, a.b/(a.a + b.b - a.b).
+    """
     counting: Any = np.float32 if len(first) < 2**24 else np.float64
     a, b = np.asarray(first, dtype=counting), np.asarray(second, dtype=counting)
     both = (a.T @ b).astype(np.float64)
-    either = a.sum(axis=0)[:, None] + b.sum(axis=0) - both
-    return both / np.maximum(either, 1)
+    either = (a * a).sum(axis=0)[:, None] + (b * b).sum(axis=0) - both
+    return both / np.maximum(either, 1e-30)
 
 
 def match_columns(
-    reference: NDArray[np.bool_], Z: NDArray[np.bool_], min_overlap: float = SAME_FEATURE
+    reference: NDArray[Any], Z: NDArray[Any], min_overlap: float = SAME_FEATURE
 ) -> NDArray[np.int64]:
     """For each column of `reference`, its own column of Z, or -1 if none overlaps enough."""
     overlap = overlaps(reference, Z)
@@ -59,8 +62,8 @@ class Recurrence(NamedTuple):
 
 
 def recurrence(
-    reference: NDArray[np.bool_],
-    matrices: Sequence[NDArray[np.bool_]],
+    reference: NDArray[Any],
+    matrices: Sequence[NDArray[Any]],
     weights: NDArray[np.float64] | None = None,
     min_overlap: float = SAME_FEATURE,
 ) -> Recurrence:
