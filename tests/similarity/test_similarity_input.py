@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 from latentia import InputError
 from latentia.data.readers.similarities import read_similarities
@@ -31,6 +32,10 @@ FORMS = {
     "frame": FRAME,
     "columns in another order": FRAME[[*"dcab"]],
     "labels in a column": FRAME.reset_index(),
+    "labels in the last column": FRAME.assign(item=NAMES).reset_index(drop=True),
+    "columns in capitals": FRAME.rename(columns=str.upper),
+    "participants in capitals": [FRAME, FRAME.rename(index=str.upper, columns=str.upper)],
+    "pairs in mixed case": [*PAIRS[:3], *[(a.upper(), b, value) for a, b, value in PAIRS[3:]]],
     "no row labels": FRAME.reset_index(drop=True),
     "lower, with NaN": np.where(np.tri(4), S, np.nan),
     "upper, with zeros": np.triu(S),
@@ -69,6 +74,13 @@ FILES = {
     "lower, bare": "1\n.8 1\n.5 .4 1\n.1 .2 .3 1\n",
     "lower, bare, no diagonal": ".8\n.5,.4\n.1,.2,.3\n",
     "upper, pushed left": "a,1,.8,.5,.1\nb,1,.4,.2\nc,1,.3\nd,1\n",
+    "header in capitals": FRAME.rename(columns=str.upper).to_csv(index_label="item"),
+    "lower, in capitals": ",A,B,C,D\na,1\nb,.8,1\nc,.5,.4,1\nd,.1,.2,.3,1\n",
+    "labels last": FRAME.assign(item=NAMES).to_csv(index=False),
+    "labels last, no header": FRAME.assign(item=NAMES).to_csv(index=False, header=False),
+    "with remarks": FRAME.assign(note=["fine", "", "check", ""]).to_csv(),
+    "with units": FRAME.to_csv().replace("d\n", "d\n,%,%,%,%\n", 1),
+    "with dashes for units": FRAME.to_csv().replace("d\n", "d\n,-,-,-,-\n", 1),
     "with totals": pd.concat([FRAME, FRAME.sum().to_frame("Total").T]).to_csv(),
     "pairs": "first,second,similarity\n" + LISTED,
     "pairs, no header": LISTED,
@@ -113,6 +125,23 @@ def test_a_folder_holds_one_participant_in_each_file(tmp_path):
 def test_drop_removes_items_and_other_columns(tmp_path):
     found = from_text(tmp_path, FRAME.assign(note="fine").to_csv(), drop=["note,b"])
     assert found.names == [*"acd"] and found.values[0, 1] == 0.5
+
+
+def test_items_that_differ_only_in_case_stay_apart():
+    names = dict(zip(NAMES, "aAbB", strict=True))
+    matrix = FRAME.rename(index=names, columns=names).iloc[:, ::-1]
+    for form in (matrix, [(names[a], names[b], value) for a, b, value in PAIRS]):
+        found = parse(form)[0]
+        assert found.names == [*"aAbB"]
+        np.testing.assert_allclose(found.values, EXPECTED)
+
+
+@pytest.mark.parametrize("participants", [False, True])
+def test_pairs_absent_from_a_sparse_matrix_of_distances_are_missing(participants):
+    distances = sparse.coo_array(([0.0, 2, 3, 5], ([0, 0, 1, 2], [1, 2, 2, 3])), (4, 4)).tocsr()
+    found, notices = parse([distances] * 2 if participants else distances, dissimilar=True)
+    np.testing.assert_array_equal(found.values[np.triu_indices(4, 1)], [5, 3, np.nan, 2, np.nan, 0])
+    assert "taken as missing" in notices
 
 
 def test_an_asymmetric_matrix_is_averaged_with_a_notice():

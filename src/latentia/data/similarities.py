@@ -1,6 +1,7 @@
 """Turn similarities, in the forms that people keep them, into one symmetric matrix."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from latentia.core.memory import require_memory
-from latentia.core.messages import InputError, Message, Option
+from latentia.core.messages import InputError, Message, Option, list_names
 from latentia.data import tables
 
 Notify = Callable[[Message], None]
@@ -26,6 +27,18 @@ class Similarities(NamedTuple):
 def label_text(value: Any) -> str:
     whole = isinstance(value, float) and value.is_integer()
     return str(int(value) if whole else value).strip()
+
+
+def respelled(labels: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Labels that are not known take the spelling of the one absent label that differs in case."""
+    absent = Counter(name.casefold() for name in {*known} - {*labels})
+    spelling = {name.casefold(): name for name in {*known} - {*labels}}
+    return [
+        spelling[label.casefold()]
+        if absent[label.casefold()] == 1 and label not in known
+        else label
+        for label in labels
+    ]
 
 
 def _is_text(column: pd.Series) -> bool:
@@ -51,7 +64,21 @@ def pair_columns(frame: pd.DataFrame) -> int | None:
     return max(likeness, key=likeness.__getitem__, default=None)
 
 
-def _from_pairs(frame: pd.DataFrame, first: int) -> tuple[list[str], NDArray[np.float64]]:
+def _in_one_case(pairs: pd.DataFrame, notify: Notify) -> NDArray[np.object_]:
+    """Spellings that differ only in case are one item, unless the list ever compares two such."""
+    spelled, folded = pairs.to_numpy(), pairs.map(str.casefold).to_numpy()
+    if ((folded[:, 0] == folded[:, 1]) & (spelled[:, 0] != spelled[:, 1])).any():
+        return spelled.ravel()
+    first = pd.Series(spelled.ravel()).groupby(folded.ravel()).transform("first").to_numpy()
+    if changed := sorted({*spelled.ravel()} - {*first}):
+        text = f"Labels that differ only in case were read as one item: {list_names(changed)}."
+        notify(Message(text, code="label_case"))
+    return first
+
+
+def _from_pairs(
+    frame: pd.DataFrame, first: int, notify: Notify
+) -> tuple[list[str], NDArray[np.float64]]:
     """Rows of item, item and value; a fourth column, or a repeat of a pair, marks a participant."""
     items = frame.iloc[:, first : first + 2]
     others = [*range(first), *range(first + 2, frame.shape[1])]
@@ -60,7 +87,7 @@ def _from_pairs(frame: pd.DataFrame, first: int) -> tuple[list[str], NDArray[np.
     if len(others) == 2 and _is_text(frame.iloc[:, others[1]]):
         others.reverse()
     values = tables.numbers(frame, others[-1:])[:, 0]
-    codes, names = pd.factorize(items.map(label_text).to_numpy().ravel())
+    codes, names = pd.factorize(_in_one_case(items.map(label_text), notify))
     cells = pd.DataFrame({"i": codes[::2], "j": codes[1::2], "value": values})
     if len(others) == 2:
         cells["who"] = pd.factorize(frame.iloc[:, others[0]], use_na_sentinel=False)[0]
@@ -111,7 +138,12 @@ def _as_frame(X: Any) -> pd.DataFrame:
 def _from_matrix(frame: pd.DataFrame) -> tuple[list[str], NDArray[np.float64]]:
     numbered = frame.index.equals(pd.RangeIndex(len(frame)))
     if numbered and frame.shape[1] > 1:
-        lead, rest = frame.iloc[:, 0], frame.iloc[:, 1:]
+        last = _is_text(frame.iloc[:, -1]) and not _is_text(frame.iloc[:, 0])
+        lead, rest = (
+            (frame.iloc[:, -1], frame.iloc[:, :-1])
+            if last
+            else (frame.iloc[:, 0], frame.iloc[:, 1:])
+        )
         repeats_header = [*map(label_text, lead)] == [*map(label_text, rest.columns)]
         if _is_text(lead) or (repeats_header and isinstance(frame.columns[0], str)):
             frame, numbered = rest.set_axis(lead), False
@@ -125,6 +157,7 @@ def _from_matrix(frame: pd.DataFrame) -> tuple[list[str], NDArray[np.float64]]:
         rows = columns
     elif isinstance(frame.columns, pd.RangeIndex) and sorted(rows) != sorted(columns):
         columns = rows
+    columns = respelled(columns, rows)
     for labels, side in ((rows, "rows"), (columns, "columns")):
         if (twice := pd.Index(labels).duplicated()).any():
             raise _malformed(f"Two {side} are labelled {labels[twice.argmax()]!r}.")
@@ -148,14 +181,12 @@ def _from_matrix(frame: pd.DataFrame) -> tuple[list[str], NDArray[np.float64]]:
 
 def _stacked(X: Any, notify: Notify) -> tuple[list[str], NDArray[np.float64]]:
     """The items, and (participants, items, items)."""
-    if isinstance(X, Mapping):
-        X = list(X.values())
     listed = isinstance(X, list | tuple) and len(X) > 0 and all(_is_matrix(part) for part in X)
     if not listed and getattr(X, "ndim", 2) != 3:
         frame = _as_frame(X)
         may_list_pairs = frame.shape[1] in PAIR_WIDTHS and not isinstance(X, np.ndarray)
         if may_list_pairs and (first := pair_columns(frame)) is not None:
-            names, stack = _from_pairs(frame, first)
+            names, stack = _from_pairs(frame, first, notify)
             notify(Message(f"Read as a list of pairs among {len(names):,} items.", code="pairs"))
             return names, stack
         names, matrix = _from_matrix(frame)
@@ -169,6 +200,7 @@ def _stacked(X: Any, notify: Notify) -> tuple[list[str], NDArray[np.float64]]:
             raise InputError(f"Matrix {who + 1}: ", error.message, code=error.code) from None
         if who == 0:
             names, stack = labels, _empty_stack(len(X), len(labels))
+        labels = respelled(labels, names)
         if odd := sorted({*labels} ^ {*names}):
             raise _malformed(f"Matrices 1 and {who + 1} differ: only one has the item {odd[0]!r}.")
         order = pd.Index(labels).get_indexer(names)
@@ -204,7 +236,23 @@ def _symmetrised(stack: NDArray[np.float64], notify: Notify) -> NDArray[np.float
     return _mean(np.stack([stack, mirrored]))
 
 
+def _with_gaps(X: Any) -> Any:
+    """A sparse matrix with NaN for the pairs that it does not store."""
+    if not sparse.issparse(X) or X.ndim != 2:
+        return X
+    values, stored = _as_frame(X).to_numpy(), sparse.coo_array(X)
+    is_stored = np.zeros(X.shape, dtype=np.bool_)
+    is_stored[stored.row, stored.col] = True
+    return np.where(is_stored, values, np.nan)
+
+
 def as_similarities(X: Any, dissimilar: bool, notify: Notify) -> Similarities:
+    X = list(X.values()) if isinstance(X, Mapping) and not sparse.issparse(X) else X
+    is_list = isinstance(X, list | tuple)
+    if dissimilar and any(map(sparse.issparse, X if is_list else [X])):
+        X = [*map(_with_gaps, X)] if is_list else _with_gaps(X)
+        text = "Pairs that the sparse matrix of distances does not store were taken as missing."
+        notify(Message(text, code="absent_pairs"))
     names, stack = _stacked(X, notify)
     if len(names) < 3:
         raise _malformed(f"Features need at least 3 items, and there are {len(names)}.")
@@ -242,7 +290,8 @@ def locate_pairs(X: Any, names: list[str]) -> tuple[pd.DataFrame, NDArray[np.int
     advice = "The first two columns must name the two items of each pair."
     if pairs.shape[1] < 2:
         raise _malformed(advice)
-    places = pd.Index(names).get_indexer(pairs.to_numpy().ravel()).reshape(-1, 2)
+    spelled = {label: respelled([label], names)[0] for label in {*pairs.to_numpy().ravel()}}
+    places = pd.Index(names).get_indexer(pairs.map(spelled.get).to_numpy().ravel()).reshape(-1, 2)
     for row, j in np.argwhere(places < 0)[:1].tolist():
         cause = f"names {pairs.iloc[row, j]!r}, which is not one of the model's items. {advice}"
         raise tables.cell_error(pairs, row, j, cause, "unknown_item")

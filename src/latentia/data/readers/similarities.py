@@ -19,7 +19,7 @@ from latentia.data.readers.reader import read_with, text_records
 from latentia.data.readers.settings import Settings, quoted
 from latentia.data.readers.sources import Source, source_name
 from latentia.data.readers.table import table_from
-from latentia.data.similarities import PAIR_WIDTHS, padded, pair_columns, triangle_side
+from latentia.data.similarities import PAIR_WIDTHS, padded, pair_columns, respelled, triangle_side
 
 _DECIMAL_COMMA = re.compile(r"[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?")
 _MARGINS = {"total", "totals", "sum", "mean", "average"}
@@ -53,7 +53,8 @@ def read_similarities(source: Source, **options: Any) -> Any:
         settings.decimal = "," if commas else "."
     if rows and _lists_pairs(rows, settings):
         return _pairs(rows, settings)
-    matrices = [_matrix(header, body, settings) for header, body in _blocks(rows, settings)]
+    blocks = [_labels_first(*block, settings) for block in _blocks(rows, settings)]
+    matrices = [_matrix(header, body, settings) for header, body in blocks]
     if not matrices:
         raise settings.error("there are no rows of numbers.", code="no_rows")
     return matrices if len(matrices) > 1 else matrices[0]
@@ -118,6 +119,15 @@ def _is_header(rows: list[_Row], at: int, settings: Settings) -> bool:
     return all(row.cells[0].isdigit() for row in below[: len(names) - 1])
 
 
+def _holds_units(rows: list[_Row], header: list[str], settings: Settings) -> bool:
+    """Whether the first row, between a header and a labelled row, is neither and has no values."""
+    cells, numbers = rows[0].cells, [_number(cell, settings) for cell in rows[0].cells]
+    is_item = cells[0] != "" and respelled(cells[:1], header)[0] in header
+    has_values = any(x is not None and not math.isnan(x) for x in numbers)
+    above_label = _are_words(rows[-1].cells[:1], settings)
+    return above_label and len({*cells}) < len(cells) and not (is_item or has_values)
+
+
 def _blocks(rows: list[_Row], settings: Settings) -> list[tuple[list[str] | None, list[_Row]]]:
     """Each matrix's header and rows. Titles, blank lines or a first column tell them apart."""
     if len(rows) > 4 and all(_are_words(_column(rows[i::2], 1), settings) for i in (1, 2)):
@@ -135,7 +145,9 @@ def _blocks(rows: list[_Row], settings: Settings) -> list[tuple[list[str] | None
             if row.cells[0] not in (header or []) and (header or not tip):
                 blocks.append((header, []))  # a title
                 continue
-        if len(row.cells) > 1 and _is_header(rows, at, settings):
+        if header and not blocks[-1][1] and _holds_units(rows[at : at + 2], header, settings):
+            settings.notice("this row has no numbers, and was left out.", row.line, code="units")
+        elif len(row.cells) > 1 and _is_header(rows, at, settings):
             blocks.append((row.cells, []))
         else:
             blocks[-1][1].append(row)
@@ -173,10 +185,24 @@ def _has_diagonal(rows: list[list[float]], end: int) -> bool:
     return len({row[end] for row in rows}) == 1 or all(row[end] == max(row) for row in rows)
 
 
+def _labels_first(
+    header: list[str] | None, body: list[_Row], settings: Settings
+) -> tuple[list[str] | None, list[_Row]]:
+    """Move a last column of labels to the front, and spell the header as the labels are."""
+    width = max(len(row.cells) for row in body)
+    last = _column(body, width - 1)
+    if all(last) and _are_words(last, settings) and not _are_words(_column(body, 0), settings):
+        names = header and header[: width - 1]
+        if names is None or {*respelled(names, last)} == {*last}:
+            header = names and ["", *names]
+            body = [_trimmed(r.line, [r.cells[-1], *r.cells[:-1]]) for r in body]
+    return header and respelled(header, _column(body, 0)), body
+
+
 def _without_margins(
     header: list[str], body: list[_Row], settings: Settings
 ) -> tuple[list[str], list[_Row]]:
-    """Leave out totals, and dropped rows or columns that are not items, such as one of notes."""
+    """Leave out totals, columns of remarks, and dropped rows or columns that are not items."""
     labels = _column(body, 0)
     dropped = {part.strip() for text in settings.drop for part in (text, *text.split(","))}
     extra = dropped & ({*header} ^ {*labels})
@@ -186,6 +212,10 @@ def _without_margins(
             cause = f"{quoted(last)} was left out, as a margin and not an item."
             settings.notice(cause, code="margin")
             extra.add(last)
+    for j, name in enumerate(header):
+        if name not in {*labels, *extra} and _are_words(_column(body, j + 1), settings):
+            settings.notice(f"{quoted(name)} was left out, as it holds words.", code="remarks")
+            extra.add(name)
     gone = {j + 1 for j, name in enumerate(header) if name in extra}
     rows = [
         _trimmed(row.line, [c for j, c in enumerate(row.cells) if j not in gone])._replace(
