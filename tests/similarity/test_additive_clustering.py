@@ -10,12 +10,14 @@ from hypothesis import strategies as st
 from scipy.optimize import nnls
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.estimator_checks import check_estimator
 
 import latentia
 from latentia import AdditiveClustering, InputError
 from latentia.cli.main import main
 from latentia.datasets import load_numbers, make_similarities
 from latentia.inference.sampler import Draw
+from latentia.models.features.similarity import heldout
 from latentia.models.features.similarity.summaries import least_squares, tabulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -44,6 +46,7 @@ def test_finds_the_planted_features_and_weights(planted):
     best = model.summary().query("best")
     assert (best["probability"] > 0.9).all()
     assert best["weight"].tolist() == pytest.approx(model.weights_, abs=0.02)
+    assert best["stability"].tolist() == model.stability_.tolist() == [1] * 4
     assert 0.85 < model.held_out_r2_ < model.best_r2_ < 1
     assert model.sigma_ == pytest.approx(S[np.triu_indices(16, 1)].std() / 3)
     assert f"sigma = {model.sigma_:.3g}" in model.notices_[-1]
@@ -80,6 +83,34 @@ def test_noise_is_fitted_but_not_predicted_and_the_output_says_so(tmp_path, rng,
     assert capsys.readouterr().out.startswith("Nothing was found")
     result = json.loads((tmp_path / "out/result.json").read_text())
     assert result["r2"] > 0.7 and result["held_out_r2"] < 0.05 and not result["found"]
+
+
+@pytest.mark.parametrize("grace", [0.0, 60.0])
+def test_a_run_that_is_cut_at_once_gives_the_answer_so_far(tmp_path, capsys, monkeypatch, grace):
+    monkeypatch.setattr(heldout, "GRACE_SECONDS", grace)
+    monkeypatch.setattr(heldout, "MIN_SWEEPS", 4 if grace else 200)
+    S = make_similarities(72, 4, random_state=0)[0]
+    np.savetxt(tmp_path / "s.csv", S, delimiter=",")
+    command = ["similarity", str(tmp_path / "s.csv"), "--max-time", "1e-9", "--jobs", "1", "--json"]
+    assert main([*command, "--out", str(tmp_path / "out")]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["found"] is None) == (result["held_out_r2"] is None)
+    assert not grace or result["found"] is not None
+    assert latentia.load(tmp_path / "out/model.npz").fitted_.shape == (72, 72)
+
+
+def test_a_cross_validation_that_is_cut_never_says_that_nothing_was_found():
+    S = np.where(np.eye(20), np.nan, make_similarities(20, 3, random_state=0)[0])
+    some = np.where(np.add.outer(range(20), range(20)) % 2, 1.0, np.nan)
+    assert heldout.judge_held_out(S, -S)[1] is False
+    assert heldout.judge_held_out(S, -S * some)[1] is None
+    assert heldout.judge_held_out(S, S * np.nan)[1] is None
+    assert heldout.judge_held_out(S, S * some) == (pytest.approx(1, abs=0.3), True)
+
+
+def test_passes_the_checks_of_scikit_learn():
+    excused = {"check_fit2d_1sample": "the message speaks of items, not of samples"}
+    check_estimator(quick(3, n_chains=1, n_jobs=1), expected_failed_checks=excused, on_skip=None)
 
 
 def test_copies_are_merged_and_a_feature_of_everyone_joins_the_constant():

@@ -14,7 +14,7 @@ class SimilarityResult(Result):
     observed: NDArray[np.float64] | None  # (items, items); None if saved without data
     fitted: NDArray[np.float64]  # (items, items): the posterior mean
     held_out: NDArray[np.float64]  # (items, items): from chains that never saw the pair
-    found: bool  # whether held-out pairs are predicted better than by the mean
+    found: bool | None  # whether held-out pairs are predicted well; None if there was no time
     sigma: float
     constant: float
     r2: float

@@ -44,7 +44,7 @@ class SimilarityAnswer(Answer[SimilarityResult]):
 
     def headline(self) -> str:
         result, items = self.result, counted(self.shape()[0], "item")
-        if not self.result.found:
+        if result.found is False:
             return (
                 f"Nothing was found: no features of these {items} predict held-out pairs "
                 f"better than the mean does (r² {result.held_out_r2:z.2f})."
@@ -60,16 +60,14 @@ class SimilarityAnswer(Answer[SimilarityResult]):
         result = self.result
         fit = (
             f"With sigma {result.sigma:.3g}, r² is {result.r2:z.3f} for the posterior mean, "
-            f"{result.best_r2:z.3f} for the best set and {result.held_out_r2:z.3f} on held-out "
-            "pairs."
+            f"{result.best_r2:z.3f} for the best set and "
+            f"{'not known' if result.found is None else format(result.held_out_r2, 'z.3f')} on "
+            "held-out pairs."
         )
-        if not self.result.found:
+        if result.found is False:
             return [fit, "The first two figures are then no more than a fit to noise."]
-        remarks = [
-            fit
-            + f" The best set's constant is {result.constant:z.3g}."
-            * bool(result.options["constant"])
-        ]
+        constant = f" The best set's constant is {result.constant:z.3g}."
+        remarks = [fit + constant * bool(result.options["constant"])]
         if unseen := self.count() - int(self._leading["best"].sum()):
             remarks.append(f"The best set has {unseen} more, which features.csv lists with --out.")
         return remarks
@@ -80,10 +78,10 @@ class SimilarityAnswer(Answer[SimilarityResult]):
         return details | {"features": self.result.summary}
 
     def terminal(self) -> pd.DataFrame:
-        shown = self._leading if self.result.found else self._leading.head(0)
+        shown = self._leading.head(0) if self.result.found is False else self._leading
         members = [list_names(names, MAX_NAMED_ITEMS) for names in shown["members"]]
-        columns = ["probability", "weight", "best", "members"]
-        return shown.assign(members=members)[columns].reset_index(drop=True)
+        columns = ["probability", "weight", "best", "stability", "members"]
+        return shown.assign(members=members)[columns]
 
     @cached_property
     def _pairs(self) -> pd.DataFrame:
@@ -126,14 +124,15 @@ class SimilarityAnswer(Answer[SimilarityResult]):
         ax.set_ylabel("weight")
 
     def _draw_fit(self, ax: "Axes") -> None:
-        pairs = self._pairs.dropna()
+        pairs = self._pairs.dropna(subset="observed")
         pairs = pairs.sample(min(len(pairs), MAX_POINTS), random_state=0)
         centre, size = pairs["observed"].mean(), 18 if len(pairs) < 300 else 6
         ax.axline((centre, centre), slope=1, color=FAINT, zorder=0)
-        for column, label, colour in (
+        clouds = [
             ("held_out", f"held out, r² {self.result.held_out_r2:z.2f}", PALETTE[1]),
             ("fitted", f"posterior mean, r² {self.result.r2:z.2f}", ACCENT),
-        ):
+        ]
+        for column, label, colour in clouds[self.result.found is None :]:
             style: dict[str, Any] = {"s": size, "color": colour, "alpha": 0.75, "linewidths": 0}
             ax.scatter(pairs["observed"], pairs[column], label=label, **style)
         ax.set(xlabel="observed similarity", ylabel="fitted similarity")

@@ -1,11 +1,13 @@
 """Explain similarities by an unknown number of shared, weighted features."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
+from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from latentia.core.memory import require_memory
@@ -14,7 +16,8 @@ from latentia.core.options import bad_option, check_positive
 from latentia.data.schema import Schema
 from latentia.data.similarities import as_similarities
 from latentia.inference.sampler import Draw
-from latentia.models.features.similarity.heldout import beats_the_mean, held_out_predictions
+from latentia.inference.summaries import best_overlaps, spaced
+from latentia.models.features.similarity.heldout import held_out_predictions, judge_held_out
 from latentia.models.features.similarity.sampler import AdditiveSampler
 from latentia.models.features.similarity.summaries import (
     fit_of,
@@ -66,7 +69,9 @@ class AdditiveClustering(SampledModel):
     item_names_ : the labels of its rows and columns.
     sigma_ : the sigma used; its posterior mean if it was learned.
     r2_, best_r2_ : the variance accounted for by `fitted_`, and by the best set.
-    held_out_r2_ : the same for pairs that were left out, by cross-validation.
+    held_out_r2_ : the same for pairs that were left out, by cross-validation; NaN if a time
+        limit or Ctrl-C cut that short.
+    stability_ : (features,), from 0 to 1, how well each chain's own best set has each feature.
     posterior_ : the draws. Its `features` keep identical columns apart; `summary()` merges them.
     """
 
@@ -76,6 +81,8 @@ class AdditiveClustering(SampledModel):
     weight_scale: float | None = None
     constant: bool = True
     dissimilar: bool = False
+
+    _unit: ClassVar[str] = "features"
 
     def _check_options(self) -> None:
         for name in ("alpha", "weight_shape", "weight_scale"):
@@ -140,16 +147,38 @@ class AdditiveClustering(SampledModel):
 
         n_sweeps = self._run.sweeps
         self._held_out = held_out_predictions(self._sampler(), rng, n_sweeps, self._n_threads())
-        self.held_out_r2_ = r_squared(values, self._held_out)
-        self._found = beats_the_mean(values, self._held_out)
+        self.held_out_r2_, self._found = judge_held_out(values, self._held_out)
+        self.__dict__.pop("_stabilities", None)
         self._renew_notices()
+
+    @cached_property
+    def _stabilities(self) -> NDArray[np.float64]:
+        """Of each row of the summary: the mean over chains of its best Jaccard overlap."""
+        tables = [tabulate(spaced(chain, 250), self.constant) for chain in self._draws_by_chain()]
+        listed = self._table["members"]
+        return np.mean([best_overlaps(listed, t.members[:, t.best]) for t in tables], axis=0)
+
+    @property
+    def stability_(self) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        return self._stabilities[self._table["best"]]
+
+    def _parts(self) -> pd.DataFrame:
+        """A feature weighs as much as it adds to all pairs."""
+        sizes = self.features_.sum(axis=0)
+        columns = {"stability": self.stability_, "weight": self.weights_ * sizes * (sizes - 1)}
+        return pd.DataFrame(columns, np.flatnonzero(self._table["best"]))
 
     def _renew_notices(self) -> None:
         """Those from before a resume are out of date."""
-        self.notices_ = [n for n in self.notices_ if n.code not in ("sigma", "nothing_found")]
+        stale = ("sigma", "nothing_found", "not_tested")
+        self.notices_ = [notice for notice in self.notices_ if notice.code not in stale]
         noise = f"The noise is sigma = {self.sigma_:.3g}, {_SIGMA_SOURCES[self._sigma_source]}."
         self._notify(Message(noise, " A larger one gives fewer features.", code="sigma"))
-        if not self._found:
+        if self._found is None:
+            text = "There was no time to test the features on held-out pairs: they may fit noise."
+            self._notify(Message(text, code="not_tested"))
+        elif not self._found:
             text = (
                 f"Nothing was found that predicts held-out pairs (r² {self.held_out_r2_:z.2f}). "
                 "Features of these data may be fits to noise, which a larger "
@@ -197,6 +226,7 @@ class AdditiveClustering(SampledModel):
         names = np.array(self.item_names_, dtype=object)
         members = [names[column].tolist() for column in self._table["members"].T]
         columns = {name: self._table[name] for name in ("probability", "weight", "best")}
+        columns["stability"] = self._stabilities
         frame = pd.DataFrame({"members": pd.Series(members, dtype=object)} | columns)
         return frame.rename_axis("feature")
 
@@ -211,5 +241,5 @@ class AdditiveClustering(SampledModel):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.pairwise = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.pairwise = True
         return tags
