@@ -13,10 +13,12 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
 
 import latentia
 from latentia import HiddenCauses, InputError
 from latentia.cli.main import main
+from latentia.data import tables
 from latentia.datasets import make_causes, make_symptoms
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -47,14 +49,45 @@ def test_finds_the_planted_graph_and_which_causes_were_on(planted):
     assert ((model.activations_ > 0.5) == active[:, order]).mean() > 0.98
     assert np.array_equal(model.transform(X[:7]), model.activations_[:7])
     for name, truth in {"strength": 0.9, "leak": 0.02, "prevalence": 0.2}.items():
-        assert model.posterior_.hyperparameters[name].mean() == pytest.approx(truth, abs=0.03)
+        assert model.posterior_.hyperparameters[name].mean() == pytest.approx(
+            truth, rel=0.25, abs=0.01
+        )
+    result = model.result()
+    assert result.strengths[model.features_.T].mean() == pytest.approx(0.9, abs=0.03)
+    assert result.leaks.mean() == pytest.approx(0.02, abs=0.01)
+    assert model.summary()["prevalence"].mean() == pytest.approx(0.2, abs=0.03)
+    assert (model.stability_ > 0.95).all()
 
 
-def test_a_cause_of_one_sign_is_reported_last(rng):
+def test_unequal_strengths_leaks_and_prevalences_are_recovered(rng):
+    strengths = np.zeros((3, 12))
+    strengths[0, :5], strengths[1, 4:9] = [0.9, 0.9, 0.7, 0.5, 0.4], [0.9, 0.8, 0.8, 0.6, 0.5]
+    strengths[2, [0, 8, 9, 10]] = 0.9
+    prevalences, leaks = np.array([0.4, 0.15, 0.05]), np.resize([0.01, 0.05, 0.2, 0.1], 12)
+    leaks[11] = 0.6
+    on = rng.random((3000, 3)) < prevalences
+    X = rng.random((3000, 12)) > (1 - leaks) * np.exp(on @ np.log1p(-strengths))
+    result = quick().fit(X).result()
+    assert as_sets(result.features) == as_sets(strengths.T)
+    order = np.argsort(-result.summary["prevalence"].to_numpy())
+    assert result.summary["prevalence"].to_numpy()[order] == pytest.approx(prevalences, abs=0.025)
+    assert (result.strengths * result.features.T)[order] == pytest.approx(strengths, abs=0.1)
+    assert result.leaks == pytest.approx(leaks, abs=0.03)
+
+
+def test_a_given_number_is_shared_and_the_others_are_individual(planted):
+    result = quick(60, strength=0.8).fit(planted[1]).result()
+    assert result.strengths[result.features.T] == pytest.approx(0.8)
+    learned = {name for name, v in result.posterior.hyperparameters.items() if np.ptp(v)}
+    assert learned == {"alpha", "leak", "leak_spread", "prevalence", "prevalence_spread"}
+
+
+def test_with_a_given_leak_a_cause_of_one_sign_is_reported_last(rng):
     X, graph, _ = make_causes(500, 8, 1, size=4, random_state=1)
     lone, on = np.flatnonzero(~graph[:, 0])[0], rng.random(500) < 0.2
     X[:, lone] |= on & (rng.random(500) < 0.9)
-    model = quick().fit(X)
+    assert as_sets(quick().fit(X).features_) == as_sets(graph)
+    model = quick(leak=0.02).fit(X)
     assert model.features_.T.tolist() == [[*graph[:, 0]], [*(np.arange(8) == lone)]]
     assert ((model.activations_[:, 1] > 0.5) == X[:, lone]).all()
 
@@ -64,6 +97,7 @@ def test_a_cause_of_one_sign_is_reported_last(rng):
 def test_independent_signs_are_not_linked(rng, prior, rates):
     model = quick(prior=prior).fit(rng.random((300, 10)) < rates)
     assert (model.features_.sum(axis=0) == 1).all()
+    assert prior == "crp" or model.features_.shape[1] == 0
 
 
 def test_missing_signs_are_predicted(planted, rng):
@@ -156,6 +190,51 @@ def test_behaves_as_a_scikit_learn_transformer(planted):
     assert pickle.loads(pickle.dumps(model)).score(X) == model.score(X)
 
 
+class Parities(HiddenCauses):
+    """scikit-learn's checks fit real numbers, which are no signs. This takes a digit's parity."""
+
+    def _coded(self, table):
+        values = tables.numbers(table)
+        return np.nan_to_num(np.floor(10 * values) % 2, nan=2).astype(np.uint8)
+
+
+def test_passes_the_checks_of_scikit_learn():
+    model = Parities(n_sweeps=6, n_chains=1, n_jobs=1, random_state=0, verbose=False)
+    reason = "it takes any estimator with `predict_proba` for a classifier"
+    excused = {f"check_estimator_sparse_{kind}": reason for kind in ("array", "matrix")}
+    check_estimator(model, expected_failed_checks=excused, on_skip=None)
+
+
+@pytest.mark.parametrize(("yes", "no"), [("✓", None), ("✓", ""), ("Yes", np.nan), ("x", "-")])
+def test_signs_marked_only_when_present_give_the_same_draws(yes, no):
+    X = make_symptoms(60, random_state=0)[0].assign(gout=0)
+    marks = X.astype(object).map(lambda sign: yes if sign else no)
+    plain, model = quick(20).fit(X), quick(20).fit(marks)
+    assert np.array_equal(model.posterior_.log_joint, plain.posterior_.log_joint)
+    assert model.notices_[0].code == "ticks"
+    assert np.array_equal(model.transform(marks[:1]), plain.transform(X[:1]))
+    assert np.array_equal(model.sample(20, {"cough": yes}), plain.sample(20, {"cough": 1}))
+    asked = X[:5].assign(fever=[np.nan, 0, 1, 0, 1])
+    assert model.impute(asked).equals(plain.impute(asked))
+
+
+def test_gaps_beside_written_noes_or_among_numbers_stay_missing():
+    X = make_symptoms(60, random_state=0)[0]
+    words = X.map({1: "yes", 0: "no"}.get).assign(fever=X["fever"].map({1: "yes"}))
+    assert (quick(6).fit(words).result().values == 2).sum() == (X["fever"] == 0).sum()
+    assert [n.code for n in quick(6).fit(X.where(X == 1)).notices_][:1] == ["never_absent"]
+
+
+def test_describe_relates_causes_to_other_columns(planted, rng):
+    model, _, graph, active = planted
+    age = 40 + 20 * active[:, 0] + rng.normal(0, 5, len(active))
+    found = model.describe(pd.DataFrame({"age": age})).set_index("part")
+    order = (model.features_.T.astype(int) @ graph).argmax(axis=1)
+    truth = [age[active[:, k]].mean() for k in order]
+    assert ((found["lower"] < truth) & (truth < found["upper"])).all()
+    assert found["estimate"].to_numpy() == pytest.approx(truth, abs=1)
+
+
 def test_a_loaded_model_resumes_as_the_first_would(tmp_path):
     X = make_causes(700, 8, 2, random_state=0)[0]
     model = quick(60).fit(X)
@@ -175,6 +254,18 @@ def test_the_verb_writes_the_graph_and_predicts(tmp_path, capsys):
     assert "p_fever" in capsys.readouterr().out
 
 
+def test_the_verb_describes_the_causes(tmp_path, capsys):
+    X = make_symptoms(random_state=0)[0]
+    X.assign(age=30 + 20 * X["itchy eyes"]).to_csv(tmp_path / "s.csv", index=False)
+    assert (
+        main(["causes", str(tmp_path / "s.csv"), "--sweeps", "150", "--describe", "age", "--json"])
+        == 0
+    )
+    result = json.loads(capsys.readouterr().out)
+    oldest = max(result["description"], key=lambda row: row["estimate"])
+    assert result["n_columns"] == 12 and "itchy eyes" in result["causes"][oldest["part"]]["signs"]
+
+
 def test_the_verb_names_a_bad_cell(tmp_path, capsys):
     (tmp_path / "signs.csv").write_text("rash,fever\n0,1\n1,3\n")
     assert main(["causes", str(tmp_path / "signs.csv")]) == 2
@@ -187,8 +278,15 @@ def test_agitation_and_aggression_share_a_cause(real_data):
     assert any({"Agitation", "Aggression"} <= {*signs} for signs in model.summary()["signs"])
 
 
+def test_the_insects_of_the_zoo_have_a_cause(real_data):
+    zoo = pd.read_csv(real_data / "tables/zoo.csv")
+    model = quick(800).fit(zoo.drop(columns=["legs", "type"]))
+    is_insect = (zoo["type"] == "insect").to_numpy()
+    on = model.activations_
+    assert ((on[is_insect].mean(axis=0) > 0.6) & (on[~is_insect].mean(axis=0) < 0.15)).any()
+
+
 @pytest.mark.slow
-def test_disabilities_are_predicted_far_better_than_by_their_rates(real_data):
+def test_disabilities_are_predicted_as_well_as_by_eight_causes_of_maximum_likelihood(real_data):
     train, test = (pd.read_csv(real_data / f"binary/nltcs_{p}.csv.gz") for p in ("train", "test"))
-    independent = np.log(np.where(test, train.mean(), 1 - train.mean())).sum(axis=1).mean()
-    assert HiddenCauses(random_state=0).fit(train).score(test) > independent + 2
+    assert HiddenCauses(random_state=0).fit(train).score(test) > -6.08

@@ -4,12 +4,13 @@ from typing import Annotated, Any
 
 import typer
 
+from latentia.cli.findings import Describe, including, set_aside
 from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
 
 
-def _learned(meaning: str) -> Any:
-    return typer.Option(metavar="X", show_default=False, help=f"{meaning} Default: learned.")
+def _learned(meaning: str, how: str = "learned for each") -> Any:
+    return typer.Option(metavar="X", show_default=False, help=f"{meaning} Default: {how}.")
 
 
 def causes(
@@ -19,10 +20,13 @@ def causes(
     prior: Annotated[
         str, typer.Option(metavar="ibp|crp", help="ibp: any number of causes for a sign; crp: one.")
     ] = "ibp",
-    alpha: Annotated[float | None, _learned("The prior's taste for more causes.")] = None,
+    alpha: Annotated[
+        float | None, _learned("The prior's taste for more causes.", "learned")
+    ] = None,
     strength: Annotated[float | None, _learned("The chance that a cause shows a sign.")] = None,
     leak: Annotated[float | None, _learned("The chance of a sign with no cause.")] = None,
     prevalence: Annotated[float | None, _learned("The chance that a case has a cause.")] = None,
+    describe: Describe = None,
 ) -> None:
     """Explain yes/no signs by hidden causes.
 
@@ -33,8 +37,10 @@ def causes(
 
     rates: dict[str, Any] = {"strength": strength, "leak": leak, "prevalence": prevalence}
     model = HiddenCauses(prior=prior, alpha=alpha, **rates, **sampling.options())
+    reading = including(reading, describe)
     data = make_symptoms(random_state=0)[0] if job.example else reading.read(job.file)
-    job.run(model, data)
+    data, described = set_aside(data, describe)
+    job.run(model, data, described=described)
 
 
 def predictions(model: Any, X: Any) -> Any:

@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from latentia.core.messages import list_names
+from latentia.inference.summaries import spaced_indices
 from latentia.report.answer import Answer, Figure, Table
-from latentia.report.charts import INK, MUTED, colour, heatmap, say_empty, shorten
+from latentia.report.charts import ACCENT, FAINT, INK, MUTED, colour, heatmap, say_empty, shorten
 from latentia.report.words import counted
 from latentia.results.causes import CauseResult
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 LEAST_SHOWN = 0.1  # the probability of the faintest link in the graph and the table of links
 MAX_DRAWN_SIGNS = 60
 MAX_NAMED_SIGNS = 24
+SIMULATED_CELLS = 2_000_000
+MAX_CHECKED_SIGNS = 100
 
 
 class CauseAnswer(Answer[CauseResult]):
@@ -50,12 +53,14 @@ class CauseAnswer(Answer[CauseResult]):
         return f"{counted(self._n_shared, 'hidden cause')} {verb} {share} {signs} in {cases}."
 
     def remarks(self) -> list[str]:
-        means = {name: v.mean() for name, v in self.result.posterior.hyperparameters.items()}
-        remarks = [
-            f"A cause is on in {means['prevalence']:.0%} of cases, and then shows each of its "
-            f"signs {means['strength']:.0%} of the time. With no cause on, a sign appears "
-            f"{means['leak']:.1%} of the time."
-        ] * (self.count() > 0)
+        result, n, remarks = self.result, self._n_shared, []
+        if n:
+            remarks.append(
+                f"A cause is on in {_span(result.summary['prevalence'][:n])} of cases. It then "
+                f"shows a sign {_span(result.strengths[:n][result.features.T[:n]])} of the time: "
+                f"that is the strength. With none on, a sign appears {_span(result.leaks)} of the "
+                "time: that is its leak."
+            )
         own = self._signs[self.result.features[:, self._n_shared :].any(axis=1)]
         if len(own):
             remarks.append(f"Signs with a cause of their own: {list_names([*own], 12)}.")
@@ -63,75 +68,105 @@ class CauseAnswer(Answer[CauseResult]):
 
     def _links(self) -> pd.DataFrame:
         cause, sign = np.nonzero(self.result.links >= LEAST_SHOWN)
-        probability = self.result.links[cause, sign]
-        links = pd.DataFrame(
-            {"cause": cause, "sign": self._signs[sign], "probability": probability}
-        )
+        values = {"probability": self.result.links, "strength": self.result.strengths}
+        links = pd.DataFrame({"cause": cause, "sign": self._signs[sign]})
+        links = links.assign(**{name: value[cause, sign] for name, value in values.items()})
         return links.sort_values(
-            ["cause", "probability"], ascending=[True, False], ignore_index=True
+            [*links.columns.drop("sign")], ascending=[True, False, False], ignore_index=True
         )
+
+    def _leaks(self) -> pd.DataFrame:
+        return pd.DataFrame({"sign": self._signs, "leak": self.result.leaks})
 
     def details(self) -> dict[str, Any]:
         causes = self.result.summary.reset_index()
-        return {"prior": self.result.options["prior"], "causes": causes, "links": self._links()}
+        tables = {"causes": causes, "links": self._links(), "signs": self._leaks()}
+        return {"prior": self.result.options["prior"], **tables}
 
     def terminal(self) -> pd.DataFrame:
-        """Doubtful links show their probability."""
-        shared = self.result.summary.head(self._n_shared)
-        described = []
-        for links, names in zip(self.result.links, shared["signs"], strict=False):
-            chances = np.sort(links)[::-1]
+        """Each sign with its strength, and a question mark if the link is in doubt."""
+        result, described = self.result, []
+        for k in range(self._n_shared):
+            links, strengths = result.links[k], result.strengths[k]
             signs = [
-                n if p >= 0.9 else f"{n} ({p:.2f})" for n, p in zip(names, chances, strict=False)
+                f"{self._signs[i]}{'?' if links[i] < 0.9 else ''} ({strengths[i]:.0%})"
+                for i in np.argsort(-links * strengths, kind="stable")
+                if result.features[i, k]
             ]
             described.append(list_names(signs, MAX_NAMED_SIGNS))
-        return shared.assign(signs=described)[["probability", "prevalence", "signs"]]
+        shared = result.summary.head(self._n_shared)[["probability", "prevalence", "stability"]]
+        return shared.assign(**{"signs (strength)": described})
 
     def tables(self) -> list[Table]:
         names = pd.Index(self.result.case_names or range(1, self.shape()[0] + 1), name="case")
         cases = pd.DataFrame(self.result.activations.round(4), names).add_prefix("cause_")
-        caption = "Prevalence is the share of these cases in which the cause is on."
+        caption = (
+            "Signs are listed from the strongest down. Prevalence is the share of these cases in "
+            "which the cause is on."
+        )
         return [
             Table("causes", "Causes", self.result.summary, caption),
             Table("links", "Links", self._links(), on_page=False),
+            Table("signs", "Signs", self._leaks(), on_page=False),
             Table("activations", "Causes in each case", cases, on_page=False),
         ]
 
     def figures(self) -> list[Figure]:
         height = 1.2 + 0.2 * min(len(self._signs), MAX_DRAWN_SIGNS)
-        graph = "Bolder lines are more probable links; a dashed one is less likely than not."
+        graph = (
+            "Thicker lines are stronger links, and paler ones less probable; a dashed one is less "
+            "likely than not. Beside a cause is its prevalence, and beside a sign its leak."
+        )
+        if len(self._signs) > MAX_DRAWN_SIGNS:
+            graph, height = "The chance that each cause, when it is on, produces each sign.", 6.0
         if self.count() > self._n_shared:
             graph += " A grey dot is a cause of that sign alone."
         cases = "The probability that each cause is on. Cases with like causes stand together."
-        return [
+        fit = (
+            "Each point is a pair of signs. If the causes explain how signs go together, the "
+            "points lie along the line. Causes only add signs, so they cannot fit the pairs that "
+            "exclude each other, left of zero."
+        )
+        figures = [
             Figure("graph", "From causes to signs", self._draw_graph, graph, (5.5, height)),
             Figure("activations", "Causes in each case", self._draw_activations, cases),
+            Figure("fit", "Simulated beside real cases", self._draw_fit, fit, (5.0, 4.0)),
         ]
+        return figures[:2] if self.result.values is None else figures
 
     def _draw_graph(self, ax: "Axes") -> None:
-        links, n = self.result.links[: self._n_shared], len(self._signs)
+        result, n = self.result, len(self._signs)
+        links, strengths = result.links[: self._n_shared], result.strengths[: self._n_shared]
         if self.count() == 0:
             return say_empty(ax, "No causes were found")
-        heights, places = _untangled(links)
+        heights, places = _untangled(links * strengths)
         if n > MAX_DRAWN_SIGNS:
-            ordered = self.result.links[:, np.argsort(places)].T
-            heatmap(ax, ordered, columns=range(self.count()), label="probability of the link")
+            ordered = (result.links * result.strengths)[:, np.argsort(places)].T
+            heatmap(ax, ordered, columns=range(self.count()), label="strength")
             ax.set(xlabel="cause", ylabel=f"{n:,} signs")
             return None
         across = np.linspace(0, 1, 30)
         bend = (1 - np.cos(np.pi * across)) / 2
         for k, i in np.argwhere(links >= LEAST_SHOWN):
             p, path = links[k, i], heights[k] + (places[i] - heights[k]) * bend
-            style = {"linewidth": 0.4 + 1.6 * p, "linestyle": "-" if p >= 0.5 else "--"}
-            ax.plot(across, path, color=colour(k), alpha=0.15 + 0.65 * p, **style)
+            style = {"linewidth": 0.2 + 3 * strengths[k, i], "linestyle": "-" if p >= 0.5 else "--"}
+            ax.plot(across, path, color=colour(k), alpha=0.1 + 0.6 * p, **style)
         for k, height in enumerate(heights):
             disc = {"boxstyle": "circle,pad=0.35", "color": colour(k)}
             ax.text(0, height, str(k), color="white", ha="center", va="center", bbox=disc)
+            prevalence = _percent(result.summary["prevalence"][k])
+            ax.text(-0.08, height, prevalence, color=INK, ha="right", va="center")
         own = self.result.features[:, self._n_shared :].any(axis=1)
         ax.scatter(np.full(own.sum(), 1.05), places[own], s=24, color=MUTED)
         ax.scatter(np.ones(n), places, s=10, color=INK, zorder=3)
-        ax.set(xlim=(-0.08, 1.08), ylim=(n - 0.3, -0.7), xticks=[])
-        ax.set_yticks(places, [shorten(name) for name in self._signs])
+        ax.set(xlim=(-0.22, 1.08), ylim=(n - 0.3, -0.7), xticks=[])
+        ax.set_yticks(
+            places,
+            [
+                f"{shorten(name)} ({_percent(leak)})"
+                for name, leak in zip(self._signs, result.leaks, strict=True)
+            ],
+        )
         ax.yaxis.tick_right()
         ax.tick_params(length=0)
         ax.spines[:].set_visible(False)
@@ -143,6 +178,29 @@ class CauseAnswer(Answer[CauseResult]):
             shown = shown[np.lexsort((shown < 0.5).T[::-1])]
         heatmap(ax, shown.T, rows=range(self.count()), label="probability", vmin=0, vmax=1)
         ax.set(xlabel="cases", ylabel="cause")
+
+    def _draw_fit(self, ax: "Axes") -> None:
+        assert self.result.values is not None
+        n_cases = min(max(SIMULATED_CELLS // len(self._signs), 2000), 50_000)
+        signs = spaced_indices(len(self._signs), MAX_CHECKED_SIGNS)
+        real = self.result.values[spaced_indices(self.shape()[0], 50_000)][:, signs]
+        simulated = self.result.simulate(np.random.default_rng(0), n_cases)[:, signs]
+        pairs = np.triu_indices(len(signs), 1)
+        x, y = (pd.DataFrame(v).where(v < 2).corr().to_numpy()[pairs] for v in (real, simulated))
+        if not np.isfinite(x + y).any():
+            return say_empty(ax, "No two signs vary")
+        ax.axline((0, 0), slope=1, color=FAINT, zorder=0)
+        ax.scatter(x, y, s=18 if len(x) < 300 else 6, color=ACCENT, alpha=0.7, linewidths=0)
+        ax.set(xlabel="correlation in the data", ylabel="in cases simulated from the model")
+        return None
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.0095 else f"{share:.1%}"
+
+
+def _span(shares: Any) -> str:
+    return " to ".join(dict.fromkeys([_percent(min(shares)), _percent(max(shares))]))
 
 
 def _untangled(links: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

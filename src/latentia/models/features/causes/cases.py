@@ -13,64 +13,76 @@ from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel
 from latentia.compute.integers import int64
-from latentia.models.features.causes.moves import ABSENT, MISSING, PRESENT
+from latentia.models.features.causes.state import ABSENT, MISSING
 
 
 class CauseGraph(NamedTuple):
-    members: NDArray[np.bool_]  # (causes, signs): the shared causes
+    strengths: NDArray[np.float64]  # (causes, signs): the shared causes, with 0 for no link
+    prevalences: NDArray[np.float64]  # (causes,)
+    leaks: NDArray[np.float64]  # (signs,)
+    own_off: NDArray[np.float64]  # (signs,): P(none of the sign's own causes is on)
+    own_spared: NDArray[np.float64]  # (signs,): P(none of them produces it)
     starts: NDArray[np.int64]  # sign i has the causes parents[starts[i]:starts[i + 1]], in order
     parents: NDArray[np.int64]
-    own: NDArray[np.int64]  # (signs,)
     groups: NDArray[np.int64]  # (causes,): the column of the answer that each counts for, or -1
     offsets: NDArray[np.float64]  # (causes,): uniform draws for the thinning
-    strength: float
-    leak: float
-    prevalence: float
 
 
 class CaseBeam(NamedTuple):
-    active: NDArray[np.bool_]  # (2, width, causes): the combinations, before and after a step
+    active: NDArray[np.bool_]  # (2, causes, width): the combinations, before and after a step
     weights: NDArray[np.float64]  # (width,)
-    children: NDArray[np.float64]  # (width, 2): each with the next cause off, and on
-    ratios: NDArray[np.float64]  # (2, causes + 1)
+    children: NDArray[np.float64]  # (2, width): each with the next cause off, and on
+    ancestors: NDArray[np.uint32]  # (width,)
+    absent: NDArray[np.float64]  # (width,), scratch
 
 
-@kernel(allocates=False, inline=True)
-def _causes_on(g: CauseGraph, active: NDArray[np.bool_], i: int, below: int) -> int:
-    n = 0
-    for j in range(g.starts[i], g.starts[i + 1]):
-        if g.parents[j] < below:
-            n += active[g.parents[j]]
-    return n
+@kernel(allocates=False, vectorise=True)
+def _set_absent(g: CauseGraph, beam: CaseBeam, i: int, k: int, size: int) -> None:
+    """P(sign i is absent) in each combination of the causes before k, but for k and own causes."""
+    absent = 1 - g.leaks[i]
+    for j in g.parents[g.starts[i] : g.starts[i + 1]]:
+        absent *= 1 - g.prevalences[j] * g.strengths[j, i] if j > k else 1.0
+    for m in range(size):
+        beam.absent[m] = absent
+    for j in g.parents[g.starts[i] : g.starts[i + 1]]:
+        spared, active = 1 - g.strengths[j, i], beam.active[k % 2, j]
+        for m in range(size if j < k else 0):
+            beam.absent[m] *= spared if active[m] else 1.0
 
 
-@kernel(allocates=False)
+@kernel(allocates=False, vectorise=True)
 def _weigh_children(
     g: CauseGraph, beam: CaseBeam, case: NDArray[np.uint8], k: int, size: int
-) -> None:
-    spared, average = 1 - g.strength, 1 - g.prevalence * g.strength
+) -> float:
+    """Returns the log of a factor that has been taken out of all the weights."""
+    off, on, prevalence = beam.children[0], beam.children[1], g.prevalences[k]
     for m in range(size):
-        beam.children[m, 0] = beam.weights[m] * (1 - g.prevalence)
-        beam.children[m, 1] = beam.weights[m] * g.prevalence
+        off[m] = on[m] = beam.weights[m]
+    log_off, log_on = math.log1p(-prevalence), math.log(prevalence)
     for i in range(len(case)):
-        if not g.members[k, i] or case[i] == MISSING:
+        if g.strengths[k, i] == 0 or case[i] == MISSING:
             continue
-        decided = 0
-        while g.parents[g.starts[i] + decided] < k:
-            decided += 1
-        undecided = g.own[i] + g.starts[i + 1] - g.starts[i] - decided - 1
-        absent = (1 - g.leak) * average**undecided
-        for n in range(decided + 1):
-            if case[i] == ABSENT:
-                beam.ratios[0, n], beam.ratios[1, n] = 1 / average, spared / average
-            else:
-                beam.ratios[0, n] = (1 - absent) / (1 - absent * average)
-                beam.ratios[1, n] = (1 - absent * spared) / (1 - absent * average)
-            absent *= spared
+        spared, average = 1 - g.strengths[k, i], 1 - prevalence * g.strengths[k, i]
+        if case[i] == ABSENT:
+            log_off, log_on = log_off - math.log(average), log_on + math.log(spared / average)
+            continue
+        _set_absent(g, beam, i, k, size)
+        total = 0.0
         for m in range(size):
-            n = _causes_on(g, beam.active[k % 2, m], i, k) if case[i] == PRESENT else 0
-            beam.children[m, 0] *= beam.ratios[0, n]
-            beam.children[m, 1] *= beam.ratios[1, n]
+            absent = beam.absent[m] * g.own_spared[i]
+            off[m] *= (1 - absent) / (1 - absent * average)
+            on[m] *= (1 - absent * spared) / (1 - absent * average)
+            total += on[m]
+        if total > 1e100:
+            log_on += math.log(total)
+            for m in range(size):
+                on[m] /= total
+    largest = max(log_off, log_on)
+    if_off, if_on = math.exp(log_off - largest), math.exp(log_on - largest)
+    for m in range(size):
+        off[m] *= if_off
+        on[m] *= if_on
+    return largest
 
 
 @kernel(allocates=False)
@@ -78,35 +90,36 @@ def explain_case(g: CauseGraph, beam: CaseBeam, case: NDArray[np.uint8]) -> tupl
     """log P(case), and the number of weighted combinations left in `beam.active[causes % 2]`."""
     log_p, width, size = 0.0, len(beam.weights), int64(1)
     for i in range(len(case)):
-        log_absent = math.log1p(-g.leak)
-        log_absent += (g.own[i] + g.starts[i + 1] - g.starts[i]) * math.log1p(
-            -g.prevalence * g.strength
-        )
+        absent = (1 - g.leaks[i]) * g.own_spared[i]
+        for j in g.parents[g.starts[i] : g.starts[i + 1]]:
+            absent *= 1 - g.prevalences[j] * g.strengths[j, i]
         if case[i] != MISSING:
-            log_p += log_absent if case[i] == ABSENT else math.log(-math.expm1(log_absent))
+            log_p += math.log(max(absent, 1e-300)) if case[i] == ABSENT else math.log1p(-absent)
     beam.weights[0] = 1.0
-    for k in range(len(g.members)):
-        _weigh_children(g, beam, case, k, size)
+    for k in range(len(g.strengths)):
+        log_p += _weigh_children(g, beam, case, k, size)
         total = 0.0
         for m in range(size):
-            total += beam.children[m, 0] + beam.children[m, 1]
+            total += beam.children[0, m] + beam.children[1, m]
         least = 0.0 if 2 * size <= width else total / width
         kept, mass, position = 0, 0.0, g.offsets[k] * least
         for m in range(size):
             for on in range(2):
-                weight = beam.children[m, on]
+                weight = beam.children[on, m]
                 if weight < least:
                     position -= weight
                     weight = least if position < 0 else 0.0
                     position += weight
                 if weight > 0 and kept < width:
-                    for j in range(k):
-                        beam.active[1 - k % 2, kept, j] = beam.active[k % 2, m, j]
-                    beam.active[1 - k % 2, kept, k] = on
+                    beam.ancestors[kept], beam.active[1 - k % 2, k, kept] = m, on
                     beam.weights[kept] = weight
                     mass += weight
                     kept += 1
         size = kept
+        for j in range(k):
+            before, after = beam.active[k % 2, j], beam.active[1 - k % 2, j]
+            for m in range(size):
+                after[m] = before[beam.ancestors[m]]
         for m in range(size):
             beam.weights[m] /= mass
         log_p += math.log(mass)
@@ -127,24 +140,24 @@ def explain_cases(
     `groups_on` gets P(a cause of the group is on). `signs` gets P(present) for a missing sign, and
     P(one of its own causes is on) for a seen one. Both start as zeros.
     """
-    n_causes = len(g.members)
+    n_causes = len(g.strengths)
     for t in range(len(cases)):
         log_p[t], size = explain_case(g, beam, cases[t])
-        for m in range(size):
-            active, weight = beam.active[n_causes % 2, m], beam.weights[m]
-            if groups_on.size:
-                counted = -1
-                for k in range(n_causes):  # a group's causes are neighbours
-                    if active[k] and g.groups[k] >= 0 and g.groups[k] != counted:
-                        counted = g.groups[k]
-                        groups_on[t, counted] += weight
-            for i in range(cases.shape[1] if signs.size else 0):
-                bare = (1 - g.leak) * (1 - g.strength) ** _causes_on(g, active, i, n_causes)
-                own_spared = (1 - g.prevalence * g.strength) ** g.own[i]
-                none_on = (1 - g.prevalence) ** g.own[i]
+        active = beam.active[n_causes % 2]
+        for m in range(size if groups_on.size else 0):
+            counted = -1
+            for k in range(n_causes):  # a group's causes are neighbours
+                if active[k, m] and g.groups[k] >= 0 and g.groups[k] != counted:
+                    counted = g.groups[k]
+                    groups_on[t, counted] += beam.weights[m]
+        for i in range(cases.shape[1] if signs.size else 0):
+            _set_absent(g, beam, i, n_causes, size)
+            own_off, own_spared = g.own_off[i], g.own_spared[i]
+            for m in range(size):
+                weight, bare = beam.weights[m], beam.absent[m]
                 if cases[t, i] == MISSING:
                     signs[t, i] += weight * (1 - bare * own_spared)
                 elif cases[t, i] == ABSENT:
-                    signs[t, i] += weight * (1 - none_on / own_spared)
+                    signs[t, i] += weight * (1 - own_off / own_spared)
                 else:
-                    signs[t, i] += weight * (1 - none_on * (1 - bare) / (1 - bare * own_spared))
+                    signs[t, i] += weight * (1 - own_off * (1 - bare) / (1 - bare * own_spared))

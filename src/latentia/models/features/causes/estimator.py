@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,33 +14,47 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from latentia.core.memory import require_memory
-from latentia.core.messages import InputError
+from latentia.core.messages import InputError, Message, list_names
 from latentia.core.options import check_choice, check_fraction, check_positive
 from latentia.data.column_kinds import YES_NO
+from latentia.data.marks import Marked, as_signs, marked_columns, marks_notice
 from latentia.data.schema import Schema
 from latentia.data.tables import Table, as_table, row_names
+from latentia.inference.halting import out_of_time
 from latentia.inference.sampler import Draw
+from latentia.inference.summaries import spaced, spaced_indices
+from latentia.inference.three_step import describe_parts
 from latentia.models.features.causes.cases import CauseGraph
-from latentia.models.features.causes.consensus import consensus, split_own, spread_out
-from latentia.models.features.causes.moves import MISSING
-from latentia.models.features.causes.predict import distinct_cases, draw_cases, explain, graph_of
+from latentia.models.features.causes.consensus import MAX_DRAWS, consensus, stability
+from latentia.models.features.causes.predict import (
+    Network,
+    activations,
+    distinct_cases,
+    draw_cases,
+    explain,
+    graph_of,
+    network_of,
+)
 from latentia.models.features.causes.sampler import HYPERPARAMETERS, CauseSampler
+from latentia.models.features.causes.state import ABSENT, MISSING, PRESENT
 from latentia.models.predictions import TablePredictions
 from latentia.models.sampled import SampledModel
 from latentia.results.causes import CauseResult
 from latentia.store.model_file import Document
 
 AVERAGED_DRAWS = 32
-NARROW_BEAM = 128  # combinations of causes kept for a case, where draws are averaged
-WIDE_BEAM = 1024  # and where one graph gives the answer
+DESCRIBED_DRAWS = 16
+ACTIVATION_EFFORT = 200_000  # draws times distinct cases, so that large tables average fewer draws
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class HiddenCauses(TransformerMixin, TablePredictions, SampledModel):
     """A noisy-OR network with an unknown number of causes (Wood, Griffiths and Ghahramani 2006).
 
-    X is cases by signs, each a yes, a no or a gap. A sign with n of its causes on is present with
-    probability 1 - (1 - leak) (1 - strength)^n. A hyperparameter left as None is learned.
+    X is cases by signs, each a yes, a no or a gap. A sign is absent with probability
+    (1 - leak) prod (1 - strength), over its links to the causes that are on. Left as None, each
+    link has its own strength, each sign its own leak and each cause its own prevalence, around
+    learned typical values. A number is shared by all.
 
     Parameters
     ----------
@@ -54,9 +69,10 @@ class HiddenCauses(TransformerMixin, TablePredictions, SampledModel):
     Attributes
     ----------
     features_ : (signs, causes) bool, the links of probability one half or more. Causes of several
-        signs come first, then causes of one sign alone.
+        signs come first, then any of one sign alone, which need a given `leak` or the CRP.
     components_ : (causes, signs), the probability of each link.
     activations_ : (cases, causes), the probability that each cause is on in each case.
+    stability_ : (causes,), from 0 to 1, how well each chain reproduces each cause.
     posterior_ : the draws. Its `features` keep identical causes apart; `features_` merges them.
     """
 
@@ -66,6 +82,8 @@ class HiddenCauses(TransformerMixin, TablePredictions, SampledModel):
     prevalence: float | None = None
     prior: str = "ibp"
 
+    _unit: ClassVar[str] = "causes"
+
     def _prepare(self, X: Any) -> None:
         check_positive("alpha", self.alpha, optional=True)
         check_fraction("strength", self.strength, optional=True)
@@ -74,16 +92,36 @@ class HiddenCauses(TransformerMixin, TablePredictions, SampledModel):
         check_choice("prior", self.prior, ("ibp", "crp"))
         table = as_table(X)
         n_cases, n_signs = table.shape
-        sizes = 24.0 * n_signs**2 + (12 + 2 * self.n_chains) * n_cases * (n_signs + 40.0)
+        sizes = 24.0 * n_signs**2 + (12 + 8 * min(self.n_chains, self._n_threads())) * n_cases * (
+            n_signs + 40.0
+        )
         require_memory(sizes, f"a model of {n_cases:,} cases and {n_signs:,} signs")
         schema = Schema.fit(table)
+        self._marked = marked_columns(table, schema.used)
+        table = as_signs(table, self._marked)
         self._set_schema(schema.with_kind(schema.used, YES_NO, table))
         self._values = self._coded(table)
         if (self._values == MISSING).all():
             raise InputError("Every value is missing.", code="no_values")
         cases = row_names(table)
-        self._case_names = None if cases.equals(pd.RangeIndex(n_cases)) else [*map(str, cases)]
-        self._notify(*schema.notices())
+        self._case_names = None if cases.equals(pd.RangeIndex(n_cases)) else cases.tolist()
+        self._individual = [name for name in HYPERPARAMETERS[1:] if getattr(self, name) is None]
+        self._notify(*schema.notices(), *marks_notice(self._marked, schema.names))
+        self._notice_unwritten_noes()
+
+    def _notice_unwritten_noes(self) -> None:
+        has = {value: (self._values == value).any(axis=0) for value in (ABSENT, PRESENT, MISSING)}
+        never_absent = np.flatnonzero(has[PRESENT] & has[MISSING] & ~has[ABSENT])
+        if len(never_absent) and (has[PRESENT] & ~has[ABSENT]).mean() >= 0.25:
+            names = [self._schema.used_names[i] for i in never_absent]
+            text = (
+                f"These signs are only ever present or missing, so they say nothing of causes: "
+                f"{list_names(names)}. If a gap means no, fill it with 0."
+            )
+            self._notify(Message(text, code="never_absent", columns=names))
+
+    def _aligned(self, X: Any) -> Table:
+        return as_signs(super()._aligned(X), self._marked)
 
     def _coded(self, table: Table) -> NDArray[np.uint8]:
         """(cases, signs): ABSENT, PRESENT or MISSING."""
@@ -92,60 +130,78 @@ class HiddenCauses(TransformerMixin, TablePredictions, SampledModel):
     def _sampler(self) -> CauseSampler:
         given = {name: getattr(self, name) for name in HYPERPARAMETERS}
         fixed = {name: float(value) for name, value in given.items() if value is not None}
-        return CauseSampler(self._values, fixed, exclusive=self.prior == "crp")
+        return CauseSampler(self._values, fixed, self.prior == "crp", self._individual)
 
     def _summarise(self, draws: list[Draw], rng: Generator) -> None:
-        best = consensus([draw.structure["features"] for draw in draws], self._values)
-        self.components_ = best.links.T.copy()
-        self.features_ = best.links >= 0.5
-        self._existence = best.existence
-        self._graph = {
-            "shared": best.shared,
-            "own": best.own,
-            "groups": best.groups,
-            "hyperparameters": {k: float(v) for k, v in draws[best.draw].hyperparameters.items()},
-        }
-        self.activations_ = self._activations(self._values)
+        networks = [network_of(draw) for draw in spaced(draws, MAX_DRAWS)]
+        n_kept = ACTIVATION_EFFORT // len(distinct_cases(self._values)[0])
+        n_kept = 1 if out_of_time() else min(max(n_kept, self.n_chains), AVERAGED_DRAWS)
+        best = consensus(networks, n_kept)
+        self.components_, self.features_ = best.links.T.copy(), best.links >= 0.5
+        self._strengths, self._existence = best.strengths.T.copy(), best.existence
+        self._leaks = np.mean([1 - (1 - n.leaks) * n.own_spared for n in networks], axis=0)
+        self._networks, self._averaged = best.networks, spaced_indices(len(draws), AVERAGED_DRAWS)
+        self.activations_ = activations(self._networks, self.features_, self._values)
+        self.__dict__.pop("stability_", None)
+        self.notices_ = [notice for notice in self.notices_ if notice.code != "vague_cause"]
+        for existence, signs in best.vague:
+            names = [self._schema.used_names[i] for i in signs]
+            text = (
+                f"{existence:.0%} of the draws have a cause of some of {list_names(names, 12)}. "
+                "It is not listed, as no two of its links are more likely than not."
+            )
+            self._notify(Message(text, code="vague_cause", columns=names))
+
+    @cached_property
+    def stability_(self) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        chains = self._draws_by_chain()
+        networks = [[*map(network_of, spaced(c, MAX_DRAWS / len(chains) + 1))] for c in chains]
+        return stability(self.components_.T, self._strengths.T, networks)
+
+    def _parts(self) -> pd.DataFrame:
+        """A cause weighs as many signs as it produces."""
+        shown = (self.components_ * self._strengths).sum(axis=1) * self.activations_.mean(axis=0)
+        return pd.DataFrame({"stability": self.stability_, "weight": shown})
 
     def _sections(self, with_data: bool) -> Document:
         answer = None
         if self._is_summarised:
-            answer = self._graph | {
+            answer = {
                 "links": self.components_,
+                "strengths": self._strengths,
+                "leaks": self._leaks,
                 "existence": self._existence,
                 "activations": self.activations_,
+                "networks": [network._asdict() for network in self._networks],
+                "averaged_draws": self._averaged,
             }
         data = {"values": self._values, "case_names": self._case_names} if with_data else None
-        return {"encoding": {}, "data": data, "answer": answer}
+        encoding = {"individual": self._individual, "marked": self._marked._asdict()}
+        return {"encoding": encoding, "data": data, "answer": answer}
 
     def _restore_sections(self, encoding: Any, data: Any, answer: Any) -> None:
+        self._individual, self._marked = encoding["individual"], Marked(**encoding["marked"])
         self._values, self._case_names = data and data["values"], data and data["case_names"]
         if answer is not None:
-            self.components_, self.activations_ = answer.pop("links"), answer.pop("activations")
-            self.features_ = self.components_.T >= 0.5
-            self._existence, self._graph = answer.pop("existence"), answer
-
-    def _activations(self, values: NDArray[np.uint8]) -> NDArray[np.float64]:
-        graph = graph_of(**self._graph)  # type: ignore[arg-type]
-        cases, which = distinct_cases(values)
-        alone = self.features_[:, self.features_.sum(axis=0) == 1].argmax(axis=0)
-        found = explain(graph, cases, WIDE_BEAM, signs=len(alone) > 0)
-        unseen = 1 - (1 - graph.prevalence) ** graph.own[alone]
-        own_on = np.where(cases[:, alone] == MISSING, unseen, found.signs[:, alone])
-        return np.hstack([found.groups_on, own_on]).clip(0, 1)[which]
+            self.components_, self.activations_ = answer["links"], answer["activations"]
+            self.features_, self._existence = self.components_.T >= 0.5, answer["existence"]
+            self._strengths, self._leaks = answer["strengths"], answer["leaks"]
+            self._networks = [Network(**network) for network in answer["networks"]]
+            self._averaged = answer["averaged_draws"]
 
     def _graphs(self) -> Iterator[CauseGraph]:
         draws = self._draws()
-        for d in spread_out(len(draws), AVERAGED_DRAWS):
-            yield graph_of(*split_own(draws[d].structure["features"]), draws[d].hyperparameters)
+        return (graph_of(network_of(draws[d])) for d in self._averaged)
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         """(cases, causes): the probability that each cause of `features_` is on."""
-        return self._activations(self._coded(self._aligned(X)))
+        return self.predict_proba(X)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The same as `transform`. Causes do not exclude each other, so rows need not sum to 1."""
-        return self._activations(self._coded(self._aligned(X)))
+        values = self._coded(self._aligned(X))
+        return activations(self._networks, self.features_, values)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         check_is_fitted(self)
@@ -153,7 +209,7 @@ class HiddenCauses(TransformerMixin, TablePredictions, SampledModel):
 
     def _log_density(self, table: Table) -> NDArray[np.float64]:
         cases, which = distinct_cases(self._coded(table))
-        each = [explain(graph, cases, NARROW_BEAM).log_p for graph in self._graphs()]
+        each = [explain(graph, cases).log_p for graph in self._graphs()]
         mean = logsumexp(each, axis=0) - np.log(len(each))
         return mean.clip(max=0.0)[which]  # a thinned estimate can stray above 1
 
@@ -165,39 +221,71 @@ class HiddenCauses(TransformerMixin, TablePredictions, SampledModel):
             cases, which = distinct_cases(values[gaps])
             log_total, mean = np.full((len(cases), 1), -np.inf), np.zeros(cases.shape)
             for graph in self._graphs():  # each draw weighs as it explains the signs that were seen
-                found = explain(graph, cases, NARROW_BEAM, signs=True)
+                found = explain(graph, cases, signs=True)
                 log_total = np.logaddexp(log_total, found.log_p[:, None])
                 mean += np.exp(found.log_p[:, None] - log_total) * (found.signs - mean)
             filled[missing] = mean[which][missing[gaps]].clip(0, 1)
         return filled, np.sqrt(filled * (1 - filled))
 
     def _draw_rows(self, rng: Generator, n: int, given: Table) -> NDArray[np.int64]:
-        known, graphs = self._coded(given)[0], list(self._graphs())
-        chances = softmax([explain(graph, known[None], WIDE_BEAM).log_p[0] for graph in graphs])
+        return self._simulate(
+            rng, n, self._coded(as_signs(given, self._marked, fill_gaps=False))[0]
+        )
+
+    def _simulate(self, rng: Generator, n: int, known: NDArray[np.uint8]) -> NDArray[np.int64]:
+        graphs = list(self._graphs())
+        chances = softmax([explain(graph, known[None]).log_p[0] for graph in graphs])
         shares = zip(graphs, rng.multinomial(n, chances), strict=True)
-        drawn = np.vstack([draw_cases(rng, g, known, m, WIDE_BEAM) for g, m in shares if m])
+        drawn = np.vstack([draw_cases(rng, g, known, m) for g, m in shares if m])
         return np.where(known == MISSING, rng.permutation(drawn), known).astype(np.int64)
 
     def summary(self) -> pd.DataFrame:
-        """Each cause's signs, surest first, its probability, and its share of the cases."""
+        """Each cause's signs, strongest first, and its probability, prevalence and stability."""
         check_is_fitted(self)
         names = self._schema.used_names
         signs = [
-            [str(names[i]) for i in np.argsort(-links, kind="stable")[: linked.sum()]]
-            for links, linked in zip(self.components_, self.features_.T, strict=True)
+            [str(names[i]) for i in np.argsort(-effects, kind="stable") if linked[i]]
+            for effects, linked in zip(
+                self.components_ * self._strengths, self.features_.T, strict=True
+            )
         ]
         columns = {
             "signs": pd.Series(signs, dtype=object),
             "probability": self._existence,
             "prevalence": self.activations_.mean(axis=0),
+            "stability": self.stability_,
         }
         return pd.DataFrame(columns).rename_axis("cause")
+
+    def describe(self, table: Any) -> pd.DataFrame:
+        """Relate the causes to other columns of the fitted cases, allowing for doubtful cases.
+
+        Parameters
+        ----------
+        table : a row for each fitted case, matched by name if it has them all, or else in order.
+
+        Returns
+        -------
+        A data frame of `part`, `column`, `value`, `estimate`, `lower` and `upper`: among the cases
+        in which each cause is on, a column's mean or a value's share, with a 95% interval.
+        """
+        check_is_fitted(self)
+        mean, names = self.activations_, self._case_names
+        networks = spaced(self._networks, DESCRIBED_DRAWS) if self._has_data else []
+        each = (activations([network], self.features_, self._values) for network in networks)
+        draws = (np.where(on.any(axis=0), on, mean) for on in each)  # a draw may lack a cause
+        cases = pd.RangeIndex(len(mean)) if names is None else pd.Index(names)
+        return describe_parts(table, cases, mean, draws, overlapping=True)
 
     def result(self) -> CauseResult:
         return CauseResult(
             **self._shared_results(),
             features=self.features_,
             links=self.components_,
+            strengths=self._strengths,
+            leaks=self._leaks,
             activations=self.activations_,
-            case_names=self._case_names,
+            values=self._values,
+            simulate=partial(self._simulate, known=np.full(self.n_features_in_, MISSING, np.uint8)),
+            case_names=self._case_names and [*map(str, self._case_names)],
         )

@@ -1,0 +1,185 @@
+"""The state of the noisy-OR sampler, its priors, and the passes over the cases that moves share.
+
+Strengths, leaks and prevalences are held as logits. Each is logistic around the logit of its
+typical value. A spread of 0 makes them all equal to it, which is the classic model.
+
+A cell's likelihood is linear in q = P(absent). If q is multiplied by f, it is multiplied by
+1 + (f - 1) slope, where the slope is 1 if absent, -q/(1 - q) if present and 0 if missing.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from latentia.compute.compiled import implements, kernel
+from latentia.compute.integers import int64, uint64
+from latentia.models.features.exchange import swap_slots
+
+ALPHA, STRENGTH, LEAK, PREVALENCE = range(4)
+ABSENT, PRESENT, MISSING = range(3)
+LARGEST_LOGIT = 20.0  # the prior ends here, so that likelihood ratios are bounded
+BLOCK_SIZE = 3  # the most causes whose activations are summed out together
+CHUNK = 256  # cases whose likelihood ratios are multiplied before a logarithm is taken
+
+
+class CauseState(NamedTuple):
+    cells: NDArray[np.uint8]  # (signs, cases)
+    spared: NDArray[np.float64]  # (signs, cases): prod (1 - strength) over the causes that are on
+    members: NDArray[np.bool_]  # (slots, signs): the shared causes, which have two signs or more
+    strengths: NDArray[np.float64]  # (slots, signs), meaningful for members
+    prevalences: NDArray[np.float64]  # (slots,)
+    active: NDArray[np.bool_]  # (slots, cases)
+    count: NDArray[np.int64]  # type: ignore[assignment]
+    leaks: NDArray[np.float64]  # (signs,)
+    own: NDArray[np.int64]  # (signs,): causes of this sign alone, with activations summed out
+    hyper: NDArray[np.float64]  # alpha, and the typical strength, leak and prevalence
+    spreads: NDArray[np.float64]  # in the same places
+    log_rates: NDArray[np.float64]  # (signs + 1,): of a column of each size, when alpha = 1
+    affinity: NDArray[np.float64]  # (signs, signs): how often to try a pair as a new cause
+    trades: NDArray[np.bool_]  # (signs,): whether a new link's effect comes out of the background
+    odds: NDArray[np.float64]  # (cases,), scratch: that the cause in hand is on
+    slopes: NDArray[np.float64]  # (2, cases), scratch: the terms of `log_product`
+    block: NDArray[np.int64]  # (BLOCK_SIZE,), scratch: slots
+    weights: NDArray[np.float64]  # (2^BLOCK_SIZE, cases), scratch: P(which of those are on)
+    n_cases: int  # the warm-up uses only the first cases
+    exclusive: bool  # one cause for each sign: the CRP
+
+
+@kernel(allocates=False, inline=True)
+def expit(x: float) -> float:
+    return 1 / (1 + math.exp(-x))
+
+
+@kernel(allocates=False, inline=True)
+def logit(p: float) -> float:
+    return math.log(p / (1 - p))
+
+
+@kernel(allocates=False)
+def log_logistic(x: float, centre: float, spread: float) -> float:
+    z = abs(x - centre) / spread
+    return -z - 2 * math.log1p(math.exp(-z)) - math.log(spread)
+
+
+@kernel(allocates=False)
+def log_prior(s: CauseState, which: int, x: float) -> float:
+    """Of one strength, leak or prevalence."""
+    if s.spreads[which] == 0:
+        return 0.0
+    if not abs(x) <= LARGEST_LOGIT:
+        return -math.inf
+    return log_logistic(x, logit(s.hyper[which]), s.spreads[which])
+
+
+@kernel(allocates=False, inline=True)
+def draw_logistic(rng: Generator) -> float:
+    return logit(max(rng.random(), 1e-300))
+
+
+@kernel(allocates=False, inline=True)
+def slice_width(s: CauseState) -> float:
+    return 40 / math.sqrt(400 + s.n_cases)
+
+
+@kernel(allocates=False)
+def background(s: CauseState, own: int, leak: float) -> float:
+    """P(a sign is absent | no shared cause is on). A sign's own leak includes its own causes."""
+    if s.spreads[LEAK] > 0:
+        return expit(-leak)
+    return expit(-leak) * (1 - s.hyper[PREVALENCE] * s.hyper[STRENGTH]) ** own
+
+
+@kernel(allocates=False, vectorise=True)
+def apply_cause(s: CauseState, k: int, step: int) -> None:
+    """Let cause k act on the cells (1), or undo that (-1)."""
+    for i in range(len(s.own)):
+        if s.members[k, i]:
+            factor, spared, active = expit(-s.strengths[k, i]) ** step, s.spared[i], s.active[k]
+            for t in range(s.n_cases):
+                spared[t] *= factor if active[t] else 1.0
+
+
+@kernel(allocates=False)
+def rebuild(s: CauseState) -> None:
+    """Give shared values their typical one, and compute `spared` afresh."""
+    for i in range(len(s.own)):
+        if s.spreads[LEAK] == 0:
+            s.leaks[i] = logit(s.hyper[LEAK])
+        for t in range(s.n_cases):
+            s.spared[i, t] = 1.0
+    for k in range(s.count[0]):
+        if s.spreads[PREVALENCE] == 0:
+            s.prevalences[k] = logit(s.hyper[PREVALENCE])
+        for i in range(len(s.own) if s.spreads[STRENGTH] == 0 else 0):
+            s.strengths[k, i] = logit(s.hyper[STRENGTH])
+        apply_cause(s, k, int64(1))
+
+
+@implements(swap_slots, CauseState)
+@kernel(allocates=False)
+def _swap_slots(s: CauseState, a: int, b: int) -> None:
+    s.prevalences[a], s.prevalences[b] = s.prevalences[b], s.prevalences[a]
+    for i in range(len(s.own)):
+        s.members[a, i], s.members[b, i] = s.members[b, i], s.members[a, i]
+        s.strengths[a, i], s.strengths[b, i] = s.strengths[b, i], s.strengths[a, i]
+    first, second = s.active[a], s.active[b]
+    for t in range(s.n_cases if a != b else 0):
+        first[t], second[t] = second[t], first[t]
+
+
+@kernel(allocates=False, inline=True)
+def cause_size(s: CauseState, k: int) -> int:
+    size = 0
+    for i in range(len(s.own)):
+        size += s.members[k, i]
+    return size
+
+
+@kernel(allocates=False, vectorise=True)
+def set_slopes(s: CauseState, i: int) -> None:
+    """Sign i's slopes, and those times the probability that the cause in hand is on."""
+    quiet, cells, spared = background(s, s.own[i], s.leaks[i]), s.cells[i], s.spared[i]
+    plain, weighted = s.slopes[0], s.slopes[1]
+    for t in range(s.n_cases):
+        q, odds = quiet * spared[t], s.odds[t]
+        above = -q if cells[t] == PRESENT else 1 - q
+        above = 0.0 if cells[t] == MISSING else above
+        share = above / ((1 - q) * (1 + odds))
+        plain[t], weighted[t] = share * (1 + odds), share * odds
+
+
+@kernel(allocates=False, vectorise=True)
+def log_product(s: CauseState, constant: float, a: float, b: float) -> float:
+    """log prod_t (constant + a slopes[0, t] + b slopes[1, t])."""
+    total, first, second = 0.0, s.slopes[0], s.slopes[1]
+    for start in range(0, s.n_cases, CHUNK):
+        product, stop = 1.0, uint64(min(start + CHUNK, s.n_cases))
+        for t in range(uint64(start), stop):
+            product *= constant + a * first[t] + b * second[t]
+        if 1e-200 < product < 1e200:
+            total += math.log(product)
+        else:
+            for t in range(uint64(start), stop):
+                total += math.log(max(constant + a * first[t] + b * second[t], 1e-300))
+    return total
+
+
+@kernel(allocates=False, vectorise=True)
+def log_likelihood(s: CauseState) -> float:
+    """log P(signs, activations of the shared causes | everything else)."""
+    total, chances = 0.0, s.slopes[0]
+    for i in range(len(s.own)):
+        quiet, cells, spared = background(s, s.own[i], s.leaks[i]), s.cells[i], s.spared[i]
+        for t in range(s.n_cases):
+            chance = 1 - quiet * spared[t] if cells[t] == PRESENT else quiet * spared[t]
+            chances[t] = 1.0 if cells[t] == MISSING else chance
+        total += log_product(s, 0.0, 1.0, 0.0)
+    for k in range(s.count[0]):
+        on = 0
+        for t in range(s.n_cases):
+            on += s.active[k, t]
+        total += on * s.prevalences[k] + s.n_cases * math.log(expit(-s.prevalences[k]))
+    return total
