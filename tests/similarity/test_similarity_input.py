@@ -81,6 +81,13 @@ FILES = {
     "with remarks": FRAME.assign(note=["fine", "", "check", ""]).to_csv(),
     "with units": FRAME.to_csv().replace("d\n", "d\n,%,%,%,%\n", 1),
     "with dashes for units": FRAME.to_csv().replace("d\n", "d\n,-,-,-,-\n", 1),
+    "with an empty column": "\n".join(
+        line.replace(",", ",,", 1) for line in FRAME.to_csv(index_label="item").split()
+    ),
+    "pairs, with an empty column": "first,,second,similarity\n"
+    + "".join(f"{a},,{b},{v}\n" for a, b, v in PAIRS),
+    "labels left empty": FRAME.set_axis([""] * 4).to_csv(index_label="item"),
+    "upper, no labels or diagonal": "a,b,c,d\n,.8,.5,.1\n,,.4,.2\n,,,.3\n",
     "with totals": pd.concat([FRAME, FRAME.sum().to_frame("Total").T]).to_csv(),
     "pairs": "first,second,similarity\n" + LISTED,
     "pairs, no header": LISTED,
@@ -144,6 +151,17 @@ def test_pairs_absent_from_a_sparse_matrix_of_distances_are_missing(participants
     assert "taken as missing" in notices
 
 
+def test_an_accent_may_be_written_as_one_character_or_two():
+    matrix = FRAME.rename(index={"a": "\u00e9"}, columns={"a": "e\u0301"})
+    assert parse(matrix)[0].names == ["\u00e9", *"bcd"]
+
+
+def test_an_item_in_only_one_pair_of_a_long_list_is_remarked_on():
+    pairs = [(a, b, ord(a) * ord(b)) for a in "uvwxyz" for b in "uvwxyz" if a < b]
+    assert "misspelled" not in parse(pairs)[1]
+    assert "misspelled: zz." in parse([*pairs[:-1], ("y", "zz", 1)])[1]
+
+
 def test_an_asymmetric_matrix_is_averaged_with_a_notice():
     found, notices = parse(S + 0.1 * np.tri(4, k=-1))
     np.testing.assert_allclose(found.values, EXPECTED + 0.05)
@@ -185,6 +203,7 @@ def test_bad_input_is_refused(X, message):
         (FRAME.to_csv().replace("0.3,1.0", "oops,1.0"), 'line 5: cell 4 holds "oops"'),
         (FRAME.iloc[:3].to_csv(), "3 rows and 4 columns"),
         (FRAME.rename(index={"d": "e"}).to_csv(), "do not match"),
+        (",a,b,c\na,about 1\nb,.8,1\nc,.5,.4,1\n", 'line 2: cell 2 holds "about 1"'),
         (",a,b,c\n", "no rows of numbers"),
     ],
 )

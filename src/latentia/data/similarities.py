@@ -1,6 +1,7 @@
 """Turn similarities, in the forms that people keep them, into one symmetric matrix."""
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -26,7 +27,7 @@ class Similarities(NamedTuple):
 
 def label_text(value: Any) -> str:
     whole = isinstance(value, float) and value.is_integer()
-    return str(int(value) if whole else value).strip()
+    return unicodedata.normalize("NFC", str(int(value) if whole else value).strip())
 
 
 def respelled(labels: Sequence[str], known: Sequence[str]) -> list[str]:
@@ -88,6 +89,10 @@ def _from_pairs(
         others.reverse()
     values = tables.numbers(frame, others[-1:])[:, 0]
     codes, names = pd.factorize(_in_one_case(items.map(label_text), notify))
+    mentions = np.bincount(codes)
+    if np.median(mentions) >= 4 and (lone := [*names[mentions == 1]]):
+        text = f"These items are in only one pair, and may be misspelled: {list_names(lone)}."
+        notify(Message(text, code="lone_items"))
     cells = pd.DataFrame({"i": codes[::2], "j": codes[1::2], "value": values})
     if len(others) == 2:
         cells["who"] = pd.factorize(frame.iloc[:, others[0]], use_na_sentinel=False)[0]

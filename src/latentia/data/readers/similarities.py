@@ -51,6 +51,7 @@ def read_similarities(source: Source, **options: Any) -> Any:
     if settings.decimal is None:
         commas = any(_DECIMAL_COMMA.fullmatch(cell) for row in rows[:50] for cell in row.cells[1:])
         settings.decimal = "," if commas else "."
+    rows = _without_spacers(rows, settings)
     if rows and _lists_pairs(rows, settings):
         return _pairs(rows, settings)
     blocks = [_labels_first(*block, settings) for block in _blocks(rows, settings)]
@@ -66,7 +67,9 @@ def _trimmed(line: int, cells: list[str]) -> _Row:
 
 
 def _is_comment(row: _Row) -> bool:
-    return row.cells[0].startswith("# ") and all(parse_number(c) is None for c in row.cells if c)
+    return row.cells[0].startswith(("# ", "```")) and all(
+        parse_number(c) is None for c in row.cells if c
+    )
 
 
 def _number(cell: str, settings: Settings) -> float | None:
@@ -83,6 +86,21 @@ def _are_words(cells: list[str], settings: Settings) -> bool:
 
 def _column(rows: list[_Row], j: int) -> list[str]:
     return [row.cells[j] if j < len(row.cells) else "" for row in rows]
+
+
+def _without_spacers(rows: list[_Row], settings: Settings) -> list[_Row]:
+    """Under a header, a column that is empty from top to bottom only parts the others."""
+    top = next((row.cells for row in rows if len(row.cells) > 2), [])
+    blank = [j for j, cell in enumerate(top) if not cell and not any(_column(rows, j))]
+    return _without_columns(rows, {*blank}) if blank and _are_words(top[1:], settings) else rows
+
+
+def _without_columns(rows: list[_Row], gone: set[int]) -> list[_Row]:
+    kept = ([cell for j, cell in enumerate(row.cells) if j not in gone] for row in rows)
+    return [
+        _trimmed(row.line, cells)._replace(width=row.width - len(gone))
+        for row, cells in zip(rows, kept, strict=True)
+    ]
 
 
 def _lists_pairs(rows: list[_Row], settings: Settings) -> bool:
@@ -147,7 +165,7 @@ def _blocks(rows: list[_Row], settings: Settings) -> list[tuple[list[str] | None
                 continue
         if header and not blocks[-1][1] and _holds_units(rows[at : at + 2], header, settings):
             settings.notice("this row has no numbers, and was left out.", row.line, code="units")
-        elif len(row.cells) > 1 and _is_header(rows, at, settings):
+        elif len(row.cells) > (2 if header else 1) and _is_header(rows, at, settings):
             blocks.append((row.cells, []))
         else:
             blocks[-1][1].append(row)
@@ -196,6 +214,9 @@ def _labels_first(
         if names is None or {*respelled(names, last)} == {*last}:
             header = names and ["", *names]
             body = [_trimmed(r.line, [r.cells[-1], *r.cells[:-1]]) for r in body]
+    is_unlabelled = not any(_column(body, 0)) and body[-1].cells[1]  # and no upper triangle
+    if header and len(header) == len(body) + 1 and is_unlabelled:
+        return header[1:], _without_columns(body, {0})
     return header and respelled(header, _column(body, 0)), body
 
 
@@ -217,13 +238,7 @@ def _without_margins(
             settings.notice(f"{quoted(name)} was left out, as it holds words.", code="remarks")
             extra.add(name)
     gone = {j + 1 for j, name in enumerate(header) if name in extra}
-    rows = [
-        _trimmed(row.line, [c for j, c in enumerate(row.cells) if j not in gone])._replace(
-            width=row.width - len(gone)
-        )
-        for row in body
-        if row.cells[0] not in extra
-    ]
+    rows = _without_columns([row for row in body if row.cells[0] not in extra], gone)
     return ([name for name in header if name not in extra], rows) if rows else (header, body)
 
 
