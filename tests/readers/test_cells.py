@@ -32,14 +32,33 @@ def streamed(path, **options):
 
 
 @pytest.mark.parametrize("no", ["", "-", "–"])
-@pytest.mark.parametrize("yes", ["✓", "✔️", "x", "X", "yes", "Y", "TRUE", "1", "+"])
+@pytest.mark.parametrize("yes", ["✓", "✔️", "x", "X", "yes", "Y", "TRUE", "1", "+", "positive"])
 def test_a_sign_marked_only_when_present(saved, tmp_path, yes, no):
     marked = SIGNS.map({True: yes, False: no}.get)
     marked.to_excel(book := tmp_path / "signs.xlsx")
     for path in (saved(marked.to_csv()), book):
-        with pytest.warns(UserWarning, match="a blank or a dash is read as no"):
+        with pytest.warns(UserWarning, match="what is not marked is read as no"):
             assert read(path).to_numpy().tolist() == SIGNS.to_numpy().tolist()
         assert streamed(path).to_numpy().tolist() == SIGNS.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("mark", ["x", "1", "Selected", "its name"])
+def test_a_case_with_no_sign_is_kept(saved, mark):
+    signs = pd.DataFrame(
+        [[1, 0, 1], [0, 0, 0], [0, 1, 1], [0, 0, 0], [1, 0, 0]], columns=[*"abc"]
+    ).add_prefix("sign ")
+    marked = signs.apply(lambda c: c.map({0: "", 1: c.name if mark == "its name" else mark}))
+    path = saved(marked.to_csv(index=False))
+    assert (
+        read(path).to_numpy().tolist()
+        == streamed(path).to_numpy().tolist()
+        == signs.to_numpy().tolist()
+    )
+
+
+def test_records_that_list_only_the_signs_present(tmp_path):
+    (path := tmp_path / "t.jsonl").write_text('{"a": true}\n{"b": true, "a": null}\n{}\n')
+    assert read(path).to_dict("list") == {"a": [True, None, False], "b": [False, True, False]}
 
 
 def test_blanks_that_are_missing_values(saved):
@@ -56,7 +75,13 @@ def test_blanks_that_are_missing_values(saved):
 
 @pytest.mark.parametrize(
     "grades",
-    [["+", "-", "++", "-"], ["--", "-", "+", "++"], ["±", "-", "+"], ["0", "+", "++", "0"]],
+    [
+        ["+", "-", "++", "-"],
+        ["--", "-", "+", "++"],
+        ["±", "-", "+"],
+        ["0", "+", "++", "0"],
+        ["-", "1+", "2+"],
+    ],
 )
 def test_a_minus_among_pluses_is_a_grade(saved, grades):
     assert read(saved(pd.DataFrame({"g": grades, "x": 2}).to_csv()))["g"].tolist() == grades

@@ -33,6 +33,7 @@ def as_frame(corpus):
         LONG.to_csv(index=False),
         LONG.to_csv(index=False, header=False),
         LONG.to_csv(),
+        LONG.assign(tf_idf=0.5).to_csv(index=False),
         LONG[["word", "n", "doc"]].to_csv(index=False, sep="\t"),
         LONG.set_axis(["file", "w", "k"], axis=1).to_csv(index=False),
         LONG.loc[LONG.index.repeat(LONG.n), ["doc", "word"]].to_csv(index=False),
@@ -45,7 +46,8 @@ def test_counts_with_labels_anywhere_or_in_long_form(tmp_path, text):
 
 
 def test_long_form_with_numbered_words(tmp_path):
-    text = LONG.replace({"a": 7, "b": 8, "c": 9, "cat": 1, "null": 2, "dog": 3}).to_csv(index=False)
+    codes = {"a": 7, "b": 8, "c": 9, "cat": 1, "null": 2, "dog": 3}
+    text = LONG.map(lambda x: codes.get(x, x)).to_csv(index=False)
     found = as_frame(documents(tmp_path, "counts.csv", text))
     assert found.to_dict() == COUNTS.set_axis([*"789"]).set_axis([*"123"], axis=1).to_dict()
 
@@ -67,6 +69,24 @@ def test_long_form_with_numbered_words(tmp_path):
 def test_no_document_is_lost(tmp_path, text):
     found = as_frame(documents(tmp_path, "texts.csv", text))
     assert found[["cat", "night", "birds"]].to_numpy().tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1]]
+
+
+def test_a_first_row_that_may_be_a_document_is_never_dropped_in_silence(tmp_path):
+    with pytest.warns(UserWarning, match="first row names the columns.*header=False"):
+        assert len(documents(tmp_path, "t.csv", "Excellent\nthe food was cold\nwe loved it\n")) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.txt", LONG.to_csv(index=False, sep=" ")),
+        ("t.txt", COUNTS.rename_axis("doc").to_csv(sep="\t")),
+        ("t.csv", COUNTS.set_axis([101, 205, 307]).rename_axis("doc_id").to_csv()),
+        ("t.json", '{"a": "cat cat null", "b": "null null null dog", "c": "cat dog dog dog dog"}'),
+    ],
+)
+def test_headers_and_identifiers_are_not_words(tmp_path, name, text):
+    assert as_frame(documents(tmp_path, name, text)).to_dict("list") == COUNTS.to_dict("list")
 
 
 TOKENS = pd.DataFrame({"id": [5, 6], "tokens": [["New York", "C++", "a"], ["a", "a"]]})

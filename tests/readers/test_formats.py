@@ -1,6 +1,7 @@
 """Formats other than delimited text."""
 
 import datetime as dt
+import json
 import struct
 import zlib
 
@@ -192,6 +193,20 @@ def test_json_keeps_the_names_of_rows(tmp_path, orient):
     frame = FRAME.set_index("name")
     frame.to_json(path := tmp_path / "t.json", orient=orient)
     assert_frame_equal(read(path), frame, check_names=False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(pd.DataFrame({"x": [5, 6]}).to_dict("tight")),
+        pd.Series([5, 6], name="x").to_json(orient="split"),
+        pd.Series([5, 6]).to_json(),
+        '[["x"], [5], [6]]',
+    ],
+)
+def test_other_layouts_of_json(tmp_path, text):
+    (path := tmp_path / "t.json").write_text(text)
+    assert read(path).to_numpy().tolist() == [[5], [6]]
 
 
 def test_a_fault_in_a_json_document_has_its_line(tmp_path):

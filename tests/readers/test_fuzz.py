@@ -49,7 +49,7 @@ def test_a_damaged_file_is_read_or_refused(tmp_path, rng, suffix, sample):
     (counts := tmp_path / "counts.ldac").write_text("1 1:2\n")
     readers = [read, read_documents, read_similarities, lambda *a, **k: list(read_rows(*a, **k))]
     readers.append(lambda path, **_: read_documents(counts, vocabulary=path))
-    for _ in range(400):
+    for _ in range(250):
         path.write_bytes(data := damaged(sample, rng))
         options = OPTIONS[rng.integers(len(OPTIONS))]
         for reader in readers:

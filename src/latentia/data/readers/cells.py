@@ -43,7 +43,7 @@ _SCALES = (
     "never,yearly,monthly,weekly,daily",
     "none,very low,low|mild|small,medium|moderate,high|severe|large,very high|very severe",
     "very poor|very bad,poor|bad,fair|average,good,very good,excellent",
-    "---,--,-,±|+/-|0,+,++,+++,++++",
+    "---,--,-|neg|negative,±|+/-|0|trace,+|1+,++|2+,+++|3+,++++|4+",
 )
 
 CURRENCY = r"(?:[$€£¥₹₩₽₪₺]|R\$|US\$|USD|EUR|GBP|CHF)"
@@ -63,6 +63,7 @@ _MEASURE = re.compile(
     r"(?:\s(?P<spaced>[^\d\s]{1,10}[23]?)|(?P<attached>[kcmµ]?[mg]|m[lLs]|min|°[CF]?|k?Hz|[kMG]B))"
 )
 _UNSPACED = re.compile("[\\u0e00-\\u0e7f\\u3040-\\u9fff]")  # Thai, Japanese and Chinese
+WORD_NAME = re.compile(r"(?i)(word|term|token|lemma|stem|feature|n?gram)s?([ _.]?id)?")
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _LOOKALIKES = str.maketrans("−–－＋％\u00a0\u202f\u2009’．，", "---+%   '.,")
 INVISIBLE = " \t\n\r\v\f\ufe0f\u00a0\u202f\u2009\u3000\u200b\u200e\u200f\ufeff"

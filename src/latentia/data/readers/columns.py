@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 from latentia.core.messages import Option
 from latentia.data.readers import cells
 from latentia.data.readers.settings import Settings, quoted, some_of
-from latentia.data.tables import drop_advice
 
 Mask = NDArray[np.bool_]  # over a column's distinct spellings
 
@@ -31,7 +30,7 @@ _EXPONENT = "([eE][-+]?[0-9]+)?"
 _MAY_BE_NUMBER = rf"^([^\pL]|[eE]|{cells.CURRENCY}|(?i:inf(inity)?))+$"
 _DATE = "[0-9][-/:][0-9]"
 _PLAIN = re.compile(rf"((-?(0|[1-9][0-9]*)([.,][0-9]+)?{_EXPONENT}|NA|)\n)+")
-_SIGNS = frozenset(["+", "++", "+++", "++++", "±", "+/-"])
+_SIGNS = frozenset(["+", "++", "+++", "++++", "1+", "2+", "3+", "4+", "±", "+/-"])
 
 
 def _mask(found: Any) -> Mask:
@@ -157,8 +156,11 @@ class Column:
     def _refuse(self, spellings: Mask, code: str, *cause: Any) -> None:
         if spellings.any():
             text, line = self._first(spellings)
-            parts = [f"{quoted(text)} ", *cause, " ", *drop_advice(self.name)]
+            parts = [f"{quoted(text)} ", *cause, *self._drop_advice()]
             raise self._settings.error(parts, line, self.name, code=code)
+
+    def _drop_advice(self) -> list[Any]:
+        return [" ", Option("drop", [self.name]), " leaves the column out."]
 
     def _as(self, kind: str) -> Option:
         return Option("types", {self.name: kind})
@@ -236,6 +238,8 @@ class Column:
             self._notice("leading_zeros", cause, self._as("category"), ".")
         if not words.any() or self._drop_unit(words) or stated:
             return stated or "number"
+        if self._settings.for_documents and cells.WORD_NAME.fullmatch(self.name):
+            return "words"  # 1984 is one too
         n_numbers, n_words = self._counts[self._numbers].sum(), self._counts[words].sum()
         neither = ~self._gaps if self._is_varied else np.isnan(self._truths) & ~self._gaps
         if not neither.any():
@@ -307,7 +311,10 @@ class Column:
             yes, gaps = (truths == 1)[self._codes], np.isnan(truths)[self._codes]
             return pd.arrays.BooleanArray(yes, gaps) if gaps.any() else yes
         is_literal = kind in ("text", "strings")
-        words = self.words({""} if is_literal else gap_words, tidy=kind in ("words", "strings"))
+        words = self.words(
+            {""} if is_literal else gap_words,
+            tidy=kind in ("words", "strings") and not self._settings.for_documents,
+        )
         return pd.Categorical(words) if kind == "category" else words
 
     def _as_numbers(self, mark: str | None, separator: str | None) -> NDArray[Any]:
@@ -334,8 +341,8 @@ class Column:
             self._refuse(rarer, "mixed_percentages", cause)
         signs = pc.extract_regex(self._spellings, f"(?P<sign>{cells.CURRENCY})").drop_null()
         if len(signs := sorted(signs.field("sign").unique().to_pylist())) > 1:
-            cause = f"it has several currencies ({', '.join(signs)}), which are not converted. "
-            self._notice("mixed_currencies", cause, *drop_advice(self.name))
+            cause = f"it has several currencies ({', '.join(signs)}), which are not converted."
+            self._notice("mixed_currencies", cause, *self._drop_advice())
         return whole_if_possible(values)
 
     def _ordered_words(self, gap_words: Collection[str]) -> Any:
@@ -375,38 +382,3 @@ class Column:
         is_as_given = len(words) == len(places) and self._is_varied and not gaps.any()
         words = (words if is_as_given else words.take(places)).to_pandas()
         return words.where(words.notna(), np.nan) if words.dtype == object else words
-
-
-def ticked_columns(
-    columns: Sequence[Column], numbers: Sequence[NDArray[Any]], n_rows: int, settings: Settings
-) -> list[str]:
-    """Those in which a sign is marked only when present, so that a blank or a dash means no.
-
-    A mark that more of the file's columns set against a written no leaves blanks missing.
-    `numbers` are the file's other columns of numbers, in which 1 may be set against 0.
-    """
-    found = {c.name: c.few_values() for c in columns}
-    marks = {"1", "+", *cells.TICKS, *cells.CROSSES, *filter(cells.YES_NO.get, cells.YES_NO)}
-    ticked: list[str] = []
-    for mark in sorted({min(v) for v in found.values() if v and len(v) == 1} & marks):
-        alone = [c for c in columns if found[c.name] == {mark}]
-        names = [c.name for c in alone if c.blanks.any()]
-        n_rivals = sum(mark in v and len(v) > 1 for v in filter(None, found.values()))
-        if mark == "1":
-            n_rivals += sum(bool((x == 1).any() and not (x > 1).any()) for x in numbers)
-        is_symbol = mark in cells.TICKS
-        # A few new rows of yes and blanks are more likely to ask what the blanks hold.
-        is_query = settings.expected is not None and n_rows < 20 and not is_symbol
-        if is_symbol and not n_rivals and any(v == set() for v in found.values()):
-            names = [c.name for c in alone]
-        if len(names) >= n_rivals and not is_query:
-            ticked += names
-        elif names and not is_query:
-            cause = f"{some_of(names, 4)}: blanks are missing values, since other columns write no."
-            settings.notice(cause, code="gap_guessed")
-    if len(ticked) > 1:  # and the signs that no row has
-        ticked += [c.name for c in columns if found[c.name] == set() and c.blanks.any()]
-    if ticked:
-        cause = f"in {some_of(ticked, 4)}, a blank or a dash is read as no. If unknown, use "
-        settings.notice([cause, Option("missing", [""]), "."], code="ticks")
-    return ticked

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from latentia.core.messages import InputError
-from latentia.data.readers.cells import is_number, is_value, split_unit, trimmed
+from latentia.data.readers.cells import is_number, is_sentence, is_value, split_unit, trimmed
 from latentia.data.readers.settings import Settings
 
 Record = tuple[int, list[Any]]  # the line where it starts, and its cells
@@ -117,7 +117,8 @@ def find_separator(head: Sequence[str], settings: Settings) -> str:
         return "\t"
     evenness = {separator: _evenness(_cut(head, separator, settings)) for separator in SEPARATORS}
     best = max(evenness, key=evenness.__getitem__)
-    if settings.for_documents and evenness[best] < 1 and _is_punctuation(best, lines):
+    is_table = evenness[best] == 1 and not any(map(is_sentence, lines[0].split(best)))
+    if settings.for_documents and not is_table and _is_punctuation(best, lines):
         return "\t"
     if evenness[best] > 0:
         return best

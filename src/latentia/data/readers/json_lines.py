@@ -8,11 +8,14 @@ from typing import Any
 
 import pandas as pd
 
+from latentia.core.messages import Option
 from latentia.data.readers.cells import is_sentence, spelled, trimmed
-from latentia.data.readers.settings import Settings, quoted
+from latentia.data.readers.settings import Settings, quoted, some_of
 from latentia.data.readers.table import adjusted
+from latentia.data.readers.ticks import FEW_NEW_ROWS
 
 _OPENING = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([-\d"\[{]|true|false|null|NaN|$))')
+_SPLIT_KEYS = {"columns", "index", "data", "name", "index_names", "column_names"}
 _DECODER = json.JSONDecoder(parse_int=lambda digits: (int if len(digits) < 300 else float)(digits))
 
 
@@ -62,18 +65,14 @@ def _rows_of(document: Any, settings: Settings) -> tuple[list[Any], Any]:
         return document if isinstance(document, list) else [document], None
     parts = [*document.values()]
     lists = [part for part in parts if isinstance(part, list)]
-    is_split = {"columns", "data"} <= document.keys() <= {"columns", "index", "data"}
-    if (
-        is_split
-        and len(lists) == len(parts)
-        and all(isinstance(row, list) for row in document["data"])
-    ):
-        names = [*map(spelled, document["columns"])]
-        if len({*names}) < len(names):
-            raise settings.error("two columns have one name.", code="duplicate_column")
-        return [dict(zip(names, row, strict=True)) for row in document["data"]], document.get(
-            "index"
-        )
+    if "data" in document and len(document) > 1 and document.keys() <= _SPLIT_KEYS:
+        rows, names = document["data"], document.get("columns", [document.get("name") or "column1"])
+        if isinstance(rows, list) and len(lists) > 1:
+            return _named(names, rows, settings), document.get("index")
+    if not lists and not any(isinstance(part, dict) for part in parts):
+        is_series = settings.for_documents and all(isinstance(part, str) for part in parts)
+        if len(parts) > 1 and (is_series or all(map(str.isdecimal, document))):
+            return parts, list(document)
     if len(lists) == 1 and all(isinstance(row, dict) for row in lists[0]):
         return lists[0], None
     if len(lists) == len(parts) and len(set(map(len, lists))) == 1:
@@ -84,6 +83,23 @@ def _rows_of(document: Any, settings: Settings) -> tuple[list[Any], Any]:
     if _are_rows(document, inner, settings):
         return parts, list(document)
     return [{name: part.get(key) for name, part in document.items()} for key in inner], list(inner)
+
+
+def _named(names: list[Any], rows: list[Any], settings: Settings) -> list[dict[str, Any]]:
+    names, rows = [*map(spelled, names)], [row if isinstance(row, list) else [row] for row in rows]
+    if len({*names}) < len(names):
+        raise settings.error("two columns have one name.", code="duplicate_column")
+    for number, row in enumerate(rows, start=1):
+        if len(row) != len(names):
+            cause = f"row {number} has {len(row)} values, and the table {len(names)} columns."
+            raise settings.error(cause, code="uneven_row")
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def _has_header(rows: list[Any]) -> bool:
+    """A list of names, above lists that hold other things too."""
+    is_text = [isinstance(row, list) and all(isinstance(x, str) for x in row) for row in rows[:2]]
+    return is_text == [True, False] and all(isinstance(row, list) for row in rows)
 
 
 def _are_rows(outer: dict[str, Any], inner: dict[str, Any], settings: Settings) -> bool:
@@ -122,16 +138,35 @@ def json_table(lines: list[str], settings: Settings) -> pd.DataFrame:
         values = dict(_values(lines, settings))
     if settings.for_documents and _are_token_lists([*values.values()]):
         values = {line: {"tokens": value} for line, value in values.items()}
+    elif _has_header(found := [*values.values()]) and settings.header is not False:
+        values = dict(zip([*values][1:], _named(found[0], found[1:], settings), strict=True))
     rows = [_cells(value, line, settings) for line, value in values.items()]
     if not any(rows):
         raise settings.error("there are no rows.", code="no_rows")
     frame = pd.DataFrame(rows, dtype=object)
+    flags = [cell for row in rows for cell in row.values() if isinstance(cell, bool)]
+    if len(rows) > 1 and flags and all(flags) and "" not in settings.missing:
+        frame = _with_absent_signs(frame, rows, settings)
     if index is None and "" in frame and frame.shape[1] > 1:  # as in a delimited file
         index = frame.pop("")
     names = [] if index is None else [*map(spelled, index)]
     if len(names) == len(frame) and names != [*map(str, frame.index)]:
         frame = frame.set_axis(names)
     return adjusted(frame, settings, list(values))
+
+
+def _with_absent_signs(
+    frame: pd.DataFrame, rows: list[dict[str, Any]], settings: Settings
+) -> pd.DataFrame:
+    """Records that never say false list only the signs that are present."""
+    signs = [name for name in frame if pd.api.types.infer_dtype(frame[name]) == "boolean"]
+    signs = [name for name in signs if any(name not in row for row in rows)]
+    if signs[1:] and (settings.expected is None or len(rows) >= FEW_NEW_ROWS):
+        cause = f"in {some_of(signs, 4)}, an absent key is read as no. If unknown, use "
+        settings.notice([cause, Option("missing", [""]), "."], code="ticks")
+        for name in signs:
+            frame[name] = pd.Series([row.get(name, False) for row in rows], dtype=object)
+    return frame
 
 
 def is_json(line: str) -> bool:

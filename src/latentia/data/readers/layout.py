@@ -23,7 +23,9 @@ from latentia.data.readers.settings import Settings, quoted
 MAX_COLUMNS = 200_000
 _JUDGED_ROWS, _JUDGED_COLUMNS = 30, 200
 _TOTALS = {"total", "totals", "total:", "grand total", "sum", "summe", "gesamt"}
-_TEXT_NAMES = {"text", "title", "body", "content", "document", "comment", "review", "tokens"}
+_TEXT_NAME = re.compile(
+    r"(?i)(\w+[ _])?(text|title|body|content|document|abstract|comment|review|message|token)s?"
+)
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")
 
 
@@ -31,6 +33,7 @@ class Layout(NamedTuple):
     names: list[str]  # "" for a column that has none
     first_row: int  # of the data, among the records
     header: list[str] | None
+    first_line: int  # below the header
 
     def places(self, is_empty: Callable[[int], bool]) -> tuple[dict[str, int], int | None]:
         """Each column's place by name, and that of an unnamed first one, which names the rows."""
@@ -71,7 +74,7 @@ def find_layout(head: Sequence[Record], settings: Settings) -> Layout:
         settings.notice([cause, Option("skip_rows", 0), " reads from the top."], code="title")
     below = rows[top + 1 : top + _JUDGED_ROWS]
     if not (_is_header(rows[top], below, settings) if settings.header is None else settings.header):
-        return Layout([f"column{j + 1}" for j in range(len(head[top][1]))], top, None)
+        return Layout([f"column{j + 1}" for j in range(len(head[top][1]))], top, None, head[top][0])
     header = [*map(spelled, head[top][1])]
     names = [*map(_name, header)]
     names[0] = names[0].removeprefix("# ")  # as NumPy writes a header
@@ -84,7 +87,7 @@ def find_layout(head: Sequence[Record], settings: Settings) -> Layout:
     units = bool(below[1:]) and _is_units(below[0], below[1:])
     if units:
         settings.notice(f"line {head[top + 1][0]} is read as units, and not as data.", code="units")
-    return Layout(_distinct(names, settings), top + 1 + units, header)
+    return Layout(_distinct(names, settings), top + 1 + units, header, head[top + units][0] + 1)
 
 
 def _is_units(row: list[str], below: list[list[str]]) -> bool:
@@ -170,7 +173,10 @@ def _is_header(row: list[str], below: list[list[str]], settings: Settings) -> bo
         row = ["", *row]
     pairs = list(zip(row, _columns(below, len(row)), strict=True))
     typed = [(cell, column) for cell, column in pairs if _holds_values(column)]
-    recurring = sum(cell in column for cell, column in pairs)
+    # A column may mark a sign by its own name, against blanks.
+    recurring = sum(
+        c in under and (len({*under}) > 1 or len(under) == len(below)) for c, under in pairs
+    )
     if not any(is_value(cell) for cell, _ in typed):
         if any(is_word(cell) for cell, _ in typed):
             return True
@@ -193,10 +199,9 @@ def _is_header(row: list[str], below: list[list[str]], settings: Settings) -> bo
 
 def _like_documents(pairs: list[tuple[str, list[str]]]) -> str | None:
     """A top cell that could be the first of the documents below it."""
-    cell, column = max(pairs, key=lambda pair: sum(map(len, pair[1])))
-    is_short = 2 * sum(map(is_sentence, column)) < len(column)
-    is_usual = cell.lower() in _TEXT_NAMES
-    return cell if is_sentence(cell) or (len(pairs) == 1 and is_short and not is_usual) else None
+    cell, _ = max(pairs, key=lambda pair: sum(map(len, pair[1])))
+    is_unusual = len(pairs) == 1 and not _TEXT_NAME.fullmatch(cell)
+    return cell if is_sentence(cell) or is_unusual else None
 
 
 def _is_name(cell: str, column: list[str]) -> bool:
@@ -227,20 +232,23 @@ def data_rows(records: Iterable[Record], layout: Layout, settings: Settings) -> 
     """The rows, each of full width, without repeated headers or the totals and notes at the end."""
     width, header = len(layout.names), layout.repeatable_header
     held: list[Record] = []  # a footer, unless more data follow
-    previous = 0
+    previous, openings = 0, set[Any]()  # a note does not begin as an earlier row did
     for record in records:
         line, cells = record
         if cells == header:
             continue
         after_gap = 0 < previous < line - 1 or held
-        is_document = settings.for_documents and len(cells) == width and not after_gap
-        if width > 1 and _may_be_footer(cells, width, after_gap, is_document):
+        is_document = settings.for_documents and not after_gap
+        is_row = len(cells) == width and (is_document or cells[0] in openings)
+        if width > 1 and _may_be_footer(cells, width, after_gap, is_row):
             held.append(record)
             continue
         for earlier in held:
             if not (earlier[1][0].startswith("#") and len(earlier[1]) < width):
                 yield _fitted(earlier, width, settings)
         held, previous = [], line
+        if len(openings) < 100:
+            openings.add(cells[0])
         yield record if len(cells) == width else _fitted(record, width, settings)
     if held:
         line, cells = held[0]
@@ -248,14 +256,14 @@ def data_rows(records: Iterable[Record], layout: Layout, settings: Settings) -> 
         settings.notice(cause, code="footer")
 
 
-def _may_be_footer(cells: list[Any], width: int, after_gap: object, is_document: bool) -> bool:
+def _may_be_footer(cells: list[Any], width: int, after_gap: object, is_row: bool) -> bool:
     if not isinstance(first := cells[0], str):
         return False
     if first.strip().lower() in _TOTALS:
         return not any(is_word(trimmed(str(cell))) for cell in cells[1:])
     if first.startswith("#") and len(cells) < width:
         return True
-    if (len(cells) == width and cells[1] != "") or is_document or not is_word(first):
+    if (len(cells) == width and cells[1] != "") or is_row or not is_word(first):
         return False
     alone = cells.count("") == len(cells) - 1
     sentence = ": " in first or first.count(" ") > 3

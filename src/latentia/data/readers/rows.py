@@ -14,6 +14,7 @@ from scipy import sparse
 
 from latentia.core.messages import InputError, Option
 from latentia.data.readers.cells import (
+    CROSSES,
     DASHES,
     GAPS,
     TICKS,
@@ -25,7 +26,7 @@ from latentia.data.readers.cells import (
     spelled,
     trimmed,
 )
-from latentia.data.readers.columns import MAX_CATEGORIES, Column, tell_of_slip, ticked_columns
+from latentia.data.readers.columns import MAX_CATEGORIES, Column, tell_of_slip
 from latentia.data.readers.delimited import (
     HEAD_LINES,
     Record,
@@ -39,10 +40,10 @@ from latentia.data.readers.reader import binary_format, read_with
 from latentia.data.readers.sequences import looks_like_sequences
 from latentia.data.readers.settings import Settings, quoted
 from latentia.data.readers.sources import Source, arriving_lines, opened, source_name, suffix_of
+from latentia.data.readers.ticks import ticked_columns, unmarked_lines
 
 _WHOLE = re.compile(rb"PK\x03\x04|\s*(\[\s*[\[{]|\{\s*\n)")  # an archive, or one JSON document
 
-_MARKED = dict.fromkeys(["", *DASHES], False) | dict.fromkeys(["x", "X", "×", "+"], True)
 
 Value = float | bool | str
 Rows = Iterator[tuple[int, dict[str, Value]]]
@@ -66,8 +67,20 @@ def read_rows(source: Source, **options: Any) -> Rows:
         columns = _Columns(settings.choose(list(places))[0], separator, settings)
         if is_file and sample:
             columns.look_ahead(sample, places)
+        if len(columns.marks) == len(places) > 1:
+            rows = _with_unmarked(rows, settings)
         for line, cells in rows:
             yield line, {n: columns.value(n, cells[places[n]], line) for n in columns.kinds}
+
+
+def _with_unmarked(rows: Iterator[Record], settings: Settings) -> Iterator[Record]:
+    previous = None
+    for line, cells in rows:
+        if previous is not None and line > previous + 1:
+            for empty in unmarked_lines([line], previous + 1, settings):
+                yield int(empty), [""] * len(cells)
+        previous = line
+        yield line, cells
 
 
 class _Columns:
@@ -80,7 +93,7 @@ class _Columns:
         self._units: dict[str, str] = {}
         self._lone_words: dict[str, Any] = {}  # each may yet prove a stray word among numbers
         self._usual: dict[str, dict[str, str]] = {name: {} for name in kinds}  # by `slip_key`
-        self._ticked: set[str] = set()
+        self.marks: dict[str, set[str]] = {}  # of signs that are marked only when present
         self._missing = {parse_number(text, self._mark or ".") for text in settings.missing}
         self._read = lru_cache(maxsize=2**16, typed=True)(self._read_cell)
 
@@ -94,9 +107,9 @@ class _Columns:
                     usual |= {slip_key(text): text, text: text}
         if self._separator:
             unstated = [column for column in columns if column.name in self._unstated]
-            self._ticked = {*ticked_columns(unstated, [], len(rows), self._settings)}
-            marked = [c.name for c in columns if c.name in self._ticked and c.few_values()]
-            self.kinds |= {name: "yes/no" for name in marked if self.kinds[name] == "words"}
+            ticked = ticked_columns(unstated, [], len(rows), self._settings)
+            self.marks = {c.name: c.few_values() or set() for c in columns if c.name in ticked}
+            self.kinds |= {name: "yes/no" for name in ticked if self.marks[name] - {"1"}}
 
     def _learn(self, name: str, cells: list[Any], lines: list[int]) -> Column:
         given = pa.array(cells, pa.string()) if self._separator else pd.Series(cells, dtype=object)
@@ -116,8 +129,12 @@ class _Columns:
         kind, self._line = self.kinds[name], line
         if isinstance(cell, str):
             cell = trimmed(cell)
-        if name in self._ticked and cell in _MARKED and cell not in self._settings.missing:
-            return (float if kind == "number" else bool)(_MARKED[cell])
+        if name in self.marks and cell not in self._settings.missing:
+            is_marked = cell.lower() in self.marks[name] or (
+                kind is None and cell.lower() in CROSSES
+            )
+            if is_marked or not cell or cell in DASHES:
+                return float(is_marked) if kind == "number" else is_marked
         if kind == "number":
             number = cell
             if isinstance(cell, str):
@@ -151,8 +168,8 @@ class _Columns:
         if kind is None and self.kinds[name] in ("words", "strings"):
             self._lone_words[name] = cell
             self._usual[name][slip_key(cell)] = cell
-        if kind is None and cell in TICKS and name not in self._ticked:
-            self._ticked.add(name)
+        if kind is None and cell in TICKS and self._separator and name not in self.marks:
+            self.marks[name] = {cell}
             cause = "from this tick on, a blank or a dash is read as no."
             self._settings.notice(cause, self._line, name, code="ticks")
         values = column.values(self.kinds[name] or "number", self._mark, self._separator, GAPS)

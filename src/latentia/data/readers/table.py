@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from latentia.data.readers.cells import GAPS, parse_number, spelled
-from latentia.data.readers.columns import Column, plain_column, ticked_columns, whole_if_possible
+from latentia.data.readers.columns import Column, plain_column, whole_if_possible
 from latentia.data.readers.delimited import (
     HEAD_LINES,
     Record,
@@ -21,6 +21,7 @@ from latentia.data.readers.delimited import (
 )
 from latentia.data.readers.layout import Layout, data_rows, find_layout
 from latentia.data.readers.settings import TYPES, Settings
+from latentia.data.readers.ticks import ticked_columns, unmarked_lines
 
 _CHUNK_CELLS = 100_000
 _TAIL_BYTES = 2**14  # where totals and notes may lie
@@ -99,9 +100,16 @@ def _frame(
     places, labels = layout.places(lambda j: not texts(j).any())
     chosen, label = settings.choose(list(places))
     labels = labels if label is None else places[label]
-    frame = _typed(
+    frame, ticked = _typed(
         lambda name: cells(places[name]), chosen, lines, settings, separator, reads_text=True
     )
+    if labels is None and len(ticked) == len(places) > 1:
+        every = np.union1d(lines, unmarked_lines(lines, layout.first_line, settings))
+        filled = {
+            n: c.set_axis(lines).reindex(every, fill_value=c.dtype.type(0))
+            for n, c in frame.items()
+        }
+        return pd.DataFrame(filled).reset_index(drop=True)
     return frame if labels is None else frame.set_axis(pd.Index(texts(labels), name=label))
 
 
@@ -114,7 +122,7 @@ def adjusted(frame: pd.DataFrame, settings: Settings, lines: Any = None) -> pd.D
     chosen, label = settings.choose(list(frame.columns))
     frame = frame if label is None else frame.set_index(label)
     lines, index = lines or range(1, len(frame) + 1), frame.index
-    typed = _typed(frame.reset_index(drop=True).__getitem__, chosen, lines, settings, None)
+    typed, _ = _typed(frame.reset_index(drop=True).__getitem__, chosen, lines, settings, None)
     return typed.set_axis(index)
 
 
@@ -125,8 +133,11 @@ def _typed(
     settings: Settings,
     separator: str | None,
     reads_text: bool = False,
-) -> pd.DataFrame:
-    """Columns of numbers tell the others how this file writes decimals and missing values."""
+) -> tuple[pd.DataFrame, list[str]]:
+    """The frame, and its columns of ticks.
+
+    Columns of numbers tell the others how this file writes decimals and missing values.
+    """
     values: dict[str, Any] = dict.fromkeys(stated)
     marks: dict[str, str | None] = {}
     kinds: dict[Column, str] = {}
@@ -164,7 +175,7 @@ def _typed(
     frame = pd.DataFrame(values, copy=False)
     if obeyed := {n: kind for n, kind in stated.items() if kind in TYPES and kind != "text"}:
         frame.attrs["kinds"] = obeyed  # for the models
-    return frame
+    return frame, ticked
 
 
 def _believed(
