@@ -1,35 +1,34 @@
-"""Kinds of visitor to msnbc.com: finite beside infinite mixtures, and what split-merge adds.
+"""Kinds of visitor to msnbc.com: the classic multinomial mixture, beside the default model.
 
-The data are page views by category on 28 September 1999 (Heckerman; Cadez et al. 2003), for the
-323 heavy users of Melnykov (2014): `msnbc323` in the R package ClickClust.
+The data are the page views of 28 September 1999 by category (Heckerman; Cadez et al. 2003). Both
+models are fitted to 1,000 random visitors, and scored on 10,000 others.
 """
 
 import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 
 import latentia
 
 data, figures = map(Path, sys.argv[1:3])
-visits = latentia.read(data / "counts" / "msnbc.csv", row_names="user")
-figure, axes = plt.subplots(3, figsize=(8.5, 10), height_ratios=[4, 5, 3], layout="constrained")
+log = latentia.read(data / "counts" / "msnbc990928.seq.gz")
+chosen = np.random.default_rng(0).choice(len(log), 11_000, replace=False)
+visits, others = log.iloc[chosen[:1000]], log.iloc[chosen[1000:]]
+figure, axes = plt.subplots(2, 2, figsize=(11, 8), width_ratios=[1, 2], layout="constrained")
 
-for ax, limit, title in zip(axes, (10, None), ("At most 10 classes", "Any number"), strict=False):
-    model = latentia.CRPMixture(n_components=limit, n_sweeps=1000, random_state=0).fit(visits)
-    counts = model.posterior_.counts
-    print(f"{title}: {counts.mean():.1f} clusters (sd {counts.std():.1f})")
-    print(model.summary().head(10).to_string())
-    latentia.plot.draw(model, "profiles", ax=ax).set_title(title)
-
-for split_merge, colour, name in ((False, "C1", "Gibbs alone"), (True, "C0", "with split-merge")):
-    run = {"n_sweeps": 2000, "burn_in": 0, "thin": 1, "random_state": 0, "verbose": False}
-    model = latentia.CRPMixture(split_merge=split_merge, **run).fit(visits)
-    traces = model.posterior_.log_joint.reshape(4, -1)
-    print(
-        f"{name}: each chain's mean log joint in its second half", traces[:, 1000:].mean(1).round()
-    )
-    axes[2].plot(traces.reshape(4, -1, 20).mean(axis=2).T, colour, lw=0.8)[0].set_label(name)
-axes[2].set(xlabel="sweeps, in twenties", ylabel="log joint", ylim=traces[:, 20:].min())
-axes[2].legend()
+models = {"Multinomial": latentia.likelihoods.Multinomial(), "Default": "auto"}
+for (name, likelihood), (left, right) in zip(models.items(), axes, strict=True):
+    model = latentia.CRPMixture(likelihood=likelihood, n_sweeps=2000, random_state=0).fit(visits)
+    counts, summary = model.posterior_.counts, model.summary()
+    print(f"{name}: {model.likelihood_}, R-hat {max(model.diagnostics_['r_hat'].values()):.2f}")
+    print(f"Occupied clusters: {counts.mean():.1f}, 90% in {np.quantile(counts, [0.05, 0.95])}")
+    print(f"Reported: {len(summary)}, with {len(model.outliers_)} outliers")
+    print(f"Held-out log probability: {model.score(others):.3f}")
+    print(summary.to_string())
+    posterior = model.posterior_.count_probabilities
+    left.bar(list(posterior), list(posterior.values()))
+    left.set(title=name, xlabel="occupied clusters", ylabel="posterior probability")
+    latentia.plot.draw(model, "profiles", ax=right)
 figure.savefig(figures / "visitors.png", dpi=90)

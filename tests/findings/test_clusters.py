@@ -16,7 +16,8 @@ from latentia import CRPMixture, InputError
 from latentia import likelihoods as L
 from latentia.cli.main import main
 from latentia.inference.hierarchy import cut_linkage, ward_linkage
-from latentia.models.mixture.answer import least_rows_of_a_kind, stability
+from latentia.models.mixture.answer import consensus_of, least_rows_of_a_kind, stability
+from latentia.models.mixture.consensus import least_loss_partition
 from latentia.report.answer import answer_for
 from latentia.report.words import flat_frame
 
@@ -84,7 +85,14 @@ def test_small_clusters_are_kinds_where_they_are_the_rule():
 
 def test_stability_is_the_mean_overlap_with_each_chains_answer():
     labels, merged = np.repeat([0, 1, 2], 10), np.repeat([0, 1, 1], 10)
-    np.testing.assert_allclose(stability(labels, [[labels] * 3, [merged] * 3]), [1, 0.75, 0.75])
+    np.testing.assert_allclose(stability(labels, [labels, merged]), [1, 0.75, 0.75])
+
+
+def test_chains_that_disagree_do_not_merge_what_each_of_them_divides():
+    rows = np.arange(120)
+    chains = [rows % 3, rows % 3, rows // 40, rows // 3 % 3, rows // 9 % 3]
+    assert least_loss_partition(chains).max() == 0
+    np.testing.assert_array_equal(consensus_of(chains, chains), rows % 3)
 
 
 def test_the_tree_is_wards_on_the_rows(rng):

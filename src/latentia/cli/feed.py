@@ -92,6 +92,8 @@ class Feed:
         if self.reading.types:  # so that numbers read as categories stay so
             words = [name for name in names if any(isinstance(v, str) for v in table[name])]
             table = table.astype(dict.fromkeys(words, "category"))
+            stated = self.reading.options()["types"]
+            table.attrs["kinds"] = {name: kind for name, kind in stated.items() if kind != "text"}
         return table
 
     def _measurements(self, row: dict[str, Any]) -> list[str]:

@@ -8,6 +8,7 @@ then differs between draws is only their doubt about the clusters themselves.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from latentia.likelihoods.protocol import Floats, Ints, Rows
 from latentia.models.mixture import predictive, profiles
 from latentia.models.mixture.binding import BoundTable
 from latentia.models.mixture.cases import Cases
-from latentia.models.mixture.consensus import least_loss_partition
+from latentia.models.mixture.consensus import by_size, expected_loss, least_loss_partition
 from latentia.models.mixture.predictive import Snapshot
 from latentia.models.mixture.restaurant import MixtureModel
 
@@ -29,6 +30,8 @@ WORK = 4e6  # rows times draws
 MIN_DRAWS, MAX_DRAWS = 16, 128
 ENOUGH_FOR_A_KIND = 10  # rows, however large the table
 MAX_OUTLYING_SHARE = 0.1
+UNLIKELY = 0.05  # the posterior's lower tail of counts, which the answer stays out of
+N_JUDGES = 32
 
 
 @dataclass(frozen=True)
@@ -92,14 +95,36 @@ def least_rows_of_a_kind(sizes: NDArray[Any]) -> int:
     return max(least, 1)
 
 
-def stability(labels: Ints, chains: Sequence[Sequence[Any]], counted: Any = slice(None)) -> Floats:
+def count_kinds(labels: Any, least: int) -> int:
+    return max(1, int((np.bincount(labels) >= least).sum()))
+
+
+def stability(labels: Ints, by_chain: Sequence[Ints], counted: Any = slice(None)) -> Floats:
     """Each cluster's best Jaccard overlap within each chain's own consensus, averaged."""
     found = np.zeros(labels.max() + 1)
-    for partitions in chains:
-        both = contingency(labels[counted], least_loss_partition(partitions)[counted])
+    for own in by_chain:
+        both = contingency(labels[counted], own[counted])
         either = both.sum(axis=0) + both.sum(axis=1)[:, None] - both
-        found[: len(both)] += (both / np.maximum(either, 1)).max(axis=1) / len(chains)
+        found[: len(both)] += (both / np.maximum(either, 1)).max(axis=1) / len(by_chain)
     return found
+
+
+def consensus_of(partitions: Sequence[Any], by_chain: Sequence[Ints]) -> Ints:
+    """The least-loss partition, unless it has fewer kinds than the posterior allows.
+
+    Draws that divide the rows differently have only a coarser division in common, which none of
+    them supports. The chain or draw that is nearest to them all then speaks for them.
+    """
+    pooled = least_loss_partition(partitions)
+    least = least_rows_of_a_kind(np.bincount(pooled))
+    fewest = np.quantile([count_kinds(z, least) for z in partitions], UNLIKELY, method="lower")
+    if count_kinds(pooled, least) >= fewest:
+        return pooled
+    judges = spaced(partitions, N_JUDGES)
+    allowed = [
+        z for z in (*by_chain, *spaced(partitions, N_JUDGES - 1)) if count_kinds(z, least) >= fewest
+    ]
+    return by_size(min(allowed or [pooled], key=lambda z: expected_loss(z, judges)))
 
 
 def _to_answer(sampled: Any, classified: Any, kinds: Ints, k: int, n_clusters: int) -> Ints:
@@ -145,7 +170,9 @@ def summarise(
     repeated, n = [cases.repeat(z) for z in classified], classified.shape[1]
     counts, weights = cases.counts(n), cases.weights(n)
 
-    consensus = least_loss_partition(repeated)
+    ends = np.cumsum([0, *map(len, chains)])
+    by_chain = [least_loss_partition(repeated[first:last]) for first, last in pairwise(ends)]
+    consensus = consensus_of(repeated, by_chain)
     least = least_rows_of_a_kind(np.bincount(consensus))
     kinds, k = _kinds(consensus, np.bincount(consensus) >= least)
     while True:  # a kind that few rows then prefer is dropped
@@ -177,8 +204,6 @@ def summarise(
         if (weights != 1).any():
             P = kind_probabilities(model.layout, snapshots, rows, k)
             expected = weighted_shares(P, counts, weights / np.maximum(counts, 1))
-    ends = np.cumsum([len(chain) for chain in chains])
-    by_chain = [repeated[end - len(chain) : end] for chain, end in zip(chains, ends, strict=True)]
     certainty = (np.concatenate(probabilities) * (1 - elsewhere)).clip(0, 1)
     inliers = counts * ~is_outlier
     answer = MixtureAnswer(
@@ -190,6 +215,6 @@ def summarise(
         certainty=np.bincount(labels, inliers * certainty) / np.bincount(labels, inliers),
         expected_shares=expected,
         stability=stability(cases.repeat(labels), by_chain, cases.repeat(~is_outlier)),
-        kind_counts=np.array([max(1, (np.bincount(z) >= least).sum()) for z in repeated]),
+        kind_counts=np.array([count_kinds(z, least) for z in repeated]),
     )
     return answer, snapshots, profiles.describe(model.layout, sums)

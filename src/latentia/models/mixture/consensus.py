@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from latentia.compute.compiled import kernel
-from latentia.inference.summaries import spaced
+from latentia.inference.summaries import contingency, spaced
 from latentia.likelihoods.protocol import Floats
 from latentia.models.mixture.gibbs import Labels
 
@@ -117,6 +117,12 @@ def by_size(labels: Any) -> NDArray[np.int64]:
     renumbered = np.zeros(int(found[-1]) + 1, dtype=np.int64)
     renumbered[found[np.lexsort((first, -sizes))]] = np.arange(len(found))
     return renumbered[labels]
+
+
+def expected_loss(labels: Any, draws: Sequence[Any]) -> float:
+    """N times the expected variation of information, less a constant."""
+    sizes, tables = np.bincount(labels), (contingency(labels, z) for z in draws)
+    return xlogy(sizes, sizes).sum() - 2 * np.mean([xlogy(n, n).sum() for n in tables])
 
 
 def least_loss_partition(draws: Sequence[Any]) -> NDArray[np.int64]:

@@ -22,6 +22,7 @@ from latentia.likelihoods.protocol import Floats, Ints, Rows
 from latentia.models.mixture.answer import MixtureAnswer, kind_probabilities, stability, summarise
 from latentia.models.mixture.binding import BoundTable
 from latentia.models.mixture.cases import WEIGHT_TYPES, Cases
+from latentia.models.mixture.consensus import least_loss_partition
 from latentia.models.mixture.distributed import is_distributed
 from latentia.models.mixture.nested_options import LikelihoodOptions
 from latentia.models.mixture.predictions import MixturePredictions
@@ -157,7 +158,7 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
         check_is_fitted(self)
         if (found := self._answer.stability) is None:
             chains = [[d.structure["assignments"] for d in c] for c in self._draws_by_chain()]
-            found = stability(self.labels_, chains)
+            found = stability(self.labels_, [*map(least_loss_partition, chains)])
             self._answer = replace(self._answer, stability=found)
         return found
 
