@@ -57,7 +57,7 @@ def draw_fit(ax: "Axes", check: FitCheck) -> None:
     cells.legend(frameon=False)
     pairs.axline((0, 0), slope=1, color="0.8", zorder=0)
     pairs.scatter(*check.correlations, s=8, color=colour(0), alpha=0.5, linewidths=0)
-    pairs.set(xlabel="real correlation of two columns", ylabel="simulated")
+    pairs.set(xlabel="real rank correlation of two columns", ylabel="simulated")
 
 
 def pictures_size(count: int, shape: Sequence[int]) -> tuple[float, float]:

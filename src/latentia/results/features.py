@@ -17,7 +17,7 @@ class FitCheck(NamedTuple):
 
     edges: Floats  # (bins + 1,): in standard deviations from a column's mean
     densities: Floats  # (2, bins): of the cells
-    correlations: Floats  # (2, pairs of columns)
+    correlations: Floats  # (2, pairs of columns): of their ranks
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

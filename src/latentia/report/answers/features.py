@@ -72,11 +72,17 @@ class FeatureAnswer(Answer[FeatureResult]):
         return (
             f"The {rows} are made of {counted(self.count(), 'feature')}, {each:.1f} each on "
             f"average{', on a common background' * bool(self.result.options['offset'])}. "
-            f"What is left is noise of size {noise}."
+            f"The noise has size {noise}."
         )
 
     def remarks(self) -> list[str]:
         remarks, side = [], math.isqrt(len(self.columns))
+        typical = int(np.median(self.result.posterior.counts))
+        if typical > 1.5 * self.count() + 2:
+            remarks.append(
+                f"A typical draw has {typical} features. The others are faint or do not recur: "
+                "they take up variation that is neither these features nor plain noise."
+            )
         if self.count() > max(10, MANY_FEATURES * min(self.shape())):
             remarks.append(
                 "So many features usually mean that the data are not sums of a few parts. They "

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from latentia.inference.summaries import spaced, spaced_indices
@@ -17,11 +18,9 @@ EDGES = np.linspace(-4.0, 4.0, 33)
 
 
 def _correlations(x: Matrix) -> Vector:
-    """Of each pair of columns, over the rows that have both."""
-    seen = ~np.isnan(x)
-    x = np.where(seen, x - np.nansum(x, axis=0) / seen.sum(axis=0).clip(min=1), 0.0)
-    squares = np.square(x).T @ seen
-    return (x.T @ x / np.sqrt(squares * squares.T + 1e-300))[np.triu_indices(x.shape[1], 1)]
+    """Of each pair of columns' ranks, so that no row with a strong new feature decides them."""
+    matrix = pd.DataFrame(x).rank().corr().fillna(0.0).to_numpy()
+    return matrix[np.triu_indices(len(matrix), 1)]
 
 
 def check_fit(X: NDArray[Any], units: Units, draws: Sequence[Explanation]) -> FitCheck:
