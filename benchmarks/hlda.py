@@ -1,4 +1,5 @@
-"""One thread each, depth 3, eta = 0.1, every tenth document held out. Ours runs one chain, whose
+"""The classic model, as the peer has it.
+One thread each, depth 3, eta = 0.1, every tenth document held out. Ours runs one chain, whose
 time includes its start and its summaries; tomotopy then gets at least as long. With its default
 gamma tomotopy grows only a few nodes, so it is given the gamma and alpha that ours learned, which
 yields a tree of like size and a better score. Sweeps are timed at the end of those runs; ours
@@ -75,7 +76,7 @@ def _beside_tomotopy(
     for seed in seeds:
         model = HierarchicalLDA(eta=ETA, n_sweeps=n_sweeps, random_state=seed, **QUIET)
         seconds = timed(lambda model=model: model.fit(counts[~held_out]))[0]
-        peer = _peer(counts[~held_out], model._chain_states()[0], seconds, seed)
+        peer = _peer(counts[~held_out], model._run.chains[0].state, seconds, seed)
         trees = [model._topic_sets()[0], _tree_of(peer)]
         scores.append([perplexity(counts[held_out], tree) for tree in trees])
         nodes.append([len(tree.paths) for tree in trees])

@@ -1,4 +1,5 @@
-"""One thread each. On NIPS, alpha = 0.1 and eta = 0.01 are fixed. tomotopy runs 100, 60 and 25
+"""The classic model, as the peer has it, on one thread each.
+On NIPS, alpha = 0.1 and eta = 0.01 are fixed. tomotopy runs 100, 60 and 25
 sweeps, and ours runs until it has the same log p(words, assignments). Loading the corpus is
 not timed; our start is. That start, which places each token given those before it, raises this
 measure more than it raises held-out scores, so a second line races the sweeps alone, from
@@ -24,7 +25,7 @@ from latentia.models.topics.heldout import TopicSet, perplexity
 TITLE = "LDA"
 ALPHA, ETA = 0.1, 0.01
 RACES = {20: (100, 1.2), 100: (60, 2), 500: (25, 4)}  # topics: the peer's sweeps, and the target
-QUIET = {"n_chains": 1, "verbose": False}
+QUIET = {"n_chains": 1, "verbose": False, "classic": True}
 
 
 def compile_kernels() -> None:
@@ -117,7 +118,7 @@ def _held_out(lines: list[str], n_topics: int = 50, sweeps: int = 600) -> Result
         model = LDA(n_topics=n_topics, n_sweeps=sweeps, random_state=seed, **QUIET).fit(training)
         unseen = model._encode(lines[::10])
         chain = model._sampler().open(model._run.chains[0].state, np.random.default_rng(seed))
-        ours.append(perplexity(unseen, settle(chain, n_topics, 0)[0].with_unseen()))
+        ours.append(perplexity(unseen, settle(chain, 0)[0].with_unseen()))
         peer = _peer(token_lists(model._counts), k=n_topics, seed=seed + 1)
         peer.train(sweeps, workers=1)
         topics = np.array([peer.get_topic_word_dist(k) for k in range(n_topics)])

@@ -1,6 +1,7 @@
 """LDA with a learned number of topics, on 40 documents of 25 words from a vocabulary of 60.
 
-alpha, eta and gamma are drawn from their priors, and learned.
+alpha, eta, gamma, the urns' concentration and the background's share and eta are drawn from their
+priors, and learned.
 """
 
 from numpy.random import Generator

@@ -1,6 +1,7 @@
 """LDA with 4 topics, on 40 documents of 25 words from a vocabulary of 60.
 
-Each topic's alpha and eta are drawn from their priors, and learned.
+Each topic's alpha, eta, the urns' concentration and the background's share and eta are drawn from
+their priors, and learned.
 """
 
 import warnings
@@ -8,7 +9,7 @@ import warnings
 from numpy.random import Generator
 
 from latentia import LDA
-from tests.topics_flat.prior import draw_prior, draw_words
+from tests.topics_flat.prior import draw_urn_prior
 
 TITLE = "LDA"
 REPLICATES = 150
@@ -16,7 +17,7 @@ LENGTHS, N_WORDS = [25] * 40, 60
 
 
 def replicate(rng: Generator, n_topics: int | None = 4, n_sweeps: int = 900) -> dict:
-    counts, truth = draw_words(rng, draw_prior(rng, LENGTHS, n_topics), LENGTHS, N_WORDS)
+    counts, truth = draw_urn_prior(rng, LENGTHS, n_topics, N_WORDS)
     run = {"n_sweeps": n_sweeps, "thin": n_sweeps // 15, "n_chains": 1, "verbose": False}
     with warnings.catch_warnings(action="ignore"):
         model = LDA(n_topics=n_topics, random_state=rng, **run).fit(counts)

@@ -21,6 +21,7 @@ from latentia.models.topics.heldout import TopicSet, perplexity
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
+UNKNOWN_WORDS = pytest.mark.filterwarnings("ignore:Documents that share no word")
 QUICK = {"n_sweeps": 90, "n_chains": 2, "random_state": 0, "verbose": False}
 PETS, MONEY, SKY = (
     "cat dog mouse fur paw tail bark purr",
@@ -67,12 +68,14 @@ def test_the_answer(model):
 def test_empty_and_unknown_documents_get_the_prior(model):
     documents = ["", None, "zebra quokka"]
     prior = model.alpha_ / model.alpha_.sum()
-    assert model.transform(documents) == pytest.approx(np.tile(prior, (3, 1)))
-    assert model.score_samples(documents) == pytest.approx(0)
+    with pytest.warns(UserWarning, match="share no word with the model: 1 of 3, first document 3"):
+        assert model.transform(documents) == pytest.approx(np.tile(prior, (3, 1)))
+        assert model.score_samples(documents) == pytest.approx(0)
     with pytest.raises(InputError, match="no word that the model knows"):
         model.perplexity(documents)
 
 
+@UNKNOWN_WORDS
 def test_novelty(model):
     familiar, empty, strange = model.novelty([PETS, "the of and", SKY])
     assert familiar < 0.05 and empty == 0 and strange > 0.9
@@ -99,6 +102,7 @@ def test_samples_keep_to_one_subject(model):
 
 @pytest.mark.parametrize("n_topics", [None, 1, 3])
 @pytest.mark.parametrize("documents", [["cat"], ["cat dog cat"], ["", "cat dog", "the"]])
+@UNKNOWN_WORDS
 def test_the_smallest_corpora(documents, n_topics):
     model = LDA(n_topics=n_topics, **QUICK | {"n_sweeps": 30}).fit(documents)
     assert model.components_.sum(axis=1) == pytest.approx(1)
@@ -154,9 +158,13 @@ def test_pyldavis_export(model):
     assert export["term_frequency"].sum() == 1500
 
 
-def test_pyldavis_accepts_the_export(model):
-    prepared = pytest.importorskip("pyLDAvis").prepare(**model.to_pyldavis(), n_jobs=1)
-    assert len(prepared.topic_coordinates) == len(model.components_)
+@pytest.mark.parametrize("n_topics", [2, 12])
+def test_pyldavis_makes_its_page_from_the_export(n_topics):
+    pyldavis = pytest.importorskip("pyLDAvis")
+    model = LDA(n_topics=n_topics, **QUICK).fit(about([PETS, MONEY, SKY]))
+    prepared = pyldavis.prepare(**model.to_pyldavis(), n_jobs=1)
+    assert len(prepared.topic_coordinates) == n_topics
+    assert "galaxy" in pyldavis.prepared_data_to_html(prepared)
 
 
 def test_in_a_pipeline():

@@ -5,7 +5,7 @@ import numpy as np
 from latentia.models.topics.tree.hyperparameters import ALPHA_PRIOR, ETA_PRIOR, GAMMA_PRIOR
 from latentia.models.topics.tree.state import Tokens
 from latentia.priors import NestedCRP
-from tests.topics_flat.prior import urn_draws
+from tests.topics_flat.prior import draw_origins, laid_out, urn_draws
 
 
 def draw_prior(rng, n_documents, length, depth):
@@ -25,3 +25,29 @@ def draw_tokens(rng, state, n_words):
         prior = np.full(n_words, state["eta"][levels[first]])
         words[nodes == node] = urn_draws(rng, prior, (nodes == node).sum())
     return Tokens(np.arange(len(paths) + 1) * length, words, n_words)
+
+
+def draw_urn_documents(rng, values, lengths, n_words):
+    """Counts and a state of the default model, given its paths and hyperparameters."""
+    origins = draw_origins(rng, lengths, values["repeat_concentration"])
+    fresh, document = (
+        origins == np.arange(len(origins)),
+        np.repeat(np.arange(len(lengths)), lengths),
+    )
+    levels, words = np.zeros((2, len(origins)), int)
+    levels[fresh] = np.concatenate(
+        [urn_draws(rng, values["alpha"], n) for n in np.bincount(document[fresh])]
+    )
+    nodes = np.where(fresh, values["paths"][document, levels], -1)
+    for node in np.unique(nodes[fresh]):
+        own = nodes == node
+        words[own] = urn_draws(rng, np.full(n_words, values["eta"][levels[own][0]]), own.sum())
+    counts, order = laid_out(lengths, words[origins], n_words)
+    sources = np.where(fresh, 0, 2).astype(np.uint8)[order]
+    return counts, values | {"sources": sources, "levels": levels[order][fresh[order]]}
+
+
+def draw_urn_prior(rng, lengths, depth, n_words):
+    values = draw_prior(rng, len(lengths), 1, depth)
+    values["repeat_concentration"] = rng.lognormal(np.log(300), 2)
+    return draw_urn_documents(rng, values, lengths, n_words)

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,14 +20,20 @@ from latentia.data import corpus
 from latentia.datasets import make_topic_tree
 from latentia.models.topics.tree import start
 from latentia.models.topics.tree.predict import parents_of, topic_set
-from latentia.models.topics.tree.summary import in_reading_order, most_central, recurs
+from latentia.models.topics.tree.summary import (
+    consensus_paths,
+    in_reading_order,
+    most_central,
+    recurs,
+    stability,
+)
 from latentia.priors import NestedCRP
 
 TEXTS = ["cats purr and cats sleep", "dogs bark and dogs run", "", "stars shine, planets orbit"]
 
 
 def quick(**options):
-    usual = {"n_sweeps": 12, "n_chains": 2, "random_state": 0, "verbose": False}
+    usual = {"depth": 3, "n_sweeps": 12, "n_chains": 2, "random_state": 0, "verbose": False}
     return HierarchicalLDA(**usual | options)
 
 
@@ -129,7 +136,8 @@ def test_the_next_path_follows_the_nested_crp():
 
 def test_documents_without_known_words_get_the_prior():
     model = quick().fit(TEXTS)
-    paths, novelty = model.predict(["", "zebra quagga"], return_novelty=True)
+    with pytest.warns(UserWarning, match="share no word"):
+        paths, novelty = model.predict(["", "zebra quagga"], return_novelty=True)
     assert_valid(model, paths)
     assert 0 < novelty[0] == novelty[1] < 1
     assert model.score_samples([""]) == pytest.approx(0)
@@ -158,6 +166,42 @@ def test_nodes_are_numbered_depth_first_and_matched_by_overlap():
     together = np.array([[0, 1, 2]] * 4)
     assert recurs(paths, together).tolist() == [True, True, True, False, False, False]
     assert most_central([paths, paths, together]) != 2
+
+
+def test_the_consensus_mends_what_each_draw_gets_wrong(rng):
+    truth = np.column_stack([np.zeros(120, int), np.arange(120) // 40, np.arange(120) // 20])
+    truth[0] = 0, 3, 6  # one document is always alone
+    draws = []
+    for _ in range(30):
+        strays = 1 + np.flatnonzero(rng.random(119) < 0.3)
+        draws.append(truth.copy())
+        draws[-1][strays] = truth[rng.integers(1, 120, len(strays))]
+    paths = in_reading_order(consensus_paths(draws))
+    assert agreement(truth, paths) == 1 > 0.7 > agreement(truth, draws[0])
+    shuffled = [rng.permutation(truth)] * 3
+    assert stability(paths, [draws[:15], draws[15:]]).mean() > 0.9
+    assert stability(paths, [draws, shuffled])[1] < 0.7
+
+
+def test_short_texts_get_a_shallower_tree_or_a_notice():
+    for depth, found in ((None, 2), (3, 3)):
+        model = quick(depth=depth).fit(TEXTS)
+        assert model.paths_.shape[1] == found
+        assert "short_documents" in [notice.code for notice in model.notices_]
+    assert quick(depth=None, classic=True).fit(TEXTS).paths_.shape[1] == 3
+
+
+def test_the_time_limit_reaches_the_start(planted, monkeypatch):
+    sweeps = []
+    monkeypatch.setattr(start, "sweep", lambda rng, tree: sweeps.append(1) or tree)
+    model = quick(depth=12, max_time=1e-9).fit(planted[0])
+    assert not sweeps
+    assert_valid(model, model.paths_)
+
+
+def test_describe_gives_each_groups_share_of_the_first_level(planted, fitted):
+    found = fitted.describe(pd.DataFrame({"field": planted[1][:300, 1].astype(str)}))
+    assert (found.groupby("value")["estimate"].max() > 0.97).all()
 
 
 def test_draws_do_not_depend_on_threads(planted):

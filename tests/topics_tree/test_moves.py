@@ -11,13 +11,13 @@ from scipy.special import gammaln, logsumexp
 
 from latentia.models.topics.tree.joint import log_evidence, log_joint
 from latentia.models.topics.tree.regraft import SCORE, _score_words, regraft, regraft_with_levels
-from latentia.models.topics.tree.sampler import TreeChain
+from latentia.models.topics.tree.sampler import TreeChain, TreeSampler
 from latentia.models.topics.tree.split_merge import split_or_merge
 from latentia.models.topics.tree.start import tokens_of
 from latentia.models.topics.tree.state import build_tree, count_words, link_groups
 from latentia.models.topics.tree.sweep import draw_all_levels, sweep
 from latentia.priors import NestedCRP
-from tests.topics_tree.prior import draw_prior, draw_tokens
+from tests.topics_tree.prior import draw_prior, draw_tokens, draw_urn_documents, draw_urn_prior
 
 GAMMA, ALPHA, ETA = 0.9, np.array([0.6, 1.0, 1.4, 0.8]), np.array([1.0, 0.3, 0.15, 0.5])
 LONG = [[7, 3, 0], [3, 1, 1], [0, 2, 3], [1, 4, 2], [0, 0, 0]]
@@ -217,3 +217,51 @@ def test_whole_sweep_with_every_hyperparameter_learned(rng):
 
     prior = partial(draw_prior, n_documents=4, length=3, depth=3)
     assert_geweke(rng, prior, partial(draw_tokens, n_words=3), step, statistics, n=6000)
+
+
+def test_copies_given_the_paths(rng):
+    counts, paths, c = sparse.csr_array(np.array([[3, 1], [0, 2]])), [[0, 1], [0, 1]], 1.5
+    sampler, earlier = TreeSampler(counts, 2, {}, classic=False), np.array([0, 1, 2, 0, 0, 1])
+    values = {"gamma": GAMMA, "alpha": ALPHA[:2], "eta": ETA[:2], "repeat_concentration": c}
+    values |= {"paths": np.array(paths), "sources": np.zeros(6, np.uint8), "levels": np.zeros(6)}
+    chain, visited, exact = sampler.open(values, rng), [], {}
+    for labels in map(np.array, product(*[(0, 1, 2) if j else (0, 1) for j in earlier])):
+        fresh = labels < 2
+        t = tree_at(sampler.fresh_counts({"sources": 2 * ~fresh}).toarray(), paths, labels[fresh])
+        log_p = exact_log_joints(t, shape_of(t.paths), t.levels)[0]
+        exact[tuple(labels)] = log_p + np.log(np.where(fresh, c, earlier)).sum()
+    for _ in range(20_000):
+        chain.redraw_copies()
+        draw_all_levels(rng, chain.fresh.tree)
+        labels = chain.sources.copy()
+        labels[labels == 0] = chain.fresh.tree.levels
+        visited.append(tuple(labels.tolist()))
+    assert_visits_match(visited, exact)
+
+
+@pytest.mark.slow
+def test_whole_sweep_of_the_default_model(rng):
+    lengths = [9, 6, 2]
+
+    def step(rng, _, data):
+        chain = TreeSampler(data[0], 3, {}, classic=False).open(data[1], rng)
+        chain.sweep(1.0)
+        return chain.state()
+
+    def statistics(state):
+        return {
+            "leaves": len(set(state["paths"][:, 2])),
+            "log c": np.log(state["repeat_concentration"]),
+            "copies": np.mean(state["sources"] == 2),
+            "log alpha": np.log(state["alpha"]).sum(),
+            "log eta": np.log(state["eta"]).sum(),
+        }
+
+    assert_geweke(
+        rng,
+        lambda rng: draw_urn_prior(rng, lengths, 3, 3)[1],
+        lambda rng, state: draw_urn_documents(rng, state, lengths, 3),
+        step,
+        statistics,
+        n=5000,
+    )

@@ -1,9 +1,13 @@
 """latentia topics"""
 
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from latentia.cli.findings import Describe, set_aside
 from latentia.cli.job import Job
 from latentia.cli.options import BARE, Reading, Sampling
 from latentia.core.messages import InputError
@@ -23,14 +27,38 @@ def topics(
         typer.Option(metavar="[K]", help="A list of K topics. Without K, their number is learned."),
     ] = None,
     depth: Annotated[
-        int | None, typer.Option(metavar="N", help="Levels of the tree. Default: 3.")
+        int | None,
+        typer.Option(metavar="N", help="Levels of the tree. Default: 3, or 2 for short texts."),
     ] = None,
     eta: Annotated[
         float | None, typer.Option(metavar="X", help="Smaller gives more and narrower topics.")
     ] = None,
+    groups: Annotated[
+        int | None,
+        typer.Option(metavar="K", help="With --flat, also join the topics into K groups."),
+    ] = None,
+    seed_words: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="With --flat, words that steer one topic; may repeat."),
+    ] = None,
+    classic: Annotated[
+        bool, typer.Option("--classic", help="No background topic or allowance for repeats.")
+    ] = False,
+    describe: Describe = None,
+    language: Annotated[
+        list[str] | None,
+        _words(metavar="NAME", help="Whose stop words to leave out, as de. Default: found out."),
+    ] = None,
+    tokenizer: Annotated[
+        str | None, _words(metavar="whitespace", help="For text that is already cut into tokens.")
+    ] = None,
+    phrases: Annotated[
+        bool,
+        typer.Option("--phrases", rich_help_panel="Words", help="Join words that go together."),
+    ] = False,
     stop_words: Annotated[
         list[str] | None,
-        _words(metavar="LIST", help="english (the default for text), none, or a file; may repeat."),
+        _words(metavar="LIST", help="A language, none, or a file; may repeat."),
     ] = None,
     min_df: Annotated[
         float | None, _words(metavar="N", help="Keep words in at least N documents, or this share.")
@@ -54,15 +82,21 @@ def topics(
     from latentia.data.readers.documents import read_documents
 
     if flat is not None and depth is not None:
-        raise InputError(
-            "--depth is for the tree, and does not go with --flat.",
-            code="bad_option",
-            option="depth",
-        )
+        cause = "--depth is for the tree, and does not go with --flat."
+        raise InputError(cause, code="bad_option", option="depth")
+    if flat is None and (groups is not None or seed_words):
+        cause = f"{'--seed-words' if seed_words else '--groups'} needs --flat."
+        raise InputError(cause, code="bad_option", option="flat")
     check_whole("flat", None if flat == BARE else flat, optional=True)
+    check_whole("groups", groups, optional=True)
     given: dict[str, Any] = {
         "depth": depth,
         "eta": eta,
+        "seed_words": [*map(_listed, seed_words)] if seed_words else None,
+        "classic": classic or None,
+        "language": _language(language) if language else None,
+        "tokenizer": tokenizer,
+        "phrases": phrases or None,
         "min_df": _number_or_share(min_df),
         "max_df": 1.0 if max_df == 1 else _number_or_share(max_df),
         "max_words": max_words,
@@ -70,14 +104,31 @@ def topics(
     }
     options = {name: value for name, value in given.items() if value is not None}
     options |= sampling.options()
+    described = None
+    if describe:
+        if job.example or job.file == "-":
+            cause = "--describe needs a file that is a table, with the text in one of its columns."
+            raise InputError(cause, code="bad_option", option="describe")
+        table = replace(reading, columns=None, drop=None).read(job.file)
+        described = set_aside(table, describe)[1]
+        if not reading.columns:
+            reading = replace(reading, drop=[*(reading.drop or ()), *described.columns])
     if job.example:
         documents: Any = latentia.datasets.load_docstrings()
     else:
         documents = read_documents(job.file, vocabulary=vocabulary, **reading.options())
     if flat is None:
-        job.run(latentia.HierarchicalLDA(**options), documents)
+        job.run(latentia.HierarchicalLDA(**options), documents, described=described)
     else:
-        job.run(latentia.LDA(n_topics=None if flat == BARE else flat, **options), documents)
+        model = latentia.LDA(n_topics=None if flat == BARE else flat, **options)
+        amend = None if groups is None else partial(_with_groups, groups)
+        job.run(model, documents, described=described, amend=amend)
+
+
+def _with_groups(k: int, model: Any, result: Any) -> Any:
+    from latentia.models.topics.flat.consensus import cut_linkage
+
+    return replace(result, groups=(cut_linkage(model.hierarchy_, k), model.cut(k)))
 
 
 def predictions(model: Any, X: Any) -> Any:
@@ -98,10 +149,26 @@ def _number_or_share(limit: float | None) -> float | None:
     return int(limit) if limit is not None and limit.is_integer() else limit
 
 
-def _stop_words(lists: list[str]) -> list[str]:
-    from latentia.data.readers.sources import read_text
-    from latentia.data.tokens import ENGLISH
+def _listed(text: str) -> list[str]:
+    return [entry.strip() for entry in text.split(",") if entry.strip()]
 
-    named = {"english": sorted(ENGLISH), "none": []}
-    each = (named[n] if n in named else read_text(n).replace(",", " ").split() for n in lists)
-    return [word for words in each for word in words]
+
+def _language(names: list[str]) -> Any:
+    names = _listed(",".join(names))
+    return "auto" if names == ["auto"] else [name for name in names if name != "none"]
+
+
+def _stop_words(lists: list[str]) -> list[str]:
+    """A file has an entry on each line, or words between spaces or commas."""
+    from latentia.data.languages import NAMES, stop_list
+    from latentia.data.readers.sources import read_text
+
+    codes, words = {name.lower(): code for code, name in NAMES.items()}, []
+    for name in lists:
+        if name == "english" or (name in codes and not Path(name).exists()):
+            words += sorted(stop_list(codes[name]))
+        elif name != "none":
+            entries = _listed(read_text(name).replace("\n", ","))
+            has_phrases = 2 * sum(" " in entry for entry in entries) <= len(entries)
+            words += entries if has_phrases else " ".join(entries).split()
+    return words

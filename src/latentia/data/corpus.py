@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Integral, Real
 from os import PathLike
 from typing import Any
 
@@ -14,7 +15,7 @@ from latentia.core.messages import InputError
 from latentia.data import tables
 from latentia.data.column_kinds import uninformative
 from latentia.data.schema import LABELS
-from latentia.data.tokens import tokenise
+from latentia.data.tokens import Tokeniser
 
 EXCERPT_LENGTH = 240
 MAX_TOKENS = 2**31 - 1
@@ -30,8 +31,10 @@ class Corpus:
     words: list[str] | None = None  # None for a matrix whose columns have no names
     names: list[str] | None = None
     excerpts: list[str] | None = None  # how each document begins
-    kind: str = "counts"  # or "text" or "tokens"
+    kind: str = "counts"  # or "text", "tokens", or "pairs", whose last columns may be absent
     left_out: dict[str, str] = field(default_factory=dict)  # a table's other columns, and why
+    documents: list[Any] | None = None  # the strings or lists of tokens that were counted
+    tokeniser: Tokeniser | None = None  # and how they were cut
 
     def __len__(self) -> int:
         return int(self.counts.shape[0])
@@ -55,7 +58,24 @@ def _not_documents(cause: str, **place: Any) -> InputError:
     return InputError(f"{cause} {_KINDS}", code="not_documents", **place)
 
 
-def as_corpus(X: Any) -> Corpus:
+def as_corpus(X: Any, tokeniser: Tokeniser | None = None) -> Corpus:
+    """Any documents as counts. Strings are cut by `tokeniser`, or by the usual rule."""
+    corpus, tokeniser = collect(X), tokeniser or Tokeniser()
+    if corpus.documents is None or corpus.tokeniser == tokeniser:
+        return corpus
+    column: dict[str, int] = {}
+    rows = [
+        np.array([column.setdefault(token, len(column)) for token in tokeniser(document)], np.int32)
+        for document in corpus.documents
+    ]
+    tokens = np.concatenate([np.zeros(0, np.int32), *rows])
+    owner = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
+    cells = sparse.coo_array((np.ones_like(tokens), (owner, tokens)), (len(rows), len(column)))
+    return replace(corpus, counts=_tidy(cells), words=[*map(str, column)], tokeniser=tokeniser)
+
+
+def collect(X: Any) -> Corpus:
+    """Like `as_corpus`, but strings and tokens are not yet counted."""
     if isinstance(X, Corpus):
         return X
     if isinstance(X, str | bytes | PathLike):
@@ -167,7 +187,7 @@ def _is_missing(document: Any) -> bool:
 def _from_documents(documents: list[Any]) -> Corpus:
     if all(isinstance(d, str) or _is_missing(d) for d in documents):
         texts = [d if isinstance(d, str) else "" for d in documents]
-        return _from_tokens(map(tokenise, texts), texts, "text")
+        return _uncounted(texts, texts, "text")
     rows: list[list[Any] | None] = []
     for i, document in enumerate(documents):
         if _is_missing(document) or isinstance(document, str):
@@ -181,7 +201,9 @@ def _from_documents(documents: list[Any]) -> Corpus:
         i = rows.index(None)
         raise _not_documents(f"Document {i + 1} is a string, unlike others.", row=i)
     if all(isinstance(token, str) for row in lists for token in row):
-        return _from_tokens(lists, [" ".join(row[:EXCERPT_LENGTH]) for row in lists], "tokens")
+        return _uncounted(lists, [" ".join(row[:EXCERPT_LENGTH]) for row in lists], "tokens")
+    if any(_is_pair(row[0]) for row in lists if row):
+        return _from_pairs(lists)
     try:
         matrix = np.array(lists, dtype=np.float64)
     except (TypeError, ValueError):
@@ -191,18 +213,30 @@ def _from_documents(documents: list[Any]) -> Corpus:
     return Corpus(as_counts(matrix))
 
 
-def _from_tokens(documents: Iterable[list[str]], texts: list[str], kind: str) -> Corpus:
-    column: dict[str, int] = {}
-    rows = [
-        np.array([column.setdefault(token, len(column)) for token in tokens], dtype=np.int32)
-        for tokens in documents
-    ]
-    tokens = np.concatenate([np.zeros(0, np.int32), *rows])
-    owner = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
-    counts = _tidy(
-        sparse.coo_array((np.ones_like(tokens), (owner, tokens)), (len(rows), len(column)))
+def _uncounted(documents: list[Any], texts: list[str], kind: str) -> Corpus:
+    nothing = sparse.csr_array((len(documents), 0), dtype=np.int32)
+    return Corpus(nothing, [], None, [*map(_excerpt, texts)], kind, documents=documents)
+
+
+def _from_pairs(documents: list[list[Any]]) -> Corpus:
+    """gensim's form, in which a document lists (word number, count)."""
+    for i, pairs in enumerate(documents):
+        if not all(_is_pair(pair) for pair in pairs):
+            raise _not_documents(f"Document {i + 1} is not all (word number, count).", row=i)
+    columns, counts = zip(*(pair for pairs in documents for pair in pairs), strict=True)
+    rows = np.repeat(np.arange(len(documents)), [len(pairs) for pairs in documents])
+    cells = sparse.coo_array((counts, (rows, columns)), (len(documents), max(columns) + 1))
+    return Corpus(as_counts(cells), kind="pairs")
+
+
+def _is_pair(pair: Any) -> bool:
+    if not (isinstance(pair, tuple | list) and len(pair) == 2):
+        return False
+    return (
+        isinstance(pair[0], Integral)
+        and 0 <= int(pair[0]) < MAX_TOKENS
+        and isinstance(pair[1], Real)
     )
-    return Corpus(counts, [str(word) for word in column], None, [_excerpt(t) for t in texts], kind)
 
 
 def _excerpt(text: str) -> str:

@@ -1,32 +1,33 @@
 """From a string to its words, in any script."""
 
+import html
 import re
 import unicodedata
-from functools import cache
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from itertools import pairwise
+from math import log
 
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from latentia.core.messages import InputError, Option
 
-# scikit-learn's list holds some words that are subjects in their own right, and lacks these others.
-_SUBJECTS = "amount bill cry detail empty fill fire front interest mill name system thick thin top"
-_FILLERS = """
-    aren't can't couldn't did didn't does doesn't doing don't hadn't hasn't haven't having he'd
-    he'll i'd i'll i'm i've isn't just let said says shall she'd she'll shouldn't theirs they'd
-    they'll they're they've wasn't we'd we'll we're we've weren't won't wouldn't you'd you'll
-    you're you've
-"""
-ENGLISH = (ENGLISH_STOP_WORDS - set(_SUBJECTS.split())) | set(_FILLERS.split())
-
-_UNSPACED = "\u3041-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"  # kana, Han
+HAN = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
+_HIRAGANA, _KATAKANA, _HANGUL = "\u3041-\u30a0", "\u30a1-\u30fa\u30fc-\u30ff", "\uac00-\ud7a3"
+_UNSPACED = HAN + _HIRAGANA + _KATAKANA
 _SAME_WORD = str.maketrans({"\u2019": "'", "\u00ad": None})  # curly apostrophe, soft hyphen
+_MARKUP = re.compile(
+    r"</?[a-z][a-z0-9]*(?:\s+[\w:-]+\s*=[^<>]*|\s*/?)>|<![^<>]*>"  # tags and comments
+    r"|(?:https?://|ftp://|www\.)[!-;=?-~]+|(?<![\w.+-])[\w.+-]+@[\w-]+\.[\w.-]+",  # addresses
+    re.ASCII | re.IGNORECASE,
+)
+_SCRIPTS = re.compile(r"<(script|style)\b[^<>]*>[^<]*(?:<(?!/?\1)[^<]*)*</\1>", re.IGNORECASE)
+_NUMBER = re.compile(r"[\d.,]+(?:st|nd|rd|th|s|m|bn|k)?")
+HIRAGANA_RUN = re.compile(f"[{_HIRAGANA}]+")  # mostly the grammar of Japanese
+_SYLLABLE = re.compile(f"[{HAN}{_HANGUL}]")
+_ELIDING = {"fr", "it", "ca"}  # l'eau is l' and eau
 
-
-@cache
-def _word_pattern() -> re.Pattern[str]:
-    # `\w` leaves out combining marks, which are the vowels of Hindi and many other scripts.
-    marks = "".join(chr(c) for c in range(0x300, 0x10000) if unicodedata.category(chr(c))[0] == "M")
-    letter = rf"[^\W\d_{_UNSPACED}]"
-    rest = rf"(?:[^\W_{_UNSPACED}]|[{marks}]|['\u200c\u200d](?={letter}))+"
-    return re.compile(rf"({letter}{rest})|([{_UNSPACED}]+)")
+MIN_PHRASE_DOCUMENTS, MIN_PHRASE_NPMI = 5, 0.5
 
 
 def normalise(text: str) -> str:
@@ -34,15 +35,132 @@ def normalise(text: str) -> str:
     return unicodedata.normalize("NFKC", text).translate(_SAME_WORD).lower()
 
 
-def tokenise(text: str) -> list[str]:
-    """Lower-case words that start with a letter and have at least two characters.
+@cache
+def _word_pattern(basic: bool) -> re.Pattern[str]:
+    """The first group is a word, and the second a run of characters that may hold several."""
+    # `\w` leaves out combining marks, which are the vowels of Hindi and many other scripts.
+    marks = "".join(chr(c) for c in range(0x300, 0x10000) if unicodedata.category(chr(c))[0] == "M")
+    letter, either = rf"[^\W\d_{_UNSPACED}]", rf"[^\W_{_UNSPACED}]"
+    inside = rf"{either}|[{marks}]|['\u200c\u200d](?={letter})"
+    if basic:
+        return re.compile(rf"({letter}(?:{inside})+)|([{_UNSPACED}]+)")
+    codes = r"(?<=\d)[.,](?=\d)|(?<=[a-z])-(?=\d{1,2}\b)"  # e78.5, covid-19
+    word = rf"{either}(?:{inside}|{codes})*(?:(?<=[a-z])(?:\+\+|#)(?!\w))?"
+    return re.compile(rf"({word}|[{_KATAKANA}]+|[{_HIRAGANA}]+)|([{HAN}]+)")
 
-    Chinese and Japanese, which have no spaces, give overlapping pairs of characters.
-    """
+
+@dataclass(frozen=True)
+class Tokeniser:
+    """How a model cuts text. It is settled by the first documents, and then kept."""
+
+    # "words"; "whitespace"; "function", the user's; or "basic", which knows no markup, codes or
+    # short words, and gives only pairs of Chinese and Japanese characters
+    rule: str = "words"
+    languages: tuple[str, ...] = ()
+    segmented: bool = False  # whether a run of Chinese characters is one word
+    numbers: bool = False  # whether numbers are words, as in lists of codes
+    terms: dict[tuple[str, ...], str] = field(default_factory=dict)  # pieces that make one token
+    function: Callable[[str], Iterable[str]] | None = None
+
+    def __call__(self, document: str | Sequence[str]) -> list[str]:
+        """The tokens of a text, or of a list of tokens, in which only `terms` are joined."""
+        is_text = isinstance(document, str)
+        pieces = self.pieces(document) if isinstance(document, str) else list(document)
+        is_word = self.is_word if is_text and self.rule == "words" else None
+        if not self.terms:
+            return pieces if is_word is None else [*filter(is_word, pieces)]
+        tokens, i = [], 0
+        while i < len(pieces):
+            runs = (tuple(pieces[i : i + n]) for n in self._term_lengths.get(pieces[i], ()))
+            if run := next((run for run in runs if run in self.terms), ()):
+                tokens.append(self.terms[run])
+            elif is_word is None or is_word(pieces[i]):
+                tokens.append(pieces[i])
+            i += len(run) or 1
+        return tokens
+
+    @cached_property
+    def _term_lengths(self) -> dict[str, list[int]]:
+        """For each piece that begins a term, those terms' lengths, longest first."""
+        lengths: dict[str, set[int]] = {}
+        for run in self.terms:
+            lengths.setdefault(run[0], set()).add(len(run))
+        return {first: sorted(found, reverse=True) for first, found in lengths.items()}
+
+    def is_word(self, piece: str) -> bool:
+        """Single letters are not, and numbers only in lists of codes."""
+        if piece[0].isdigit() and _NUMBER.fullmatch(piece):
+            return self.numbers
+        return len(piece) > 1 or _SYLLABLE.match(piece) is not None
+
+    def pieces(self, text: str) -> list[str]:
+        """Everything that could be a token, in order."""
+        if self.rule == "whitespace":
+            return text.split()
+        if self.rule == "function":
+            return self._by_function(text)
+        if self.rule == "basic":
+            return _basic_words(text)
+        text = _MARKUP.sub(" ", html.unescape(_SCRIPTS.sub(" ", text)))
+        if "tr" in self.languages:  # its capital I has no dot, and endings follow an apostrophe
+            text = re.sub(r"(?<=\w)['\u2019]\w+", "", text.replace("I", "\u0131"))
+        text = normalise(text.replace("\u0130", "i"))
+        if _ELIDING.intersection(self.languages):
+            text = text.replace("'", " ")
+        pieces = []
+        for word, run in _word_pattern(basic=False).findall(text):
+            if word or self.segmented:
+                pieces.append(run or word.removesuffix("'s"))
+            else:  # each character, and each pair of neighbours
+                pieces += [run[i // 2 : (i + 3) // 2] for i in range(2 * len(run) - 1)]
+        return pieces
+
+    def run_of(self, entry: str) -> tuple[str, ...]:
+        """The pieces that a listed word or phrase has in a text. None, if it can never occur."""
+        pieces = self.pieces(entry)
+        return (normalise(entry),) if normalise(entry) in pieces else tuple(pieces)
+
+    def _by_function(self, text: str) -> list[str]:
+        if self.function is None:
+            raise InputError(
+                "This model cuts text with a function, which its file could not hold. Give it "
+                "lists of tokens, or the same function: ",
+                Option("tokenizer", call="set_params(tokenizer=...)"),
+                ".",
+                code="no_tokenizer",
+            )
+        found = self.function(text)
+        tokens = list(found) if isinstance(found, Iterable) and not isinstance(found, str) else None
+        if tokens is None or not all(isinstance(token, str) for token in tokens):
+            cause = f" must return a list of strings, but gave {(tokens or found)!r:.80}."
+            raise InputError(Option("tokenizer"), cause, code="bad_option", option="tokenizer")
+        return tokens
+
+
+def _basic_words(text: str) -> list[str]:
     tokens = []
-    for word, run in _word_pattern().findall(normalise(text)):
+    for word, run in _word_pattern(basic=True).findall(normalise(text)):
         if run:
             tokens += [run[i : i + 2] for i in range(max(1, len(run) - 1))]
         elif len(word := word.removesuffix("'s")) > 1:
             tokens.append(word)
     return tokens
+
+
+def collocations(
+    documents: list[list[str]], may_join: Callable[[str], bool]
+) -> list[tuple[str, str]]:
+    """Neighbours that meet in several documents, and far more often than by chance.
+
+    The measure is Bouma's (2009) normalised pointwise mutual information.
+    """
+    singles = Counter(piece for pieces in documents for piece in pieces)
+    pairs = Counter(pair for pieces in documents for pair in pairwise(pieces))
+    spread = Counter(pair for pieces in documents for pair in set(pairwise(pieces)))
+    n, found = singles.total(), []
+    for (a, b), together in pairs.items():
+        if spread[a, b] >= MIN_PHRASE_DOCUMENTS and a != b and may_join(a) and may_join(b):
+            association = log(n * together / (singles[a] * singles[b]))
+            if association >= MIN_PHRASE_NPMI * log(n / together):
+                found.append((a, b))
+    return found

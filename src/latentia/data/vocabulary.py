@@ -1,15 +1,26 @@
-"""Which words a model keeps: stop words and limits of frequency."""
+"""Which words a model keeps: how its text is cut, its stop words, and limits of frequency."""
 
-from collections.abc import Collection
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from latentia.core.messages import Message, Option
+from latentia.core.messages import Message, Option, list_names
 from latentia.core.options import bad_option, check_whole
 from latentia.data.corpus import Corpus
-from latentia.data.tokens import ENGLISH, normalise
+from latentia.data.languages import NAMES, language_codes, likely_languages, stop_list
+from latentia.data.tokens import HAN, HIRAGANA_RUN, Tokeniser, collocations, normalise
+
+SAMPLED_DOCUMENTS, SAMPLED_CHARACTERS = 1000, 1000  # by which the text's kind is judged
+LONGEST_WORD, SEGMENTED_SHARE = 4, 0.8  # Chinese in such short runs is already cut into words
+CODES_SHARE = 0.3  # with so many numbers, they are the words
+NOTABLE_SHARE = 0.02
+_HAN_RUN = re.compile(f"[{HAN}]+")
+_UNCUT = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{20}")  # Thai, Lao, Burmese, Khmer
 
 
 class Selection(NamedTuple):
@@ -19,25 +30,136 @@ class Selection(NamedTuple):
 
 
 def word_list(name: str, words: Any) -> list[str]:
-    """An option that lists words. A mapping from word to column, as scikit-learn's, is in order."""
+    """An option that lists words, or maps them to columns (scikit-learn), or back (gensim)."""
     if isinstance(words, str | bytes) or not isinstance(words, Collection):
         raise bad_option(name, "a list of words", words)
-    if isinstance(words, dict | set | frozenset):
-        words = (
-            sorted(words, key=words.__getitem__)
-            if isinstance(words, dict)
-            else sorted(map(str, words))
-        )
-    return [str(word) for word in words]
+    if isinstance(words, Mapping):
+        if all(isinstance(key, Integral) for key in words):
+            if sorted(words) != list(range(len(words))):
+                raise bad_option(name, "numbered from 0 without gaps", sorted(words)[:10])
+            return [str(words[column]) for column in range(len(words))]
+        words = sorted(words, key=words.__getitem__)
+    return sorted(map(str, words)) if isinstance(words, set | frozenset) else [*map(str, words)]
 
 
-def _stop_list(stop_words: Any, kind: str) -> frozenset[str]:
-    if isinstance(stop_words, str):
-        if stop_words not in ("auto", "english"):
-            raise bad_option("stop_words", "'auto', 'english', None or a list", stop_words)
-        return ENGLISH if stop_words == "english" or kind == "text" else frozenset()
-    words = [] if stop_words is None else word_list("stop_words", stop_words)
-    return frozenset(map(normalise, words))
+def choose_tokeniser(
+    corpus: Corpus, tokenizer: Any, language: Any, says_language: bool
+) -> tuple[Tokeniser, list[Message]]:
+    """How to cut these documents, and what the user should know of it."""
+    is_auto = isinstance(language, str) and language == "auto"
+    tokeniser = Tokeniser(languages=() if is_auto else language_codes(language))
+    if callable(tokenizer):
+        return replace(tokeniser, rule="function", function=tokenizer), []
+    if tokenizer is not None:
+        if not isinstance(tokenizer, str) or tokenizer != "whitespace":
+            raise bad_option("tokenizer", "None, 'whitespace' or a function", tokenizer)
+        return replace(tokeniser, rule="whitespace"), []
+    if corpus.kind != "text" or not corpus.documents:
+        return tokeniser, []
+
+    every = 1 + len(corpus) // SAMPLED_DOCUMENTS
+    sample = "\n".join(text[:SAMPLED_CHARACTERS] for text in corpus.documents[::every])
+    runs = np.array([len(run) for run in _HAN_RUN.findall(sample)])
+    segmented = bool(len(runs) and runs[runs <= LONGEST_WORD].sum() >= SEGMENTED_SHARE * runs.sum())
+    pieces = Counter(replace(tokeniser, segmented=segmented).pieces(sample))
+    if is_auto:
+        telling = Counter({w: n for w, n in pieces.items() if len(w) > 1 or w > "\u0400"})
+        tokeniser = replace(tokeniser, languages=likely_languages(telling))
+    numbers = sum(n for w, n in pieces.items() if w[0].isdigit() and not tokeniser.is_word(w))
+    tokeniser = replace(
+        tokeniser, segmented=segmented, numbers=numbers > CODES_SHARE * pieces.total()
+    )
+
+    notices = [_language_notice(tokeniser.languages)] if is_auto and says_language else []
+    own = [
+        "To cut words otherwise, use ",
+        Option("tokenizer", "whitespace"),
+        " on text cut beforehand.",
+    ]
+    stops = stop_test("auto", "auto", tokeniser, "text")
+    lost = Counter(
+        {w: n for w, n in pieces.items() if not (tokeniser.is_word(w) or stops(w) or w in "ai")}
+    )
+    if lost.total() > NOTABLE_SHARE * pieces.total():
+        examples = ", ".join(word for word, _ in lost.most_common(4))
+        text = f"Numbers and single letters, such as {examples}, are not taken as words. "
+        notices.append(Message(text, *own, code="short_words"))
+    if not segmented and runs.sum() > NOTABLE_SHARE * len(sample):
+        text = "Chinese without spaces is read as single characters and pairs of them. "
+        notices.append(Message(text, *own, code="unspaced"))
+    if _UNCUT.search(sample):
+        text = "Thai, Lao, Burmese and Khmer are not cut into words: whole clauses count as one. "
+        notices.append(Message(text, *own, code="unspaced"))
+    return tokeniser, notices
+
+
+def _language_notice(codes: tuple[str, ...]) -> Message:
+    names = " and ".join(NAMES[code] for code in codes)
+    found = f"The text looks {names}, whose stop words are left out. "
+    if not codes:
+        found = "The language is unclear, so English stop words are left out. "
+    return Message(
+        found,
+        "To choose, use ",
+        Option("language", (*codes, "en")[0]),
+        " or the like.",
+        code="language",
+        languages=list(codes),
+    )
+
+
+def with_terms(
+    tokeniser: Tokeniser, option: str, entries: list[str], name: Callable[[str], str] = str
+) -> tuple[Tokeniser, list[Message]]:
+    """So that each entry is one token, with this `name`, however it is written in the text."""
+    terms, runs = dict(tokeniser.terms), {entry: tokeniser.run_of(entry) for entry in entries}
+    plain = {run for entry, run in runs.items() if run == (name(entry),)}
+    for entry, run in runs.items():
+        if run and not (run in plain and tokeniser.is_word(run[0])):
+            terms.setdefault(run, run[0] if run in plain else name(entry))
+    hopeless = [repr(entry) for entry, run in runs.items() if not run]
+    text = f" has entries that can never match, as they hold no word: {list_names(hopeless)}."
+    notices = [Message(Option(option), text, code="never_matches", option=option)]
+    return replace(tokeniser, terms=terms), notices if hopeless else []
+
+
+def with_collocations(
+    tokeniser: Tokeniser, documents: list[Any], is_stop: Callable[[str], bool]
+) -> Tokeniser:
+    def may_join(piece: str) -> bool:
+        is_part = not tokeniser.segmented and _HAN_RUN.fullmatch(piece)
+        return tokeniser.is_word(piece) and not is_stop(piece) and not is_part
+
+    cut = [tokeniser.pieces(d) if isinstance(d, str) else d for d in documents]
+    found = {pair: "_".join(pair) for pair in collocations(cut, may_join)}
+    return replace(tokeniser, terms=found | tokeniser.terms)
+
+
+def stop_test(
+    stop_words: Any, language: Any, tokeniser: Tokeniser, kind: str
+) -> Callable[[str], bool]:
+    """Whether a word is a stop word. Unasked, only those of text that Latentia cuts are."""
+    if not isinstance(stop_words, str):
+        listed = {
+            *map(normalise, [] if stop_words is None else word_list("stop_words", stop_words))
+        }
+        return lambda word: normalise(word) in listed
+    if stop_words not in ("auto", "english"):
+        raise bad_option("stop_words", "'auto', 'english', None or a list", stop_words)
+    codes = tokeniser.languages
+    if stop_words == "english":
+        codes = ("en",)
+    elif isinstance(language, str) and language == "auto":
+        codes = (codes or ("en",)) if _is_ours(tokeniser, kind) else ()
+    words = set().union(*map(stop_list, codes))
+    if kind == "text" and not tokeniser.segmented and tokeniser.rule == "words":
+        words = {w for w in words if len(w) > 1 or not _HAN_RUN.match(w)}  # parts of other words
+    is_grammar = HIRAGANA_RUN.fullmatch if "ja" in codes else lambda word: None
+    return lambda word: normalise(word) in words or bool(is_grammar(word))
+
+
+def _is_ours(tokeniser: Tokeniser | None, kind: str) -> bool:
+    return kind == "text" and tokeniser is not None and tokeniser.rule in ("words", "basic")
 
 
 def _documents(name: str, limit: Any, n_documents: int) -> float:
@@ -51,7 +173,7 @@ def _documents(name: str, limit: Any, n_documents: int) -> float:
 
 
 def _usual_min_df(corpus: Corpus) -> int:
-    if corpus.kind != "text" or len(corpus) < 50:
+    if not _is_ours(corpus.tokeniser, corpus.kind) or len(corpus) < 50:
         return 0
     return 2 if len(corpus) < 500 else 3 if len(corpus) < 5000 else 5
 
@@ -59,7 +181,7 @@ def _usual_min_df(corpus: Corpus) -> int:
 def select_words(
     corpus: Corpus,
     *,
-    stop_words: Any,
+    is_stop: Callable[[str], bool],
     min_df: float | None,
     max_df: float | None,
     max_words: int | None,
@@ -75,11 +197,10 @@ def select_words(
     spread = np.bincount(counts.indices, minlength=len(words))
     fewest = _usual_min_df(corpus) if min_df is None else _documents("min_df", min_df, n)
     most = n if max_df is None else _documents("max_df", max_df, n)
-    stop_list = _stop_list(stop_words, corpus.kind)
 
     settled = set(settled)
     undecided = np.array([word not in settled for word in words], bool)
-    stopped = undecided & np.array([normalise(word) in stop_list for word in words], bool)
+    stopped = undecided & np.array([is_stop(word) for word in words], bool)
     common = undecided & ~stopped & (spread > most)
     allowed = undecided & ~stopped & ~common
     if min_df is None and not settled and not (allowed & (spread >= fewest)).any():
@@ -101,7 +222,7 @@ def select_words(
             parts += [", " * bool(parts), f"{number:,} {why} (", Option(option), ")"]
     lead = f"Kept {len(chosen):,} of {undecided.sum():,} words. Left out: "
     return Selection(
-        chosen if corpus.kind == "counts" else sorted(chosen),
+        chosen if corpus.documents is None else sorted(chosen),
         [words[i] for i in np.flatnonzero(common)],
         Message(lead, *parts, ".", code="words_left_out") if parts else None,
     )

@@ -154,7 +154,7 @@ class SampledModel(Model):
         if self.checkpoint is not None and not os.access(Path(self.checkpoint).parent, os.W_OK):
             raise bad_option("checkpoint", "in a writable folder", str(self.checkpoint))
         check_whole("thin", self.thin, optional=True)
-        check_whole("n_chains", self.n_chains)
+        check_whole("n_chains", self._n_chains())
         for name in ("max_time", "max_r_hat", "min_ess"):
             check_positive(name, getattr(self, name), optional=True)
         if self.max_r_hat is not None and self.max_r_hat <= 1:
@@ -174,6 +174,9 @@ class SampledModel(Model):
     def _budget(self, sampler: Sampler) -> Budget:
         return sampler.budget().with_limits(self.max_r_hat, self.min_ess)
 
+    def _n_chains(self) -> int:
+        return self.n_chains
+
     def _n_threads(self) -> int:
         """None and -1 mean every core; -2, all but one."""
         n_jobs = self.n_jobs or -1
@@ -182,7 +185,7 @@ class SampledModel(Model):
     def _run_from(self, rng: Generator, states: list[State] | None = None) -> Self:
         """Begin a new run on the kept data, from fresh starts or from one state for each chain."""
         sampler = self._sampler()
-        n_chains = len(states) if states else self.n_chains
+        n_chains = len(states) if states else self._n_chains()
         plan = Schedule.plan(
             self._budget(sampler), self.n_sweeps, self.burn_in, self.thin, n_chains
         )

@@ -1,5 +1,7 @@
 """What the topic models found, and how a topic's words are ranked and judged."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from latentia.data.tokens import HAN
 from latentia.results.base import Result
+
+DISTINCTIVENESS = 0.4  # 1 - lambda, in the relevance of Sievert and Shirley (2014)
+MOST_REPEATS = 10
+_CHARACTER = re.compile(f"[{HAN}]")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -16,6 +23,9 @@ class TextResult(Result):
     document_names: list[str]
     excerpts: list[str]  # how each document begins, or ""
     lengths: NDArray[np.int64]  # each document's modelled tokens
+    word_spread: NDArray[np.int64]  # how many documents have each word
+    repeats: NDArray[np.int64]  # see `repeat_counts`
+    simulate: Callable[[], sparse.csr_array]  # counts of documents drawn from the model
 
     @property
     def vocabulary(self) -> list[str]:
@@ -32,10 +42,11 @@ class TextResult(Result):
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class TopicResult(TextResult):
     document_topics: NDArray[np.float64]  # (documents, topics)
+    labels: list[list[str]]  # each topic's frequent and distinctive words
+    background: NDArray[np.float64] | None  # (words,): sums to its share of the fresh tokens
     n_chains: int
-
-    def top_words(self, n: int = 10) -> list[list[str]]:
-        return [[self.vocabulary[w] for w in top] for top in top_word_ids(self.components, n)]
+    # If a verb was asked to cut the hierarchy: each topic's group, and each document's
+    groups: tuple[NDArray[np.int64], NDArray[np.int64]] | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -62,6 +73,28 @@ def paths_table(paths: NDArray[np.int64], tree: pd.DataFrame) -> pd.DataFrame:
 def top_word_ids(topics: NDArray[np.floating], n: int) -> NDArray[np.int64]:
     """(topics, n): the likeliest words first."""
     return np.argsort(-topics, axis=1, kind="stable")[:, :n]
+
+
+def label_words(
+    topics: NDArray[np.floating], spread: NDArray[np.int64], vocabulary: list[str], n: int
+) -> list[list[str]]:
+    """Up to n words of each topic, by log P(word | topic) - 0.4 log(documents with the word).
+
+    `topics` may be counts. Words that a topic lacks are left out, as are Chinese characters that
+    are part of another of its words.
+    """
+    relevance = topics / np.maximum(spread, 1) ** DISTINCTIVENESS
+    labels = []
+    for scores, top in zip(relevance, top_word_ids(relevance, 4 * n), strict=True):
+        words = [vocabulary[w] for w in top if scores[w] > 0]
+        within = "".join(word for word in words if len(word) > 1)
+        labels.append([w for w in words if not (_CHARACTER.fullmatch(w) and w in within)][:n])
+    return labels
+
+
+def repeat_counts(counts: sparse.csr_array) -> NDArray[np.int64]:
+    """How often a document has a word once, twice, and so on; in the last place, also more."""
+    return np.bincount(np.minimum(counts.data, MOST_REPEATS), minlength=MOST_REPEATS + 1)[1:]
 
 
 def npmi(counts: sparse.csr_array, top: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from latentia.inference.verdict import STABLE
 from latentia.report.answer import Answer, Figure, Section, Table
+from latentia.report.answers.text_fit import fit_figure
 from latentia.report.charts import ACCENT, FAINT, heatmap, panels, shorten
 from latentia.report.page import render
 from latentia.report.words import counted
-from latentia.results.topics import TopicResult, top_word_ids, weights_table
+from latentia.results.topics import TopicResult, label_words, top_word_ids, weights_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 SMALL = 0.002  # of all tokens
 PRINTED, CHARTED, MAPPED, CARDS = 25, 12, 30, 300
 TYPICAL = 3
+NOTABLE_BACKGROUND = 0.02
 
 _CSS = """
 .topics { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 310px), 1fr));
@@ -44,10 +47,24 @@ class TopicAnswer(Answer[TopicResult]):
     def _n_large(self) -> int:
         return max(1, int((self.result.summary["share"] >= SMALL).sum()))
 
-    def _found_by(self, topics: pd.DataFrame) -> list[str]:
-        return [
-            f"{s * self.result.n_chains:.0f} of {self.result.n_chains}" for s in topics["support"]
-        ]
+    def _background_words(self) -> list[str]:
+        if self.result.background is None or self.result.background.sum() < NOTABLE_BACKGROUND:
+            return []
+        return [self.result.vocabulary[w] for w in top_word_ids(self.result.background[None], 8)[0]]
+
+    def _groups(self) -> pd.DataFrame | None:
+        if self.result.groups is None:
+            return None
+        (of_topic, of_document), result = self.result.groups, self.result
+        member = np.eye(of_topic.max() + 1)[of_topic].T * result.summary["share"].to_numpy()
+        words = label_words(member @ result.components, result.word_spread, result.vocabulary, 8)
+        columns = {
+            "share": member.sum(axis=1),
+            "documents": np.bincount(of_document[result.lengths > 0], minlength=len(member)),
+            "topics": [np.flatnonzero(of_topic == g).tolist() for g in range(len(member))],
+            "words": words,
+        }
+        return pd.DataFrame(columns).rename_axis("group")
 
     def shape(self) -> tuple[int, int]:
         return len(self.result.lengths), len(self.result.vocabulary)
@@ -61,47 +78,75 @@ class TopicAnswer(Answer[TopicResult]):
             return f"{topics} in {documents}, as asked."
         if self._n_large == self.count():
             return f"Found {topics} in {documents}."
-        share = self.result.summary["share"][: self._n_large].sum()
+        share = self.result.summary["share"].nlargest(self._n_large).sum()
         hold = f"{self._n_large} hold" if self._n_large > 1 else "one holds"
         return (
             f"Found {topics} in {documents}; {hold} {share:.1%} of the text, and the rest are tiny."
         )
 
     def remarks(self) -> list[str]:
-        if self.result.n_chains == 1:
-            return []
-        recurring = self.result.summary[self.result.summary["support"] > 0.5]
-        return [
-            f"Most chains found {len(recurring):,} of these topics, with "
-            f"{recurring['share'].sum():.0%} of the text. Trust those; another run may divide "
-            "the rest differently."
-            if len(recurring) < self.count()
-            else "Most chains found each of these topics."
-        ]
+        remarks, result = [], self.result
+        if (words := self._background_words()) and result.background is not None:
+            share = result.background.sum()
+            remarks.append(
+                f"General words, {share:.0%} of the text, are set apart: {' '.join(words)}."
+            )
+        if (
+            result.background is not None
+            and (n := result.posterior.counts.mean()) > 2 * self.count()
+        ):
+            remarks.append(
+                f"Each chain has about {n:.0f} narrow topics, which are what the posterior counts. "
+                "Those that the same documents use are joined here."
+            )
+        return remarks
 
     def details(self) -> dict[str, Any]:
-        topics = self.result.summary.assign(words=self.result.top_words()).reset_index()
-        return {"n_tokens": int(self.result.lengths.sum()), "topics": topics}
+        topics = self.result.summary.assign(words=[words[:10] for words in self.result.labels])
+        details = {
+            "n_tokens": int(self.result.lengths.sum()),
+            "topics": topics.reset_index(),
+            "background": self._background_words(),
+        }
+        groups = self._groups()
+        return details if groups is None else details | {"groups": groups.reset_index()}
 
     def terminal(self) -> Any:
         from rich import box
+        from rich.console import Group
         from rich.table import Table as Grid
 
         shown = self.result.summary.head(
             max(PRINTED, min(self.result.options["n_topics"] or 0, 2 * PRINTED))
         )
         grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for name in ("topic", "share", "chains"):
+        for name in ("topic", "share", "stability"):
             grid.add_column(name, justify="right", min_width=len(name), no_wrap=True)
         grid.add_column("words")
-        rows = zip(shown["share"], self._found_by(shown), self.result.top_words(7), strict=False)
-        for k, (share, chains, words) in enumerate(rows):
-            dim = "dim" if shown["support"][k] <= 0.5 else None
-            grid.add_row(str(k), f"{share:.1%}", chains, " ".join(words), style=dim)
+        for k, (share, stability) in enumerate(
+            zip(shown["share"], shown["stability"], strict=True)
+        ):
+            words, dim = " ".join(self.result.labels[k][:7]), "dim" if stability < STABLE else None
+            grid.add_row(str(k), f"{share:.1%}", f"{stability:.2f}", words, style=dim)
         if n_more := self.count() - len(shown):
             rest = f"{1 - shown['share'].sum():.1%}"
             grid.add_row("", rest, "", f"and {n_more:,} smaller, which --out writes", style="dim")
-        return grid
+        if (groups := self._groups()) is None:
+            return grid
+        joined = Grid(
+            "group",
+            "documents",
+            "topics",
+            "words",
+            box=box.SIMPLE_HEAD,
+            show_edge=False,
+            pad_edge=False,
+        )
+        for g, (_, size, topics, names) in enumerate(groups.to_numpy()):
+            joined.add_row(
+                str(g), f"{size:,}", shorten(" ".join(map(str, topics)), 24), " ".join(names)
+            )
+        return Group(grid, "", joined)
 
     def tables(self) -> list[Table]:
         result, top = self.result, top_word_ids(self.result.components, 30)
@@ -113,11 +158,16 @@ class TopicAnswer(Answer[TopicResult]):
         documents = weights_table(result.document_topics, self.result.lengths)
         documents.index = pd.Index(result.document_names, name="document")
         caption = (
-            "Share: of all the text. Documents: how many the topic leads. Support: the share of "
-            "chains that found it. Coherence: how often its top words meet, from -1 to 1 (NPMI)."
+            "Share: of the topics' text. Documents: how many the topic leads. Support: the share "
+            "of chains that found it. Stability: how alike the chains' versions of it are, from 0 "
+            "to 1. Coherence: how often its top words meet, from -1 to 1 (NPMI)."
         )
+        tables = [Table("topics", "All topics", result.summary, caption)]
+        if result.groups is not None:
+            documents.insert(2, "group", result.groups[1])
+            tables.append(Table("groups", "Groups of topics", self._groups()))
         return [
-            Table("topics", "All topics", self.result.summary, caption),
+            *tables,
             Table("words", "Each topic's words", pd.DataFrame(words), on_page=False),
             Table("documents", "Each document's topics", documents, on_page=False),
         ]
@@ -130,10 +180,8 @@ class TopicAnswer(Answer[TopicResult]):
         typical = [
             [self.result.document_label(d) for d in row] for row in top_word_ids(scores, TYPICAL)
         ]
-        cards = zip(
-            shown["share"], self._found_by(shown), self.result.top_words(12), typical, strict=False
-        )
-        caption = "Largest first. Open a topic to see its most typical documents."
+        cards = zip(shown["share"], shown["stability"], self.result.labels, typical, strict=False)
+        caption = "Frequent, distinctive words. Open a topic to see its most typical documents."
         return [Section("The topics", render("topics.html", cards=cards), caption, _CSS, _SCRIPT)]
 
     def figures(self) -> list[Figure]:
@@ -150,7 +198,7 @@ class TopicAnswer(Answer[TopicResult]):
                 "sizes",
                 "Sizes of the topics",
                 self._draw_sizes,
-                "Pale topics were found by at most half of the chains.",
+                "Pale topics are not stable across chains.",
                 (5, 4),
             ),
             Figure(
@@ -160,6 +208,7 @@ class TopicAnswer(Answer[TopicResult]):
                 "A line for each document, grouped by its main topic.",
                 (5, 4),
             ),
+            fit_figure(self.result),
         ]
 
     def _draw_words(self, ax: "Axes") -> None:
@@ -185,7 +234,7 @@ class TopicAnswer(Answer[TopicResult]):
 
     def _draw_sizes(self, ax: "Axes") -> None:
         shown = self.result.summary.head(CARDS)
-        colours = np.where(shown["support"] > 0.5, ACCENT, FAINT)
+        colours = np.where(shown["stability"] >= STABLE, ACCENT, FAINT)
         ax.bar(shown.index, 100 * shown["share"], color=colours, width=0.9)
         ax.set(xlabel="topic", ylabel="share of the text (%)")
         ax.locator_params(axis="x", integer=True)

@@ -8,7 +8,9 @@ import pandas as pd
 from rich.console import RenderableType
 
 from latentia.core.messages import Message, Option
+from latentia.inference.verdict import STABLE
 from latentia.report.answer import Answer, Figure, Section, Table
+from latentia.report.answers.text_fit import fit_figure
 from latentia.report.answers.tree_views import (
     WORDLESS,
     children_of,
@@ -35,10 +37,6 @@ class TreeAnswer(Answer[TreeResult]):
     def _tree(self) -> pd.DataFrame:
         return self.result.tree
 
-    @property
-    def _n_chains(self) -> int:
-        return len(np.unique(self.result.posterior.chain))
-
     def shape(self) -> tuple[int, int]:
         return len(self.result.paths), len(self.result.vocabulary)
 
@@ -62,16 +60,11 @@ class TreeAnswer(Answer[TreeResult]):
         return f"The {documents} form a tree of {listed(levels)}{tiny}."
 
     def remarks(self) -> list[str]:
-        tree, large, n_chains, remarks = self._tree, self._large(), self._n_chains, []
-        if (large["chains"] < n_chains).any() and n_chains > 1:
-            recurring = (2 * large["chains"] > n_chains).groupby(large["level"])
-            found = [f"{kept.sum():,} of {len(kept):,} at level {i}" for i, kept in recurring]
-            is_cut = (self.result.diagnostics or {})["stopped_by"] in ("max_time", "interrupt")
-            why = "and were stopped early" if is_cut else "which is usual on real text"
+        tree, below, remarks = self._tree, self._large().query("level > 1"), []
+        if (below["stability"] < STABLE).any():  # the verdict is on the first level
             remarks.append(
-                f"The chains agree only in part, {why}. This is the most typical of their trees, "
-                "and each topic shows how many chains found it on much the same documents. "
-                f"Topics found by most chains: {listed(found)}."
+                f"Below the first level, {(below['stability'] >= STABLE).sum():,} of "
+                f"{len(below):,} topics are stable across chains."
             )
         for level, share in tree.groupby("level")["share"].sum().iloc[1:].items():
             if share < IDLE_LEVEL and len(self.result.paths[0]) > 2:
@@ -86,7 +79,7 @@ class TreeAnswer(Answer[TreeResult]):
         return {"depth": self.result.paths.shape[1], "tree": self._nodes().reset_index()}
 
     def terminal(self) -> RenderableType:
-        return terminal_tree(self._tree, self._n_chains)
+        return terminal_tree(self._tree)
 
     def _nodes(self) -> pd.DataFrame:
         names = self.result.document_names
@@ -102,9 +95,10 @@ class TreeAnswer(Answer[TreeResult]):
         ]
 
     def figures(self) -> list[Figure]:
-        caption = "A disc's area shows its documents. Paler discs recur in fewer draws."
+        caption = "A disc's area shows its documents. Paler discs are less stable across chains."
         draw = partial(draw_tree, tree=self._tree)
-        return [Figure("tree", "The largest branches", draw, caption, figure_size(self._tree))]
+        tree = Figure("tree", "The largest branches", draw, caption, figure_size(self._tree))
+        return [tree, fit_figure(self.result)]
 
     def sections(self) -> list[Section]:
         nodes = self._tree.reset_index().to_dict("records")
@@ -116,9 +110,9 @@ class TreeAnswer(Answer[TreeResult]):
             node["folded"] = [nodes[child] for child in below[n_shown:]]
             node["documents"] = [*map(self.result.document_label, node["typical_documents"])]
             node["open"] = node["node"] == 0 or (len(nodes) <= MAX_OPEN and bool(below))
-        html = render("tree.html", root=nodes[0], n_chains=self._n_chains, wordless=WORDLESS)
+        html = render("tree.html", root=nodes[0], wordless=WORDLESS)
         caption = (
-            "Open a topic for its most typical documents and the topics below it. The dots count "
-            "the chains that found it on much the same documents."
+            "Open a topic for its most typical documents and the topics below it. The dots show "
+            "its stability: how nearly each chain found it on the same documents."
         )
         return [Section("The tree", html, caption, render("tree.css"), render("tree.js"))]

@@ -73,9 +73,9 @@ def folded(tree: pd.DataFrame, n_words: int) -> list[Line]:
     return lines
 
 
-def terminal_tree(tree: pd.DataFrame, n_chains: int) -> Table:
+def terminal_tree(tree: pd.DataFrame) -> Table:
     table = Table(box=None, pad_edge=False, header_style="dim")
-    for heading in ("node", "documents", "chains"):
+    for heading in ("node", "documents", "stability"):
         table.add_column(heading, justify="right", no_wrap=True, min_width=len(heading))
     table.add_column("top words", overflow="fold")
     for line in folded(tree, n_words=7):
@@ -85,8 +85,8 @@ def terminal_tree(tree: pd.DataFrame, n_chains: int) -> Table:
         if line.node is None:
             table.add_row("", f"{line.size:,}", "", words)
         else:
-            chains = f"{tree.at[line.node, 'chains']}/{n_chains}"
-            table.add_row(str(line.node), f"{line.size:,}", chains, words)
+            stability = f"{tree.at[line.node, 'stability']:.2f}"
+            table.add_row(str(line.node), f"{line.size:,}", stability, words)
     return table
 
 
@@ -111,7 +111,7 @@ def figure_size(tree: pd.DataFrame) -> tuple[float, float]:
 
 
 def draw_tree(ax: "Axes", tree: pd.DataFrame) -> None:
-    """From left to right. A disc's area is its documents, and its depth of colour its support."""
+    """From left to right. A disc's area is its documents, and its depth of colour its stability."""
     lines = folded(tree, n_words=5)
     heights = _heights(lines)
     height_of = {line.node: height for line, height in zip(lines, heights, strict=True)}
@@ -124,7 +124,7 @@ def draw_tree(ax: "Axes", tree: pd.DataFrame) -> None:
             bend = start + (y - start) * t**2 * (3 - 2 * t)
             ax.plot(line.level - 0.25 + t / 4, bend, color=shade, lw=0.8, alpha=0.6)
         if line.node is not None:
-            strength = 0.15 + 0.85 * tree.at[line.node, "support"]
+            strength = 0.15 + 0.85 * tree.at[line.node, "stability"]
             area = 12 + 400 * line.size / lines[0].size
             ax.scatter(line.level, y, area, shade, alpha=strength, linewidths=0, zorder=3)
         text: dict[str, Any] = {"color": MUTED if line.node is None else INK, "size": 8}

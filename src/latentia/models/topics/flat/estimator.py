@@ -1,7 +1,8 @@
 """Latent Dirichlet allocation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,17 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from latentia.core.messages import InputError, Option
+from latentia.core.messages import InputError, Message, Option, list_names
 from latentia.core.options import bad_option, check_whole
-from latentia.data.corpus import as_corpus
+from latentia.data.vocabulary import word_list
+from latentia.inference.halting import out_of_time
 from latentia.inference.sampler import Draw, State
-from latentia.models.topics.base import TopicModel, check_hyperparameter
-from latentia.models.topics.flat.predict import SettledTopics, novelty, settle, support
+from latentia.models.topics.base import SCORED_CHAINS, TopicModel, check_hyperparameter
+from latentia.models.topics.flat import consensus
+from latentia.models.topics.flat.predict import SettledTopics, novelty, settle
 from latentia.models.topics.flat.sampler import FlatSampler, Options, require_room
 from latentia.models.topics.heldout import TopicSet, level_weights
-from latentia.results.topics import TopicResult, npmi, top_word_ids
+from latentia.results.topics import TopicResult, label_words, npmi, top_word_ids
 from latentia.store.model_file import Document
 
 SETTLING_SWEEPS = 20
@@ -33,7 +36,8 @@ class LDA(TopicModel):
     Parameters
     ----------
     n_topics : int or None
-        None learns the number, under a hierarchical Dirichlet process.
+        None learns the number: the narrow topics of a hierarchical Dirichlet process are
+        grouped by the documents that use them.
     alpha : float, array of length `n_topics`, or None
         A document's topic weights are Dirichlet(alpha). When the number of topics is learned,
         alpha is the sum over all topics. None learns a value for each topic.
@@ -41,14 +45,25 @@ class LDA(TopicModel):
         A topic's word probabilities are Dirichlet(eta). None learns it.
     gamma : float or None
         How readily new topics appear, when their number is learned. None learns it.
+    seed_words : list of lists of words, or None
+        Words for the first topics, a list for each. The other topics are free.
+    classic : bool or None
+        True gives the classic model, with no background topic and no allowance for a word's
+        repeats within a document. None does so if both `alpha` and `eta` are given.
+    language : "auto", a code such as "de", a list of codes, or None
+        Whose stop words to leave out. "auto" finds out, for strings, and says which it chose.
+    tokenizer : function, "whitespace" or None
+        Turns a string into its tokens, which then stay as they are.
+    phrases : bool or list of phrases
+        True joins pairs of words that keep coming together, as in "prime_minister".
     stop_words : "auto", "english", list of words, or None
-        Words to leave out. "auto" takes English ones out of strings, and none out of other input.
+        Words to leave out. "auto" takes those of the `language`.
     min_df, max_df : int, float or None
         Keep words found in at least, and at most, this number or share of the documents. By
         default strings lose their rarest words, and other input loses none.
     max_words : int or None
         Keep only this many words, the most frequent.
-    vocabulary : list of words or None
+    vocabulary : list of words, gensim's id2word, or None
         The words of a matrix's columns, or the only words of a text to model.
     n_sweeps, burn_in, thin, n_chains, n_jobs, random_state, max_time, verbose, and others
         The run, as for every sampler.
@@ -56,12 +71,15 @@ class LDA(TopicModel):
     Attributes
     ----------
     components_ : (topics, words) array
-        Each topic's word probabilities, largest topic first. They come from the chain with the
-        highest mean log joint, averaged over up to 20 sweeps from its last position.
+        Each topic's word probabilities: seeded topics first, and then the largest.
     document_topics_ : (documents, topics) array
         Each fitted document's topic weights.
     alpha_ : (topics,) array
         Each topic's prior weight in a document.
+    hierarchy_ : (topics - 1, 4) array
+        A SciPy linkage over the topics, by how alike their documents' words are.
+    stability_ : (topics,) array
+        From 0 to 1: the mean cosine between two chains' versions of each topic.
     vocabulary_, document_names_ : lists of str
     posterior_, converged_, diagnostics_, notices_
         As for every sampler. With `n_topics` given, the posterior's "alpha" is the topics' mean.
@@ -71,34 +89,56 @@ class LDA(TopicModel):
     alpha: ArrayLike | None = None
     eta: float | None = None
     gamma: float | None = None
+    seed_words: Sequence[Sequence[str]] | None = None
+
+    _unit: ClassVar[str] = "topics"
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         """(documents, topics): the weights of `components_`. With no known word, the prior's."""
-        return level_weights(self._encode(X), TopicSet.flat(self.components_, self.alpha_))
+        return level_weights(self._encode(X), self._topics._replace(unseen=0.0).with_unseen())
 
     def novelty(self, X: Any) -> NDArray[np.float64]:
         """Each document's probability of needing a new topic, which is 0 if `n_topics` is given.
 
         Unknown words count, as words that no topic has used.
         """
+        corpus = self._read(X)
+        counts = sparse.hstack([self._encode(corpus), self._count_unknown(corpus)], format="csr")
+        return np.mean([novelty(counts, c) for c in self._chain_topics[:SCORED_CHAINS]], axis=0)
+
+    @property
+    def hierarchy_(self) -> NDArray[np.float64]:
         check_is_fitted(self)
-        corpus = self._named(as_corpus(X))
-        unknown = sparse.csr_array(self._count_unknown(corpus)[:, None])
-        counts = sparse.hstack([self._encode(corpus), unknown], format="csr")
-        return np.mean([novelty(counts, chain) for chain in self._chain_topics], axis=0)
+        weights = self.document_topics_.T @ self._likeness
+        weights = (weights + weights.T) / 2
+        linkage = consensus.average_linkage(weights, weights.sum(axis=0) / weights.sum() ** 0.5)
+        linkage[:, 2] = 1 / (1 + linkage[:, 2])
+        return linkage
+
+    def cut(self, k: int) -> NDArray[np.int64]:
+        """Each fitted document's group, when `hierarchy_` is cut into at most k groups of topics.
+
+        A document goes to the group whose documents' words are most like its own, by the cosine.
+        Returns (documents,) labels. The group of topic 0 is 0, and so on.
+        """
+        check_whole("k", k)
+        member = consensus.one_hot(consensus.cut_linkage(self.hierarchy_, k))
+        likeness, weights = self._likeness @ member, self.document_topics_ @ member
+        return (likeness / np.sqrt((likeness * weights).sum(axis=0))).argmax(axis=1)
 
     def summary(self) -> pd.DataFrame:
-        """For each topic: its share of all tokens, the documents that it leads, the share of chains
-        that found it, its coherence and its top words."""
+        """For each topic: its share of the topics' tokens, the documents that it leads, its support
+        (the share of chains that found it), stability and coherence, and its labelling words."""
         check_is_fitted(self)
-        sizes = self._chain_topics[0].counts.sum(axis=1).astype(np.float64)
+        sizes = self._topics.counts.sum(axis=1).astype(np.float64)
         leading = self.document_topics_[self._lengths > 0].argmax(axis=1)
         columns = {
             "share": sizes / sizes.sum(),
             "documents": np.bincount(leading, minlength=len(sizes)),
-            "support": support(self._chain_topics),
+            "support": self._support,
+            "stability": self.stability_,
             "coherence": self._coherence,
-            "words": [", ".join(words) for words in self.top_words()],
+            "words": [", ".join(words[:10]) for words in self._labels],
         }
         return pd.DataFrame(columns).rename_axis("topic")
 
@@ -107,8 +147,59 @@ class LDA(TopicModel):
         return TopicResult(
             **self._shared_results(),
             document_topics=self.document_topics_,
+            labels=self._labels,
+            background=self._topics.background,
             n_chains=len(self._chain_topics),
         )
+
+    def _is_classic(self) -> bool:
+        given = self.alpha is not None and self.eta is not None
+        return given if self.classic is None else self.classic
+
+    def _named_words(self) -> list[str]:
+        return [word for words in self._seed_lists() for word in words]
+
+    def _seed_lists(self) -> list[list[str]]:
+        lists = [] if self.seed_words is None else self.seed_words
+        if not isinstance(lists, list | tuple) or any(isinstance(w, str) for w in lists):
+            raise bad_option("seed_words", "a list of lists of words", lists)
+        return [word_list("seed_words", words) for words in lists]
+
+    def _seed_columns(self) -> list[dict[str, int]]:
+        """For each seeded topic, its words' columns, or -1."""
+        column = {word: w for w, word in enumerate(self.vocabulary_) if self._spread[w]}
+        cut = self._tokeniser
+
+        def find(word: str) -> int:
+            run = cut.run_of(word) if cut.rule == "words" else tuple(word.split())
+            return column.get(word, column.get(cut.terms.get(run, " ".join(run)), -1))
+
+        return [{word: find(word) for word in words} for words in self._seed_lists()]
+
+    def _check_seeds(self) -> None:
+        seeds, option = self._seed_columns(), Option("seed_words")
+        if len(seeds) > (self.n_topics or len(seeds)):
+            raise bad_option("n_topics", f"at least the {len(seeds)} seeded topics", self.n_topics)
+        tied = [w for words in seeds for w in set(words.values()) if w >= 0]
+        if twice := [self.vocabulary_[w] for w in sorted(set(tied)) if tied.count(w) > 1]:
+            cause = f" has words in more than one list: {list_names(twice)}."
+            raise InputError(option, cause, code="bad_option", option="seed_words")
+        for words in seeds:
+            if max(words.values(), default=-1) < 0:
+                cause = f" has a list with no word of the vocabulary: {list(words)}."
+                raise InputError(option, cause, code="bad_option", option="seed_words")
+        if absent := [word for words in seeds for word, w in words.items() if w < 0]:
+            text = f" has words that are not in the vocabulary: {list_names(absent)}."
+            self._notify(Message(option, text, code="never_matches", option="seed_words"))
+
+    def _parts(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"stability": self.stability_, "weight": self._topics.counts.sum(axis=1)}
+        )
+
+    def _prevalence(self) -> tuple[NDArray[np.float64], list[NDArray[np.float64]], list[int]]:
+        draws = [_weights(counts, self.alpha_) for counts in self._chain_documents]
+        return self.document_topics_, draws, list(range(len(self.alpha_)))
 
     def _check_options(self) -> None:
         check_whole("n_topics", self.n_topics, optional=True)
@@ -128,47 +219,108 @@ class LDA(TopicModel):
                     check_hyperparameter(name, value)
         n_documents, n_words = self._counts.shape
         require_room(n_documents, n_words, self.n_topics or 100)
+        self._check_seeds()
 
     def _sampler(self) -> FlatSampler:
         alpha: Any = None if self.alpha is None else np.array(self.alpha, np.float64).ravel()
         alpha = alpha if alpha is None or len(alpha) > 1 else alpha.item()
-        return FlatSampler(self._counts, Options(self.n_topics, alpha, self.eta, self.gamma))
+        options = Options(self.n_topics, alpha, self.eta, self.gamma, self._is_classic())
+        seeds = {
+            w: k for k, words in enumerate(self._seed_columns()) for w in words.values() if w >= 0
+        }
+        return FlatSampler(self._counts, options, seeds)
 
     def _extend_state(self, sampler: FlatSampler, state: State, rng: Generator) -> State:
         return sampler.extend(state, rng)
 
     def _summarise(self, draws: list[Draw], rng: Generator) -> None:
-        sampler, chain_of = self._sampler(), self.posterior_.chain
-        log_joints = pd.Series(self.posterior_.log_joint).groupby(chain_of).mean()
-        self._chain_topics: list[SettledTopics] = []
+        chains, documents = self._settled_chains(rng)
+        n_real, n_seeded = len(set(self.posterior_.chain)), len(self._seed_lists())
+        if self._is_classic():  # the best chain's
+            versions = consensus.nearest(chains[0], chains)
+            versions[0] = sparse.eye_array(len(chains[0].alpha), format="csr")
+            weights = np.eye(len(chains))[:, :1]
+        elif self.n_topics is None:
+            versions = consensus.grouped(chains, documents, n_seeded)
+            weights = np.full((len(chains), 1), 1 / len(chains))
+        else:
+            versions, weights = consensus.matched(chains, n_seeded)
+        parts = [
+            (version * weight).tocsr() for version, weight in zip(versions, weights, strict=True)
+        ]
+        pooled = sparse.vstack(parts, format="csr")
+        counts = pooled.T @ sparse.vstack([chain.counts for chain in chains])
+        alpha = np.concatenate([chain.alpha for chain in chains]) @ pooled
+        topics = chains[0]._replace(counts=counts.tocsr().astype(np.float32), alpha=alpha)
+        if not self._is_classic():
+            background = np.mean([np.asarray(chain.background) for chain in chains], axis=0)
+            topics = topics._replace(background=background)
+        by_document = _weights(sparse.hstack(documents) @ pooled, alpha)
+        stability, support = consensus.agreement(topics.counts, chains, versions)
+        self._restore_answer(
+            {
+                "topics": topics._asdict(),
+                "chain_topics": [chain._asdict() for chain in chains[:n_real]],
+                "document_topics": by_document,
+                "chain_documents": [
+                    (counts @ version).astype(np.float32)
+                    for counts, version in zip(documents, versions, strict=True)
+                ],
+                "likeness": consensus.word_likeness(self._counts, by_document),
+                "coherence": npmi(self._counts, top_word_ids(topics.probabilities(), 10)),
+                "stability": stability,
+                "support": support,
+            }
+        )
+
+    def _settled_chains(self, rng: Generator) -> tuple[list[SettledTopics], list[Any]]:
+        """Each chain's topics and mean n_dk, the best first. A lone chain is also run on."""
+        sampler, settled = self._sampler(), []
+        log_joints = pd.Series(self.posterior_.log_joint).groupby(self.posterior_.chain).mean()
         for index in log_joints.sort_values(ascending=False, kind="stable").index:
-            chain = self._run.chains[index]
-            sweeps = min(SETTLING_SWEEPS, chain.sweeps // 20)
-            topics, documents = settle(
-                sampler.open(chain.state, rng), len(chain.state["alpha"]), sweeps
-            )
-            if not self._chain_topics:
-                weights = documents.toarray() + topics.alpha
-                self.document_topics_ = weights / weights.sum(axis=1, keepdims=True)
-                self.components_, self.alpha_ = topics.probabilities(), topics.alpha
-            self._chain_topics.append(topics)
-        self._coherence = npmi(self._counts, top_word_ids(self.components_, 10))
+            record: Any = self._run.chains[index]
+            sweeps = min(SETTLING_SWEEPS, record.sweeps // (20 if self._is_classic() else 8))
+            settled.append(settle(chain := sampler.open(record.state, rng), sweeps))
+        if len(settled) == 1:
+            for _ in range(sweeps):
+                if not out_of_time():
+                    chain.sweep(1.0)
+            settled.append(settle(sampler.open(chain.state(), rng), sweeps))
+        return [topics for topics, _ in settled], [documents for _, documents in settled]
 
     def _answer(self) -> Document:
         return {
+            "topics": self._topics._asdict(),
             "chain_topics": [topics._asdict() for topics in self._chain_topics],
             "document_topics": self.document_topics_,
+            "chain_documents": self._chain_documents,
+            "likeness": self._likeness,
             "coherence": self._coherence,
+            "stability": self.stability_,
+            "support": self._support,
         }
 
     def _restore_answer(self, answer: Document) -> None:
-        self._chain_topics = [SettledTopics(**topics) for topics in answer["chain_topics"]]
+        self._topics = topics = SettledTopics(**answer["topics"])
+        self._chain_topics = chains = [SettledTopics(**each) for each in answer["chain_topics"]]
+        self.components_, self.alpha_ = topics.probabilities(), topics.alpha
         self.document_topics_, self._coherence = answer["document_topics"], answer["coherence"]
-        best = self._chain_topics[0]
-        self.components_, self.alpha_ = best.probabilities(), best.alpha
+        self._chain_documents, self._likeness = answer["chain_documents"], answer["likeness"]
+        self.stability_, self._support = answer["stability"], answer["support"]
+        if self.stability_ is None:
+            versions = consensus.nearest(topics, chains)
+            self.stability_, self._support = consensus.agreement(topics.counts, chains, versions)
+            self._likeness = consensus.word_likeness(self._counts, self.document_topics_)
+        self._labels = label_words(topics.counts.toarray(), self._spread, self.vocabulary_, 12)
 
     def _topic_sets(self) -> list[TopicSet]:
-        return [chain.with_unseen() for chain in self._chain_topics]
+        most = None if self._is_classic() else SCORED_CHAINS
+        return [chain.with_unseen() for chain in self._chain_topics[:most]]
 
     def _document_topics(self) -> NDArray[np.float64]:
         return self.document_topics_
+
+
+def _weights(counts: sparse.csr_array, alpha: NDArray[np.float64]) -> NDArray[np.float64]:
+    weights = counts.toarray() + alpha
+    return weights / weights.sum(axis=1, keepdims=True)

@@ -32,7 +32,7 @@ AHEAD = 8  # tokens
 
 
 @kernel(allocates=False, inline=True)
-def _refresh(s: TopicTables, k: int, v_eta: float) -> float:
+def refresh_factor(s: TopicTables, k: int, v_eta: float) -> float:
     """Bring factor_k up to date, and return its change."""
     before = s.factor[k]
     s.factor[k] = (s.in_document[k] + s.alpha[k]) / (s.sizes[k] + v_eta)
@@ -50,7 +50,9 @@ def _shift_document(s: TopicTables, d: int, sign: float, v_eta: float) -> float:
         for i in range(len(topics)):
             s.in_document[topics[i]] += sign
     for i in range(min(len(topics), len(s.sizes))):
-        change += _refresh(s, uint64(i) if len(topics) > len(s.sizes) else uint64(topics[i]), v_eta)
+        change += refresh_factor(
+            s, uint64(i) if len(topics) > len(s.sizes) else uint64(topics[i]), v_eta
+        )
     return change
 
 
@@ -125,9 +127,9 @@ def gibbs_tokens(rng: Generator, s: TopicTables, first: int) -> int:
     """
     slots, n_words, eta = len(s.sizes), len(s.row_length), s.priors[ETA]
     v_eta, fresh = n_words * eta, s.priors[UNSEEN] / n_words
-    factors, full, i = 0.0, False, first
+    factors, full, i, drawn = 0.0, False, first, 0
     for k in range(slots):
-        _refresh(s, k, v_eta)
+        refresh_factor(s, k, v_eta)
         factors += s.factor[k]
     for d in range(len(s.starts) - 1):
         end = s.starts[d + 1]
@@ -136,6 +138,9 @@ def gibbs_tokens(rng: Generator, s: TopicTables, first: int) -> int:
         factors += _shift_document(s, d, 1.0, v_eta)
         while i < end and not full:
             w = s.words[uint64(i)]
+            if s.seeded[w] >= 0:
+                i += 1
+                continue
             coming = s.row_start[s.words[uint64(min(i + AHEAD, end - 1))]]
             prefetch(s.entries, 2 * coming)
             prefetch(s.entries, 2 * coming + 16)
@@ -143,10 +148,10 @@ def gibbs_tokens(rng: Generator, s: TopicTables, first: int) -> int:
             total = _weigh_row(s, row, n)
             while i < end and s.words[uint64(i)] == w and not full:
                 token = uint64(i)
-                if (i - first) % BATCH == 0:
+                if drawn % BATCH == 0:
                     _draw_uniforms(rng, s.uniforms, len(s.z) - i)
-                draw = s.uniforms[uint64((i - first) % BATCH)]
-                i += 1
+                draw = s.uniforms[uint64(drawn % BATCH)]
+                i, drawn = i + 1, drawn + 1
                 old = s.z[token]
                 j = s.position[old]
                 others = row[j, COUNT] - 1.0
@@ -189,7 +194,7 @@ def gibbs_tokens(rng: Generator, s: TopicTables, first: int) -> int:
                 s.in_document[k] += 1.0
                 s.sizes[k] += 1.0
                 row[at, COUNT] += 1
-                factors += _refresh(s, k, v_eta)
+                factors += refresh_factor(s, k, v_eta)
                 weight = row[at, COUNT] * s.factor[k]
                 total = elsewhere + s.weights[j] + (weight - s.weights[at])
                 s.weights[at] = weight

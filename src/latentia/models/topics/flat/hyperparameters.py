@@ -152,7 +152,7 @@ def draw_eta(rng: Generator, counts: TopicWordCounts, eta: float) -> float:
     cells = 0
     for repeats in counts.repeats:
         cells += repeats
-    width = 5 / math.sqrt(cells)  # a few posterior deviations
+    width = 5 / math.sqrt(max(cells, 1))  # a few posterior deviations
     return math.exp(slice_step(rng, counts, math.log(eta), width))
 
 

@@ -1,29 +1,31 @@
 """A chain's topics, averaged over a few sweeps, and what they say of unseen documents."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import polynomial
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import expit, logsumexp, roots_sh_legendre
-from sklearn.metrics.pairwise import cosine_similarity
+from scipy.special import digamma, expit, logsumexp, roots_sh_legendre
 
-from latentia.models.topics.flat.sampler import FlatChain
-from latentia.models.topics.flat.state import ETA, UNSEEN, word_counts
+from latentia.inference.halting import out_of_time
+from latentia.models.topics.flat.sampler import FlatChain, UrnChain
+from latentia.models.topics.flat.state import ETA, GAMMA, UNSEEN, word_counts
 from latentia.models.topics.heldout import TopicSet, level_counts
 
-SAME_TOPIC = 0.7  # the cosine between two topics' counts of words
 NODES = 5
 
 
 class SettledTopics(NamedTuple):
-    """The largest topic comes first."""
+    """Seeded topics come first, and then the largest."""
 
     counts: sparse.csr_array  # (topics, words): mean n_wk
     alpha: NDArray[np.float64]
     eta: float
     unseen: float  # the prior weight of all other topics together
+    concentration: float = math.inf
+    background: NDArray[np.float64] | None = None  # as in a TopicSet
 
     def probabilities(self) -> NDArray[np.float64]:
         smoothed = self.counts.toarray().astype(np.float64) + self.eta
@@ -31,47 +33,58 @@ class SettledTopics(NamedTuple):
 
     def with_unseen(self) -> TopicSet:
         """Any unseen topics act as one more, in which all words are alike."""
-        topics = self.probabilities()
-        if not self.unseen:
-            return TopicSet.flat(topics, self.alpha)
-        uniform = np.full(topics.shape[1], 1 / topics.shape[1])
-        return TopicSet.flat(np.vstack([topics, uniform]), np.append(self.alpha, self.unseen))
+        topics, alpha = self.probabilities(), self.alpha
+        if self.unseen:
+            topics = np.vstack([topics, np.full(topics.shape[1], 1 / topics.shape[1])])
+            alpha = np.append(alpha, self.unseen)
+        return TopicSet.flat(topics, alpha)._replace(
+            concentration=self.concentration, background=self.background
+        )
 
 
-def settle(chain: FlatChain, n_topics: int, sweeps: int) -> tuple[SettledTopics, sparse.csr_array]:
-    """The chain's first `n_topics` topics, and mean n_dk, over its position and the next sweeps.
+def settle(chain: FlatChain | UrnChain, sweeps: int) -> tuple[SettledTopics, sparse.csr_array]:
+    """A newly opened chain's topics, and mean n_dk, over its position and the next sweeps.
 
     Only tokens move, so that each topic keeps its label.
     """
-    starts = chain.tokens.starts
-    document = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
-    s, ones = chain.tables, np.ones(len(document), np.int32)
+    topical = chain.topics if isinstance(chain, UrnChain) else chain
+    s, n_documents = topical.tables, len(topical.tokens.starts) - 1
+    n_topics = np.count_nonzero(s.sizes) if topical.grows else len(s.sizes)
     alpha, eta, unseen = s.alpha[:n_topics].copy(), float(s.priors[ETA]), float(s.priors[UNSEEN])
     words = sparse.csr_array((n_topics, len(s.row_length)))
-    documents = sparse.csr_array((n_topics, len(starts) - 1))
-    for sweep in range(sweeps + 1):
-        if sweep:
+    documents = sparse.csr_array((n_topics, n_documents))
+    general, done = np.zeros(len(s.row_length)), 0
+    while done == 0 or (done <= sweeps and not out_of_time()):
+        if done:
             chain.redraw_tokens()
-        s = chain.tables
+        s, done = topical.tables, done + 1
+        document = np.repeat(np.arange(n_documents, dtype=np.int32), np.diff(s.starts))
+        cells = (np.ones(len(document), np.int32), (s.z.view(np.int32), document))
+        documents += sparse.csr_array(cells, (len(s.sizes), n_documents))[:n_topics]
         words += word_counts(s)[:n_topics]
-        shape = (len(s.sizes), documents.shape[1])
-        documents += sparse.csr_array((ones, (s.z.view(np.int32), document)), shape)[:n_topics]
-    order = np.argsort(-words.sum(axis=1), kind="stable")
-    counts = (words[order] / (sweeps + 1)).astype(np.float32)
-    return SettledTopics(counts, alpha[order], eta, unseen), (documents[order] / (sweeps + 1)).T
+        general += chain.background if isinstance(chain, UrnChain) else 0
+    order = seeded_then_largest(words.sum(axis=1), s.n_seeded)
+    topics = SettledTopics((words[order] / done).astype(np.float32), alpha[order], eta, unseen)
+    if isinstance(chain, UrnChain):
+        c, share, background_eta = chain.values.values()
+        general = general / done + background_eta
+        if topical.grows:  # one draw of the unseen weight can be 1e-20, so take its mean
+            cells, gamma = documents.tocoo(), s.priors[GAMMA]
+            weight = alpha[cells.row]
+            n_tables = weight @ (digamma(weight + cells.data / done) - digamma(weight))
+            topics = topics._replace(unseen=(alpha.sum() + unseen) * gamma / (gamma + n_tables))
+        topics = topics._replace(concentration=c, background=share * general / general.sum())
+    return topics, (documents[order] / done).T.tocsr()
 
 
-def support(chains: list[SettledTopics]) -> NDArray[np.float64]:
-    """For each topic of the first chain, the share of all chains that have one like it."""
-    first, *others = (chain.counts for chain in chains)
-    found = [cosine_similarity(first, other).max(axis=1) >= SAME_TOPIC for other in others]
-    return np.mean([np.ones(first.shape[0]), *found], axis=0)
+def seeded_then_largest(sizes: NDArray[np.floating], n_seeded: int) -> NDArray[np.int64]:
+    return np.append(np.arange(n_seeded), n_seeded + np.argsort(-sizes[n_seeded:], kind="stable"))
 
 
 def novelty(counts: sparse.csr_array, chain: SettledTopics) -> NDArray[np.float64]:
     """The probability that a document has a token from a topic not seen so far.
 
-    The last column of `counts` holds the words that are not in the vocabulary. The unseen topics'
+    Further columns of `counts` hold words that are not in the vocabulary. The unseen topics'
     weight u is too small for any estimator to stumble on them, so it is raised to u + 1. That
     multiplies the probability of n such tokens by (u + n) / u, which is then undone:
 
@@ -83,8 +96,13 @@ def novelty(counts: sparse.csr_array, chain: SettledTopics) -> NDArray[np.float6
         return np.zeros(counts.shape[0])
     sizes = np.append(chain.counts.sum(axis=1), 0.0)
     unused_word = chain.eta / (sizes + chain.counts.shape[1] * chain.eta)
-    topics = np.column_stack([chain.with_unseen().topics, unused_word])
+    n_unknown = counts.shape[1] - chain.counts.shape[1]
+    topics = np.column_stack([chain.with_unseen().topics, *[unused_word] * n_unknown])
     raised = TopicSet.flat(topics, np.append(chain.alpha, chain.unseen + 1))
+    if chain.background is not None:
+        background = np.append(chain.background, np.full(n_unknown, chain.background.min()))
+        background *= chain.background.sum() / background.sum()
+        raised = raised._replace(concentration=chain.concentration, background=background)
     roots, weights = roots_sh_legendre(NODES)  # of t, where s = t^2: most happens at small s
     slopes = []
     for t in roots:

@@ -1,7 +1,7 @@
 """LDA on the chain runner, with a given number of topics or a hierarchical Dirichlet process."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from latentia.core.memory import require_memory
-from latentia.data.corpus import token_arrays
 from latentia.inference.sampler import Budget, Draw, State
 from latentia.models.topics.flat.gibbs import free_slot, gibbs_tokens
 from latentia.models.topics.flat.hyperparameters import (
     TINY,
     USUAL_TOTAL,
+    TopicWordCounts,
     alpha_rate,
     draw_eta,
     draw_finite_weights,
@@ -25,19 +25,39 @@ from latentia.models.topics.flat.hyperparameters import (
     log_words,
     tally,
 )
+from latentia.models.topics.flat.sources import Sources, gibbs_sources
 from latentia.models.topics.flat.split_merge import halves_for, redeal, split_or_merge
-from latentia.models.topics.flat.state import ETA, GAMMA, UNSEEN, Tokens, build_tables, recount
+from latentia.models.topics.flat.state import (
+    ETA,
+    GAMMA,
+    UNSEEN,
+    Tokens,
+    build_tables,
+    order_by_word,
+    recount,
+)
+from latentia.models.topics.repeats import (
+    BACKGROUND,
+    COPY,
+    TOPICAL,
+    Text,
+    draw_concentration,
+    log_copies,
+)
 
-HOLD = 0.2  # the share of the warm-up in which the topics form under fixed hyperparameters
+HOLD, CLASSIC_HOLD = (
+    0.6,
+    0.2,
+)  # the share of the warm-up in which the topics form under fixed hyperparameters
 PAIR_TRIES = 2
 REDEAL_TOKENS = 20_000  # larger corpora seldom accept a fresh deal, and try fewer
-# Free to fall, eta lets a growing model give each pair of words that go together its own topic.
-LEAST_ETA = 0.1
+LEAST_ETA = 0.1  # of the classic process, which would else give each repeated word its own topic
 SPARE_SLOTS = 8
 PROBED_DOCUMENTS = 12
-TOKEN_VISITS = 8e7  # by a chain that is left alone
+TOKEN_VISITS, CLASSIC_TOKEN_VISITS = 1e7, 8e7  # by a chain that is left alone
 FIRST_ETA = 0.02
-FIRST_ALPHA = 10.0  # summed over the topics
+FIRST_ALPHA, CLASSIC_FIRST_ALPHA = 1.0, 10.0  # summed over the topics
+FIRST_SOURCES = {"repeat_concentration": 300.0, "background_share": 0.4, "background_eta": 0.5}
 
 
 class Options(NamedTuple):
@@ -47,21 +67,30 @@ class Options(NamedTuple):
     alpha: float | NDArray[np.float64] | None
     eta: float | None
     gamma: float | None
+    classic: bool = True
 
 
 class FlatChain:
+    """The topics of given tokens: the whole of the classic model."""
+
     def __init__(self, tokens: Tokens, options: Options, state: State, rng: Generator) -> None:
         self.tokens, self.options, self.rng = tokens, options, rng
         self.grows = options.n_topics is None
         alpha = np.pad(state["alpha"], (0, SPARE_SLOTS * self.grows))
         priors = [state["eta"], state["gamma"], state["unseen"]]
         self.tables = build_tables(tokens, state["z"], alpha, priors)
-        self._highest_frequency = int(tokens.frequencies.max())
+        self._highest_frequency = int(tokens.most.max())
         self._halves = halves_for(tokens)
+        self.probed = _probed_documents(tokens.starts)
+
+    def use(self, tokens: Tokens, z: NDArray[np.uint32]) -> None:
+        """Go on with other tokens, whose counts the tables already hold."""
+        self.tokens, self._halves = tokens, halves_for(tokens)
+        self.tables = self.tables._replace(words=tokens.words, starts=tokens.starts, z=z)
 
     def sweep(self, warm_up: float) -> None:
         self.redraw_tokens()
-        if warm_up < HOLD:
+        if warm_up < (CLASSIC_HOLD if self.options.classic else HOLD):
             return
         self.redraw_weights()
         if self.options.eta is None:
@@ -86,17 +115,19 @@ class FlatChain:
             draw_finite_weights(self.rng, self.tables)
 
     def redraw_eta(self) -> None:
-        counts = tally(self.tables, self._highest_frequency, LEAST_ETA * self.grows)
+        counts = tally(
+            self.tables, self._highest_frequency, LEAST_ETA * (self.grows and self.options.classic)
+        )
         self.tables.priors[ETA] = draw_eta(self.rng, counts, self.tables.priors[ETA])
 
     def split_or_merge(self) -> None:
         self._keep_a_slot_free()
         if split_or_merge(self.rng, self.tables, self.tokens, self._halves):
-            recount(self.tables, self.tokens.by_word, self.tokens.frequencies)
+            recount(self.tables, self.tokens)
 
     def redeal(self) -> None:
         if redeal(self.rng, self.tables, self._halves, self.options.alpha is None):
-            recount(self.tables, self.tokens.by_word, self.tokens.frequencies)
+            recount(self.tables, self.tokens)
 
     def _keep_a_slot_free(self) -> None:
         s = self.tables
@@ -131,12 +162,10 @@ class FlatChain:
     def _overlaps(self) -> NDArray[np.float32]:
         """The share of their topics that pairs of documents have in common."""
         s = self.tables
-        filled = np.flatnonzero(np.diff(s.starts))
-        probed = filled[:: -(-len(filled) // PROBED_DOCUMENTS)]
-        topics = [s.z[s.starts[d] : s.starts[d + 1]] for d in probed]
-        shares = np.array([np.bincount(z, minlength=len(s.sizes)) / len(z) for z in topics])
+        topics = [s.z[s.starts[d] : s.starts[d + 1]] for d in self.probed]
+        shares = np.array([np.bincount(z, minlength=len(s.sizes)) / max(1, len(z)) for z in topics])
         common = np.minimum(shares[:, None], shares).sum(axis=2, dtype=np.float32)
-        return common[np.tri(len(probed), k=-1, dtype=bool)]
+        return common[np.tri(len(topics), k=-1, dtype=bool)]
 
     def state(self) -> State:
         s = self.tables
@@ -153,44 +182,134 @@ class FlatChain:
         }
 
 
+def _probed_documents(starts: NDArray[np.int64]) -> NDArray[np.int64]:
+    filled = np.flatnonzero(np.diff(starts))
+    return filled[:: -(-len(filled) // PROBED_DOCUMENTS)]
+
+
+class UrnChain:
+    """The default model, in which a token may also be a copy or a word of the background."""
+
+    def __init__(self, sampler: "FlatSampler", state: State, rng: Generator) -> None:
+        self.sampler, self.text, self.rng = sampler, sampler.text, rng
+        self.source = np.array(state["sources"], np.uint8)
+        self.values = {name: float(state[name]) for name in FIRST_SOURCES}
+        self._chosen, tokens = sampler.topical(self.source)
+        self.topics = FlatChain(tokens, sampler.options, state, rng)
+        self.topics.probed = _probed_documents(self.text.starts)
+        general = self.text.words[self.source == BACKGROUND]
+        self.background = np.bincount(general, minlength=len(tokens.most))
+
+    def sweep(self, warm_up: float) -> None:
+        self.redraw_sources()
+        self.topics.sweep(warm_up)
+        if warm_up >= HOLD:
+            self.redraw_source_weights()
+
+    def redraw_tokens(self) -> None:
+        self.redraw_sources()
+        self.topics.redraw_tokens()
+
+    def redraw_sources(self) -> None:
+        s, grows = self.topics.tables, self.topics.grows
+        if grows:
+            s.priors[UNSEEN] += s.alpha[s.sizes == 0].sum()
+            s.alpha[s.sizes == 0] = 0.0
+        topic = np.zeros(len(self.source), np.uint32)
+        topic[self._chosen] = s.z
+        sources = Sources(self.source, topic, self.background, *self.values.values())
+        gibbs_sources(self.rng, s, self.text, sources, grows)
+        self._chosen, tokens = self.sampler.topical(self.source)
+        self.topics.use(tokens, topic[self._chosen])
+
+    def redraw_source_weights(self) -> None:
+        rng, (c, _, eta) = self.rng, self.values.values()
+        self.values = {
+            "repeat_concentration": draw_concentration(rng, self.text, self.source, c),
+            "background_share": rng.beta(1 + self.background.sum(), 1 + len(self._chosen)),
+            "background_eta": draw_eta(rng, self._background_counts(), eta),
+        }
+
+    def _background_counts(self) -> TopicWordCounts:
+        histogram = np.bincount(self.background)
+        values = np.flatnonzero(histogram[1:]) + 1
+        size = np.array([self.background.sum()], np.float64)
+        return TopicWordCounts(values, histogram[values], size, len(self.background), 0.0)
+
+    def draw(self) -> Draw:
+        draw, (c, share, eta) = self.topics.draw(), self.values.values()
+        rest = log_copies(self.text, self.source, c)
+        rest += self.background.sum() * math.log(share) + len(self._chosen) * math.log1p(-share)
+        rest += log_words(self._background_counts(), eta) + log_eta_prior(math.log(eta))
+        values = draw.hyperparameters | self.values
+        return draw._replace(log_joint=draw.log_joint + float(rest), hyperparameters=values)
+
+    def state(self) -> State:
+        return self.topics.state() | self.values | {"sources": self.source.copy()}
+
+
 def require_room(n_documents: int, n_words: int, n_topics: int) -> None:
     """The answer holds each topic's share of every word and of every document."""
     require_memory(32.0 * n_topics * (n_documents + n_words), f"a model of {n_topics:,} topics")
 
 
 class FlatSampler:
-    def __init__(self, counts: sparse.csr_array, options: Options) -> None:
-        words, starts = token_arrays(counts)
+    def __init__(
+        self, counts: sparse.csr_array, options: Options, seeds: Mapping[int, int] | None = None
+    ) -> None:
+        """`seeds` maps words to the topics that they are tied to."""
+        self.text, self.options = Text.of(counts), options
+        words, seeded = self.text.words, np.full(counts.shape[1], -1, np.int32)
+        seeded[list(seeds or {})] = list((seeds or {}).values())
         frequencies = np.bincount(words, minlength=counts.shape[1])
         by_word = np.argsort(words, kind="stable").astype(np.uint32)
-        self.tokens = Tokens(words.astype(np.uint32), starts, frequencies, by_word)
-        self.options = options
+        self.tokens = Tokens(words, self.text.starts, frequencies, by_word, frequencies, seeded)
+
+    def topical(self, sources: NDArray[np.uint8]) -> tuple[NDArray[np.int64], Tokens]:
+        """The topical tokens' places among all, and those tokens."""
+        chosen, starts = self.text.topical(sources)
+        words = self.text.words[chosen]
+        frequencies = np.bincount(words, minlength=len(self.tokens.most))
+        by_word = order_by_word(words, np.cumsum(frequencies) - frequencies)
+        return chosen, Tokens(words, starts, frequencies, by_word, *self.tokens[4:])
 
     def budget(self) -> Budget:
-        most = int(np.clip(TOKEN_VISITS / len(self.tokens.words), 300, 1500))
+        if not self.options.classic:
+            most = int(np.clip(TOKEN_VISITS / len(self.tokens.words), 150, 600))
+            return Budget(warm_up=most // 2, min_sweeps=most * 3 // 4, max_sweeps=most, draws=100)
+        most = int(np.clip(CLASSIC_TOKEN_VISITS / len(self.tokens.words), 300, 1500))
         return Budget(warm_up=most // 4, min_sweeps=most // 2, max_sweeps=most, draws=200)
 
     def start(self, rng: Generator, index: int) -> State:
-        n_topics, alpha, eta, gamma = self.options
+        n_topics, alpha, eta, gamma, classic = self.options
+        total = CLASSIC_FIRST_ALPHA if classic else FIRST_ALPHA
         if n_topics is None:
             n_topics = math.ceil(self._likely_topics() * rng.uniform(0.7, 1.3))
-            unseen = (FIRST_ALPHA if alpha is None else float(alpha)) / (n_topics + 1)
-            weights, eta = np.full(n_topics, unseen), eta or 1.1 * LEAST_ETA
+            n_topics += int(self.tokens.seeded.max()) + 1
+            unseen = (total if alpha is None else float(alpha)) / (n_topics + 1)
+            weights, eta = (
+                np.full(n_topics, unseen),
+                eta or (1.1 * LEAST_ETA if classic else FIRST_ETA),
+            )
         else:
-            each = min(1.0, FIRST_ALPHA / n_topics) if alpha is None else alpha
+            each = min(1.0, total / n_topics) if alpha is None else alpha
             weights, unseen, eta = np.full(n_topics, each), 0.0, eta or FIRST_ETA
         priors = {"alpha": weights, "unseen": unseen, "eta": eta, "gamma": gamma or 1.0}
+        if not classic:
+            priors |= FIRST_SOURCES | {"sources": np.zeros(0, np.uint8)}
         return self._place(priors | {"z": np.zeros(0, np.uint8)}, rng)
 
     def _likely_topics(self) -> float:
         """Far too many would start as fragments of true topics, which are slow to join."""
-        words, starts, frequencies, _ = self.tokens
-        return min(len(words) ** 0.5 / 4, 1.2 * np.count_nonzero(frequencies) ** 0.5, len(starts))
+        words, starts, frequencies, *_ = self.tokens
+        by_size = len(words) ** 0.5 / 4 if self.options.classic else 2 * len(words) ** (1 / 3)
+        return min(by_size, 1.2 * np.count_nonzero(frequencies) ** 0.5, len(starts))
 
     def extend(self, state: State, rng: Generator) -> State:
         """A state that covers the tokens added since. New subjects find empty topics waiting."""
         if self.options.n_topics is None:
-            old, new_share = state["alpha"], 1 - len(state["z"]) / len(self.tokens.words)
+            old, placed = state["alpha"], len(state["z" if self.options.classic else "sources"])
+            new_share = 1 - placed / len(self.tokens.words)
             alpha = np.append(old, np.full(math.ceil(new_share * len(old)), old.mean()))
             state = state | {"alpha": alpha * old.sum() / alpha.sum()}
         return self._place(state, rng)
@@ -200,17 +319,33 @@ class FlatSampler:
 
         Those that wait sit in an extra topic of infinite size, which so attracts nothing.
         """
+        tokens = self.tokens
+        if not self.options.classic:
+            state = state | {"sources": self._all_sources(state, rng)}
+            tokens = self.topical(state["sources"])[1]
         n_placed, waiting = len(state["z"]), len(state["alpha"])
-        z = np.full(len(self.tokens.words), waiting)
+        tied = tokens.seeded[tokens.words]
+        z = np.where(tied >= 0, tied, waiting)
         z[:n_placed] = state["z"]
         priors = [state["eta"], state["gamma"], 0.0]
-        tables = build_tables(self.tokens, z, np.append(state["alpha"], 0.0), priors)
+        tables = build_tables(tokens, z, np.append(state["alpha"], 0.0), priors)
         tables.sizes[waiting] = math.inf
         gibbs_tokens(rng, tables, n_placed)
         return state | {"z": np.minimum(tables.z, waiting - 1).astype(np.min_scalar_type(waiting))}
 
-    def open(self, state: State, rng: Generator) -> FlatChain:
-        return FlatChain(self.tokens, self.options, state, rng)
+    def _all_sources(self, state: State, rng: Generator) -> NDArray[np.uint8]:
+        sources = self.text.first_sources(rng, state["repeat_concentration"])
+        general = rng.random(len(sources)) < state["background_share"]
+        sources[1:][(general & (sources == TOPICAL))[1:]] = BACKGROUND  # some token is topical
+        tied = self.tokens.seeded[self.text.words] >= 0
+        sources[tied] = np.where(self.text.earlier[tied] == 0, TOPICAL, COPY)
+        sources[: len(state["sources"])] = state["sources"]
+        return sources
+
+    def open(self, state: State, rng: Generator) -> FlatChain | UrnChain:
+        if self.options.classic:
+            return FlatChain(self.tokens, self.options, state, rng)
+        return UrnChain(self, state, rng)
 
     def probes(self, draws: Sequence[Draw]) -> NDArray[np.floating]:
         return np.array([draw.structure["overlaps"] for draw in draws])

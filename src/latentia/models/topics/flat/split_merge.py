@@ -89,6 +89,8 @@ def _deal(rng: Generator, s: TopicTables, h: TopicHalves, deal: Deal) -> tuple[f
             p_0 = urn_0 * (word_0 + eta) / (size_0 + v_eta)
             p_1 = urn_1 * (word_1 + eta) / (size_1 + v_eta)
             p_whole = (urn_0 + urn_1) * (word_0 + word_1 + eta) / (size_0 + size_1 + v_eta)
+            if s.seeded[w] >= 0:  # it has no choice
+                p_0, p_1 = (p_0, 0.0) if s.seeded[w] == a else (0.0, p_1)
             product *= (p_0 + p_1) / p_whole
             if not 1e-100 < product < 1e100:  # one logarithm serves many tokens
                 log_ratio, product = log_ratio + math.log(product), 1.0
@@ -119,6 +121,8 @@ def split_or_merge(rng: Generator, s: TopicTables, tokens: Tokens, h: TopicHalve
     if i == j:
         return False
     a, b = int64(s.z[i]), int64(s.z[j])
+    if s.seeded[s.words[j]] >= 0 or (a != b and b < s.n_seeded):  # seeds stay in the first half
+        return False
     first, second = s.alpha[a], s.alpha[b]
     if a == b:
         first *= rng.random()

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from latentia.compute.compiled import kernel
+from latentia.compute.integers import uint64
 
 BLOCK = 4  # a word's entries are read four at a time, so its row is padded with empty ones
 BATCH = 512  # uniforms drawn at a time
@@ -15,12 +16,14 @@ ETA, GAMMA, UNSEEN = 0, 1, 2
 
 
 class Tokens(NamedTuple):
-    """The corpus, which all chains share."""
+    """The tokens that topics give rise to."""
 
     words: NDArray[np.uint32]  # (tokens,)
     starts: NDArray[np.int64]  # (documents + 1,)
     frequencies: NDArray[np.int64]  # (words,)
     by_word: NDArray[np.uint32]  # the tokens' numbers, word after word
+    most: NDArray[np.int64]  # (words,): the highest count that each can have
+    seeded: NDArray[np.int32]  # (words,): the topic to which a seed word's tokens are tied, or -1
 
 
 class TopicTables(NamedTuple):
@@ -33,6 +36,8 @@ class TopicTables(NamedTuple):
     row_start: NDArray[np.int64]  # (words,): where its entries begin
     row_length: NDArray[np.uint32]  # (words,)
     entries: NDArray[np.uint32]  # (entries, 2): a TOPIC and its COUNT n_wk; (slots, 0) if empty
+    seeded: NDArray[np.int32]
+    n_seeded: int
     # Scratch space, with one more place for the topic of empty entries.
     in_document: NDArray[np.float64]  # n_dk, and zero between documents
     factor: NDArray[np.float64]  # (n_dk + alpha_k) / (n_k + V eta)
@@ -44,7 +49,7 @@ class TopicTables(NamedTuple):
 def build_tables(tokens: Tokens, z: ArrayLike, alpha: ArrayLike, priors: ArrayLike) -> TopicTables:
     """Tables with a slot for each entry of `alpha`. They own copies of all that they change."""
     slots = np.size(alpha)
-    room = -(-np.minimum(tokens.frequencies, slots) // BLOCK) * BLOCK
+    room = -(-np.minimum(tokens.most, slots) // BLOCK) * BLOCK
     tables = TopicTables(
         tokens.words,
         tokens.starts,
@@ -55,13 +60,15 @@ def build_tables(tokens: Tokens, z: ArrayLike, alpha: ArrayLike, priors: ArrayLi
         row_start=np.cumsum(room) - room,
         row_length=np.zeros(len(room), np.uint32),
         entries=np.empty((room.sum(), 2), np.uint32),
+        seeded=tokens.seeded,
+        n_seeded=int(tokens.seeded.max()) + 1,
         in_document=np.zeros(slots + 1),
         factor=np.zeros(slots + 1),
         position=np.zeros(slots + 1, np.uint32),
         weights=np.zeros(slots + BLOCK),
         uniforms=np.zeros(BATCH),
     )
-    recount(tables, tokens.by_word, tokens.frequencies)
+    recount(tables, tokens)
     return tables
 
 
@@ -73,10 +80,27 @@ def word_counts(s: TopicTables) -> sparse.csr_array:
     return sparse.csr_array((count, (topic, word)), shape=(len(s.sizes), len(s.row_length)))
 
 
+@kernel(allocates=False, inline=True)
+def count_word(s: TopicTables, w: int, k: int, change: int) -> None:
+    """Change n_wk and n_k."""
+    j, end = uint64(s.row_start[w]), uint64(s.row_start[w] + s.row_length[w])
+    while j < end and s.entries[j, TOPIC] != k:
+        j += uint64(1)
+    s.row_length[w] += j == end
+    s.entries[j, TOPIC] = k
+    s.entries[j, COUNT] += change
+    s.sizes[k] += change
+    if s.entries[j, COUNT] == 0:  # the last entry fills the gap
+        last = end - uint64(1)
+        s.entries[j, TOPIC], s.entries[j, COUNT] = s.entries[last, TOPIC], s.entries[last, COUNT]
+        s.entries[last, TOPIC], s.entries[last, COUNT] = len(s.sizes), 0
+        s.row_length[w] -= 1
+
+
 @kernel(allocates=False)
-def recount(s: TopicTables, by_word: NDArray[np.uint32], frequencies: NDArray[np.int64]) -> None:
+def recount(s: TopicTables, tokens: Tokens) -> None:
     """Rebuild the counts from z."""
-    slots = len(s.sizes)
+    slots, by_word, frequencies = len(s.sizes), tokens.by_word, tokens.frequencies
     for k in range(slots):
         s.sizes[k] = 0.0
     for j in range(len(s.entries)):
@@ -93,3 +117,13 @@ def recount(s: TopicTables, by_word: NDArray[np.uint32], frequencies: NDArray[np
             s.sizes[k] += 1.0
         s.row_length[w] = n
         first += frequencies[w]
+
+
+@kernel
+def order_by_word(words: NDArray[np.uint32], first: NDArray[np.int64]) -> NDArray[np.uint32]:
+    """A counting sort. It uses up `first`, the place at which each word begins."""
+    order = np.empty(len(words), np.uint32)
+    for i in range(len(words)):
+        order[first[words[i]]] = i
+        first[words[i]] += 1
+    return order

@@ -8,9 +8,11 @@ import math
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel
 from latentia.compute.integers import int64, uint64
+from latentia.models.topics.repeats import COPY, TOPICAL, Text
 from latentia.models.topics.tree.state import END, TreeState, safe_run
 
 # Rows of TreeState.by_level: the shared factors, the same with one token fewer, and running sums
@@ -93,3 +95,37 @@ def add_in_turn(rng: Generator, t: TreeState, group: int, redraw: np.bool_) -> f
                 log_weight, product, unlogged = log_weight + math.log(product), 1.0, 0
         d = t.following[d]
     return log_weight + math.log(product)
+
+
+@kernel(allocates=False)
+def redraw_copies(
+    rng: Generator,
+    t: TreeState,
+    text: Text,
+    sources: NDArray[np.uint8],
+    levels: NDArray[np.uint8],
+    concentration: float,
+) -> None:
+    """Gibbs: whether each repeat of a word is a copy, and if not, its level.
+
+    `sources` and `levels` cover all tokens. The tree's counts follow, but not its tokens.
+    """
+    nowhere = uint64(len(t.alpha))
+    for d in range(len(t.paths)):
+        _begin_document(t, d)
+        mass = 0.0
+        for level in range(len(t.alpha)):
+            mass += t.alpha[level] + t.usage[d, level]
+        for i in range(uint64(text.starts[d]), uint64(text.starts[d + 1])):
+            if text.earlier[i] == 0:
+                continue
+            if sources[i] == TOPICAL:
+                _count_token(t, d, text.words[i], uint64(levels[i]), int64(-1))
+                mass -= 1.0
+            fresh = _weigh_levels(t, d, text.words[i], nowhere)
+            point = rng.random() * (fresh + mass * text.earlier[i] / concentration)
+            sources[i] = TOPICAL if point < fresh else COPY
+            if point < fresh:
+                levels[i] = _level_at(t, point)
+                _count_token(t, d, text.words[i], uint64(levels[i]), int64(1))
+                mass += 1.0

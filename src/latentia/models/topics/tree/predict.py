@@ -1,5 +1,6 @@
 """A sampled tree as the distribution of the next document."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ class CountedTree(NamedTuple):
     alpha: NDArray[np.float64]
     eta: NDArray[np.float64]
     gamma: float
+    concentration: float = math.inf
 
     @classmethod
     def of(cls, counts: sparse.csr_array, state: State) -> Self:
@@ -26,12 +28,14 @@ class CountedTree(NamedTuple):
         nodes = paths[np.repeat(np.arange(len(paths)), np.diff(starts)), state["levels"]]
         shape = (paths.max() + 1, counts.shape[1])
         by_node = sparse.csr_array((np.ones_like(words), (nodes, words)), shape)
-        return cls(by_node, paths, state["alpha"], state["eta"], state["gamma"])
+        c = state.get("repeat_concentration", math.inf)
+        return cls(by_node, paths, state["alpha"], state["eta"], state["gamma"], c)
 
     def next_document(self) -> TopicSet:
         topics = mean_topics(self.counts.toarray(), self.paths, self.eta)
         sizes = np.bincount(self.paths.ravel())
-        return topic_set(topics, parents_of(self.paths), sizes, self.alpha, self.gamma)
+        found = topic_set(topics, parents_of(self.paths), sizes, self.alpha, self.gamma)
+        return found._replace(concentration=self.concentration)
 
 
 def parents_of(paths: NDArray[np.integer]) -> NDArray[np.int64]:

@@ -11,14 +11,28 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from latentia.inference.sampler import Budget, Draw, State
+from latentia.models.topics.repeats import (
+    TOPICAL,
+    USUAL_CONCENTRATION,
+    Text,
+    draw_concentration,
+    log_copies,
+)
 from latentia.models.topics.tree.hyperparameters import draw_alpha, draw_eta, draw_gamma
 from latentia.models.topics.tree.joint import log_joint
-from latentia.models.topics.tree.start import first_state, tokens_of
-from latentia.models.topics.tree.state import Tokens, TreeState, build_tree, state_of
+from latentia.models.topics.tree.levels import redraw_copies
+from latentia.models.topics.tree.start import (
+    TWO_LEVEL_WIDTHS,
+    WIDTHS,
+    extended_state,
+    first_state,
+    tokens_of,
+)
+from latentia.models.topics.tree.state import TreeState, build_tree, state_of
 from latentia.models.topics.tree.sweep import draw_all_levels, sweep
 
-TOKEN_VISITS = 32_000_000  # the budget of one chain
-FEWEST_SWEEPS, MOST_SWEEPS = 90, 1500
+# The budget of one chain: token visits, and the fewest and most sweeps
+BUDGET, CLASSIC_BUDGET = (6_000_000, 90, 400), (32_000_000, 90, 1500)
 # In a small corpus the levels, alpha and eta drift together, so they get several rounds a sweep.
 ROUND_TOKENS, MOST_ROUNDS = 8_000, 5
 N_PROBES = 500
@@ -50,18 +64,73 @@ class TreeChain:
         return state_of(self.tree)
 
 
+@dataclass
+class UrnTreeChain:
+    """The default model, in which a token may be a copy. The tree holds the fresh tokens."""
+
+    fresh: TreeChain
+    text: Text
+    sources: NDArray[np.uint8]
+    concentration: float
+
+    def sweep(self, warm_up: float) -> None:
+        self.redraw_copies()
+        self.concentration = draw_concentration(
+            self.fresh.rng, self.text, self.sources, self.concentration
+        )
+        self.fresh.sweep(warm_up)
+
+    def redraw_copies(self) -> None:
+        tree, levels = self.fresh.tree, np.zeros(len(self.sources), np.uint8)
+        levels[self.sources == TOPICAL] = tree.levels
+        redraw_copies(self.fresh.rng, tree, self.text, self.sources, levels, self.concentration)
+        chosen, starts = self.text.topical(self.sources)
+        words, bag = self.text.words[chosen], np.empty(len(chosen) + 1, np.uint32)
+        self.fresh.tree = tree._replace(starts=starts, words=words, levels=levels[chosen], bag=bag)
+
+    def draw(self) -> Draw:
+        draw, c = self.fresh.draw(), self.concentration
+        return draw._replace(
+            log_joint=draw.log_joint + log_copies(self.text, self.sources, c),
+            hyperparameters=draw.hyperparameters | {"repeat_concentration": c},
+        )
+
+    def state(self) -> State:
+        urn = {"sources": self.sources.copy(), "repeat_concentration": self.concentration}
+        return self.fresh.state() | urn
+
+
 @dataclass(frozen=True)
 class TreeSampler:
     counts: sparse.csr_array
     depth: int
     fixed: dict[str, Any]  # those of gamma, alpha and eta that are not learned
+    classic: bool = True
 
     @cached_property
-    def tokens(self) -> Tokens:
-        return tokens_of(self.counts)
+    def text(self) -> Text:
+        return Text.of(self.counts)
+
+    def fresh_counts(self, state: State) -> sparse.csr_array:
+        """The counts of the tokens that topics gave rise to."""
+        if self.classic:
+            return self.counts
+        ends = np.cumsum(state["sources"] == TOPICAL)[np.cumsum(self.counts.data) - 1]
+        cells = np.diff(ends, prepend=0).astype(np.int32), self.counts.indices, self.counts.indptr
+        return sparse.csr_array(cells, self.counts.shape)
+
+    def _urn(self, rng: Generator, state: State) -> State:
+        """The state's sources, and first ones for the tokens that it lacks."""
+        if self.classic:
+            return {}
+        c, known = state.get("repeat_concentration", USUAL_CONCENTRATION), state.get("sources", [])
+        sources = self.text.first_sources(rng, c)
+        sources[: len(known)] = known
+        return {"sources": sources, "repeat_concentration": c}
 
     def budget(self) -> Budget:
-        most = int(np.clip(TOKEN_VISITS // len(self.tokens.words), FEWEST_SWEEPS, MOST_SWEEPS))
+        visits, fewest, most = CLASSIC_BUDGET if self.classic else BUDGET
+        most = int(np.clip(visits // len(self.text.words), fewest, most))
         warm_up = min(100, most // 3)
         return Budget(warm_up=warm_up, min_sweeps=3 * warm_up, max_sweeps=most, draws=100)
 
@@ -70,11 +139,25 @@ class TreeSampler:
 
     def start(self, rng: Generator, index: int) -> State:
         values = self._by_level(STARTING_VALUES | self.fixed)
-        return first_state(rng, self.counts, values, learn_gamma="gamma" not in self.fixed)
+        urn = self._urn(rng, {})
+        widths = TWO_LEVEL_WIDTHS if self.depth == 2 and not self.classic else WIDTHS
+        return (
+            first_state(rng, self.fresh_counts(urn), values, "gamma" not in self.fixed, widths)
+            | urn
+        )
 
-    def open(self, state: State, rng: Generator) -> TreeChain:
-        tree = build_tree(self.tokens, self._by_level(state | self.fixed))
-        return TreeChain(tree, rng, [name for name in _UPDATES if name not in self.fixed])
+    def extend(self, state: State, rng: Generator) -> State:
+        """A state that covers the documents added since."""
+        urn = self._urn(rng, state)
+        return extended_state(rng, self.fresh_counts(urn), state, "gamma" not in self.fixed) | urn
+
+    def open(self, state: State, rng: Generator) -> TreeChain | UrnTreeChain:
+        tree = build_tree(tokens_of(self.fresh_counts(state)), self._by_level(state | self.fixed))
+        chain = TreeChain(tree, rng, [name for name in _UPDATES if name not in self.fixed])
+        if self.classic:
+            return chain
+        sources = np.array(state["sources"], np.uint8)
+        return UrnTreeChain(chain, self.text, sources, float(state["repeat_concentration"]))
 
     def probes(self, draws: Sequence[Draw]) -> NDArray[np.floating]:
         """Whether two documents share a node, for some fixed pairs and every level."""

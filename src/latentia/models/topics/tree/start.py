@@ -13,6 +13,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from latentia.data.corpus import token_arrays
+from latentia.inference.halting import out_of_time
 from latentia.inference.sampler import State
 from latentia.models.topics.tree.hyperparameters import draw_gamma
 from latentia.models.topics.tree.joint import log_evidence
@@ -31,6 +32,7 @@ RESTARTS, ROUNDS = 3, 12  # of k-means
 MOST_LEAVES = 3000  # of a dendrogram, whose cost is quadratic
 SMALLEST_BRANCH = 6  # documents, on average
 WIDTHS = (2, 3, 4, 5, 6, 8, 10)
+TWO_LEVEL_WIDTHS = (2, 3, 5, 8, 12, 18, 27)  # where there is no level below to take the rest
 LEAF_WIDTH = 8  # more than most nodes need: merging leaves is easy
 SEARCHED_LEVELS = 3
 TRIAL_SWEEPS = 10
@@ -71,7 +73,7 @@ def top_down_paths(
     for level, width in enumerate(widths, start=1):
         below = []
         for members in groups:
-            if (k := min(width, len(members) // SMALLEST_BRANCH)) > 1:
+            if (k := min(width, len(members) // SMALLEST_BRANCH)) > 1 and not out_of_time():
                 paths[members, level] = _k_means(points[members], k, rng)
             labels = paths[members, level]
             below += [members[labels == label] for label in np.unique(labels)]
@@ -107,7 +109,7 @@ def _with_new_levels(
 ) -> TreeState:
     levels = rng.integers(paths.shape[1], size=len(tokens.words), dtype=np.uint8)
     tree = build_tree(tokens, values | {"paths": paths, "levels": levels})
-    for _ in range(TRIAL_SWEEPS):
+    for _ in range(1 if out_of_time() else TRIAL_SWEEPS):
         draw_all_levels(rng, tree)
     return tree
 
@@ -139,6 +141,8 @@ class _Contest:
     def enter(self, tree: TreeState) -> bool:
         """Whether the tree, after a few sweeps, takes the lead."""
         for _ in range(TRIAL_SWEEPS):
+            if out_of_time():
+                break
             tree = sweep(self.rng, tree)
             if self.learn_gamma:
                 draw_gamma(self.rng, tree)
@@ -150,31 +154,39 @@ class _Contest:
     def enter_paths(self, paths: NDArray[np.integer]) -> bool:
         return self.enter(_with_new_levels(self.rng, self.tokens, paths, self.values))
 
-    def enter_top_down(self) -> None:
+    def enter_top_down(self, choices: tuple[int, ...]) -> None:
         """Choose each inner level's width in turn."""
         depth, widest = len(self.values["alpha"]), max(1, len(self.points) // SMALLEST_BRANCH)
         widths, n_inner = [LEAF_WIDTH] * (depth - 1), max(1, depth - 2)
         for level in range(min(n_inner, SEARCHED_LEVELS)):
-            for width in sorted({min(width, widest) for width in WIDTHS}):
+            for width in sorted({min(width, widest) for width in choices}):
                 tried = widths[:level] + [width] * (n_inner - level) + widths[n_inner:]
                 if self.enter_paths(top_down_paths(self.points, tried, self.rng)):
                     widths = tried
+                if out_of_time():
+                    return
 
     def enter_bottom_up(self) -> None:
         """Sweeps soon find the leaves, but seldom mend a wrong grouping of them."""
         for paths in bottom_up_paths(self.points, self.best["paths"]):
+            if out_of_time():
+                return
             self.enter_paths(paths)
 
 
 def first_state(
-    rng: Generator, counts: sparse.csr_array, values: State, learn_gamma: bool
+    rng: Generator,
+    counts: sparse.csr_array,
+    values: State,
+    learn_gamma: bool,
+    widths: tuple[int, ...],
 ) -> State:
-    """`values` has the alpha, eta and gamma to begin with."""
+    """`values` has the alpha, eta and gamma to begin with, and `widths` the branchings to try."""
     n_documents = counts.shape[0]
     n_tried = max(TRIAL_DOCUMENTS, n_documents * TRIAL_TOKENS // int(counts.sum()))
     order = rng.permutation(n_documents) if n_tried < n_documents else np.arange(n_documents)
     contest = _Contest(rng, counts[order[:n_tried]], values, learn_gamma)
-    contest.enter_top_down()
+    contest.enter_top_down(widths)
     contest.enter_bottom_up()
     if n_tried >= n_documents:
         return contest.best

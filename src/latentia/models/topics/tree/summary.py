@@ -4,13 +4,21 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import pdist
 
+from latentia.inference.halting import out_of_time
 from latentia.inference.summaries import spaced_indices
 from latentia.models.topics.tree.state import TreeState
 from latentia.models.topics.tree.sweep import draw_all_levels
 
 MAX_COMPARED = 48  # draws
 MIN_OVERLAP = 0.5
+MAX_POOLED = 80  # draws
+MAX_LINKED = 2000  # documents
+TOGETHER = 0.25  # groups are joined if their documents share a node in this share of the draws
+FRAGMENT = 0.2  # a group this much smaller than the nodes that its documents sit in is no node
+REASSIGNMENTS = 20
 
 Paths = NDArray[np.integer]
 SETTLING_SWEEPS, AVERAGED_SWEEPS = 30, 20
@@ -46,6 +54,73 @@ def most_central(draws: list[Paths]) -> int:
     return int(compared[agreement.argmax()])
 
 
+def _memberships(labels: Paths) -> sparse.csr_array:
+    """From (draws, documents) labels, 0 or 1 for each document and each node of each draw."""
+    keys = labels.T.astype(np.int64) * len(labels) + np.arange(len(labels))
+    nodes = np.unique(keys.ravel(), return_inverse=True)[1]
+    return sparse.csr_array((np.ones(keys.size), nodes, np.arange(0, keys.size + 1, len(labels))))
+
+
+def _reassigned(labels: Paths, groups: Paths) -> Paths:
+    """Move each document to the group whose other documents most often share its node.
+
+    A document that has no group yet has -1.
+    """
+    nodes = _memberships(labels)
+    company = nodes @ nodes.sum(axis=0) / len(labels)  # the mean size of a document's node
+    for _ in range(REASSIGNMENTS):
+        placed = np.flatnonzero(groups >= 0)
+        groups = np.where(groups >= 0, np.searchsorted(np.unique(groups[placed]), groups), -1)
+        shape = len(groups), groups.max() + 1
+        member = sparse.csr_array((np.ones(len(placed)), (placed, groups[placed])), shape)
+        sizes = member.sum(axis=0)
+        fullness = sizes**2 / (company @ member)
+        is_node = fullness >= min(FRAGMENT, fullness.max())
+        shared = (nodes @ (nodes.T @ member) / len(labels) - member).tocoo()
+        others = np.maximum(sizes[shared.col] - (groups[shared.row] == shared.col), 1)
+        closeness = is_node[shared.col] * shared.data / others
+        # A lone document stays so, unless it has company in enough of the draws.
+        staying = member * (is_node * np.where(sizes == 1, TOGETHER, 0.0) + 1e-9)
+        scores = sparse.csr_array((closeness, (shared.row, shared.col)), shape) + staying
+        before, groups = groups, np.asarray(scores.argmax(axis=1)).ravel()
+        if np.array_equal(before, groups) or out_of_time():
+            break
+    return groups
+
+
+def _consensus_groups(labels: Paths) -> Paths:
+    """One partition from (draws, documents) labels: by average linkage, then `_reassigned`."""
+    if (labels == labels[:, :1]).all():
+        return np.zeros(labels.shape[1], np.int64)
+    linked, groups = spaced_indices(labels.shape[1], MAX_LINKED), np.full(labels.shape[1], -1)
+    merges = linkage(pdist(labels[:, linked].T, "hamming"), "average")
+    groups[linked] = fcluster(merges, 1 - TOGETHER, "distance")
+    return _reassigned(labels, groups)
+
+
+def consensus_paths(draws: list[Paths]) -> Paths:
+    """A tree in which documents share a node if they often do in the draws, level by level."""
+    pooled = np.array([draws[i] for i in spaced_indices(len(draws), MAX_POOLED)])
+    paths = np.zeros(draws[0].shape, np.int64)
+    for level in range(1, pooled.shape[-1]):
+        for parent in np.unique(paths[:, level - 1]):
+            below = np.flatnonzero(paths[:, level - 1] == parent)
+            paths[below, level] = paths.max() + 1 + _consensus_groups(pooled[:, below, level])
+    return paths
+
+
+def stability(paths: Paths, chains: list[list[Paths]]) -> NDArray[np.float64]:
+    """Each node's best Jaccard overlap with one of a chain's own answer, averaged over chains."""
+    sizes, overlaps = np.bincount(paths.ravel()), np.zeros((len(chains), paths.max() + 1))
+    for best, draws in zip(overlaps, chains, strict=True):
+        pooled = np.array([draws[i] for i in spaced_indices(len(draws), MAX_POOLED // 8)])
+        for level, nodes in enumerate(paths.T):
+            own = _reassigned(pooled[:, :, level], pooled[-1, :, level])
+            a, b, together = _shared(nodes, own)
+            np.maximum.at(best, a, together / (sizes[a] + np.bincount(own)[b] - together))
+    return overlaps.mean(axis=0)
+
+
 def in_reading_order(paths: Paths) -> NDArray[np.int64]:
     """Number the nodes depth first, larger siblings before smaller."""
     sizes = np.bincount(paths.ravel())
@@ -73,14 +148,15 @@ def mean_counts(
     `paths` are the tree's own, with the nodes numbered as they are to be in the result.
     """
     by_word, by_level = np.zeros(tree.counts.shape), np.zeros(tree.usage.shape)
-    for i in range(SETTLING_SWEEPS + AVERAGED_SWEEPS):
+    settling, averaged = (2, 1) if out_of_time() else (SETTLING_SWEEPS, AVERAGED_SWEEPS)
+    for i in range(settling + averaged):
         draw_all_levels(rng, tree)
-        if i >= SETTLING_SWEEPS:
+        if i >= settling:
             by_word += tree.counts
             by_level += tree.usage
     slots = np.zeros(paths.max() + 1, dtype=np.int64)
     slots[paths] = tree.paths
-    return by_word.T[slots] / AVERAGED_SWEEPS, by_level / AVERAGED_SWEEPS
+    return by_word.T[slots] / averaged, by_level / averaged
 
 
 def typical_documents(

@@ -1,0 +1,185 @@
+"""One list of topics from those of all chains.
+
+On real text the posterior has a hundred narrow topics or more, and each chain has others. What
+recurs is which of them the same documents use, so the answer's topics are groups of the chains'.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics.pairwise import cosine_similarity
+from sklearn.preprocessing import normalize
+
+from latentia.inference.verdict import STABLE
+from latentia.models.topics.flat.predict import SettledTopics, seeded_then_largest
+
+# Topics belong together if documents share them this many times more than by chance
+LIFTS = (3.0, 2.0, 1.5, 1.25)
+READABLE = 30  # topics
+SAME_TOPIC = 0.7  # or if the cosine between their counts of words is this high
+SMALLEST_SHARE = 0.003  # of the documents' weight
+REGROUPINGS = 10
+
+Floats = NDArray[np.float64]
+# For each chain, a matrix of its topics by the answer's: 1 where one is part of the other.
+Versions = list[sparse.csr_array]
+
+
+def one_hot(labels: NDArray[np.integer], width: int | None = None) -> sparse.csr_array:
+    shape = len(labels), width or int(labels.max()) + 1
+    return sparse.csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)), shape)
+
+
+def average_linkage(affinity: Floats, weights: Floats) -> Floats:
+    """A SciPy linkage, with similarities for heights, for items of unequal weight.
+
+    Two groups' similarity is the sum of their affinities over the product of their weights. The
+    merges are found along chains of nearest neighbours, in quadratic time.
+    """
+    affinity, weights, n = affinity.copy(), np.maximum(weights, 1e-12), len(weights)
+    alive, path = np.ones(n, bool), [0]
+    merges: list[tuple[float, int, int]] = []
+    while len(merges) < n - 1:
+        i = path[-1]
+        similarity = np.where(alive, affinity[i] / (weights * weights[i]), -np.inf)
+        similarity[i] = -np.inf
+        if len(path) == 1 or similarity.max() > similarity[path[-2]]:
+            path.append(int(similarity.argmax()))
+            continue
+        j, path = path[-2], path[:-2] or [i]
+        merges.append((similarity[j], i, j))
+        affinity[i] += affinity[j]
+        affinity[:, i], weights[i], alive[j] = affinity[i], weights[i] + weights[j], False
+    groups, names = DisjointSet(range(n)), list(range(n))
+    rows: list[list[float]] = []
+    for height, i, j in sorted(merges, key=lambda merge: -merge[0]):
+        pair = sorted((names[groups[i]], names[groups[j]]))
+        groups.merge(i, j)
+        names[groups[i]] = n + len(rows)
+        rows.append([*pair, height, groups.subset_size(i)])
+    return np.array(rows, np.float64).reshape(-1, 4)
+
+
+def cut_linkage(linkage: Floats, n_groups: int) -> NDArray[np.int64]:
+    """Each item's group, numbered in the order of their first items."""
+    n = len(linkage) + 1
+    top = np.arange(2 * n - 1)
+    for merge in reversed(range(n - min(n, n_groups))):
+        top[linkage[merge, :2].astype(np.int64)] = top[n + merge]
+    _, first, labels = np.unique(top[:n], return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[labels]
+
+
+def grouped(chains: list[SettledTopics], documents: list[Any], n_seeded: int) -> Versions:
+    """For a learned number of topics: the finest grouping that is short and stable on average.
+
+    If none is, the coarsest. `documents` has each chain's mean n_dk.
+    """
+    shares = sparse.hstack([normalize(counts, "l1") for counts in documents], format="csr")
+    together, weights = (shares.T @ shares).toarray(), shares.sum(axis=0) + 1e-12
+    linkage = average_linkage(together * weights.sum() / len(chains), weights)
+    np.fill_diagonal(together, 0.0)
+    for lift in LIFTS:
+        labels = cut_linkage(linkage, 1 + int((linkage[:, 2] < lift).sum()))
+        versions = _regrouped(labels, together, weights, chains, n_seeded)
+        counts = sparse.vstack(versions).T @ sparse.vstack([chain.counts for chain in chains])
+        stability = np.average(agreement(counts, chains, versions)[0], weights=counts.sum(axis=1))
+        if stability >= STABLE and counts.shape[0] <= READABLE:
+            break
+    return versions
+
+
+def _regrouped(
+    labels: NDArray[np.int64],
+    together: Floats,
+    weights: Floats,
+    chains: list[SettledTopics],
+    n_seeded: int,
+) -> Versions:
+    labels = labels + n_seeded
+    place = np.concatenate([np.arange(len(chain.alpha)) for chain in chains])
+    for k in range(n_seeded):
+        if (home := labels[k]) >= n_seeded:
+            labels[labels == home] = k
+
+    # Early merges are made on little evidence, so each topic then joins the group that suits it.
+    for _ in range(REGROUPINGS):
+        member = one_hot(np.where(place < n_seeded, place, labels)).toarray()
+        sizes = weights @ member
+        lift = together @ member / np.maximum(sizes - member * weights[:, None], 1e-12)
+        small = sizes < min(sizes.max(), SMALLEST_SHARE * sizes.sum())
+        lift[:, n_seeded:][:, small[n_seeded:]] = -1.0
+        labels = np.where(place < n_seeded, place, (lift + 1e-12 * member).argmax(axis=1))
+
+    # Documents cannot tell apart the versions of a topic that all of them use, but words can.
+    words = sparse.vstack([chain.counts for chain in chains], format="csr")
+    while True:
+        labels = np.unique(labels, return_inverse=True)[1]
+        counts = one_hot(labels).T @ words
+        alike = np.triu(cosine_similarity(counts), 1)
+        alike[:, :n_seeded] = 0.0
+        if alike.max() < SAME_TOPIC:
+            break
+        kept, joined = np.unravel_index(alike.argmax(), alike.shape)
+        labels[labels == joined] = kept
+    member = one_hot(labels)[:, seeded_then_largest(counts.sum(axis=1), n_seeded)]
+    ends = np.cumsum([len(chain.alpha) for chain in chains])
+    return [member[end - len(chain.alpha) : end] for chain, end in zip(chains, ends, strict=True)]
+
+
+def nearest(reference: SettledTopics, chains: list[SettledTopics]) -> Versions:
+    """In each chain, the topic most like each of the reference's."""
+    cosines = (cosine_similarity(reference.counts, chain.counts) for chain in chains)
+    return [one_hot(cosine.argmax(axis=1), cosine.shape[1]).T.tocsr() for cosine in cosines]
+
+
+def matched(chains: list[SettledTopics], n_seeded: int) -> tuple[Versions, Floats]:
+    """For a given number of topics: all are paired with those of the most typical chain.
+
+    Also returns (chains, topics) weights for their mean, which leaves out poor pairings.
+    """
+
+    def pair(a: SettledTopics, b: SettledTopics) -> tuple[NDArray[np.int64], Floats]:
+        cosine = cosine_similarity(a.counts, b.counts).astype(np.float64)
+        cosine[range(n_seeded), range(n_seeded)] += 2.0
+        rows, partners = linear_sum_assignment(-cosine)
+        return partners, cosine[rows, partners]
+
+    pairings = [[pair(a, b) for b in chains] for a in chains]
+    centre = int(np.argmax([sum(cosine.sum() for _, cosine in row) for row in pairings]))
+    counted = np.array([cosine >= SAME_TOPIC for _, cosine in pairings[centre]], np.float64)
+    counted[centre] = 1.0
+    weights = counted / counted.sum(axis=0)
+    sizes = [c.counts.sum(axis=1)[p] for c, (p, _) in zip(chains, pairings[centre], strict=True)]
+    order = seeded_then_largest((weights * sizes).sum(axis=0), n_seeded)
+    return [one_hot(p[order]).T.tocsr() for p, _ in pairings[centre]], weights[:, order]
+
+
+def agreement(
+    answer: sparse.csr_array, chains: list[SettledTopics], versions: Versions
+) -> tuple[Floats, Floats]:
+    """Each topic's stability and support, by the cosines of its versions' counts of words.
+
+    Stability is the mean over pairs of chains; support, the share of chains near the `answer`.
+    """
+    units = [normalize(v.T @ chain.counts) for v, chain in zip(versions, chains, strict=True)]
+    own = np.sum([(unit * unit).sum(axis=1) for unit in units], axis=0)
+    total, n = sum(units[1:], units[0]), len(units)
+    stability = ((total * total).sum(axis=1) - own) / (n * (n - 1)) if n > 1 else own
+    found = [(unit * normalize(answer)).sum(axis=1) >= SAME_TOPIC for unit in units]
+    return stability.clip(0.0, 1.0), np.mean(found, axis=0)
+
+
+def word_likeness(counts: sparse.csr_array, weights: Floats) -> Floats:
+    """(documents, topics): a document's cosines with all documents, summed by their `weights`.
+
+    A document is the set of its words, each weighted by its inverse document frequency.
+    """
+    spread = np.bincount(counts.indices, minlength=counts.shape[1])
+    rarity = np.log((counts.shape[0] + 1) / spread[counts.indices])
+    rows = normalize(sparse.csr_array((rarity, counts.indices, counts.indptr), counts.shape))
+    return rows @ (rows.T @ weights)

@@ -1,0 +1,90 @@
+"""Documents as Pólya urns: a word that has come once is likely to come again.
+
+Token i of a document, counted from 0, copies one of the earlier tokens with probability
+i / (c + i), and is otherwise drawn afresh. So a word's j-th repeat is a copy with weight j, and
+fresh with weight c p(word). Given which tokens are fresh, those follow the classic model, and all
+its moves apply to them unchanged.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from scipy import sparse
+
+from latentia.compute.compiled import implements, kernel
+from latentia.data.corpus import token_arrays
+from latentia.inference.slice import log_density, slice_step
+
+TOPICAL, BACKGROUND, COPY = range(3)  # a token's source
+USUAL_CONCENTRATION, CONCENTRATION_SPREAD = 300.0, 2.0  # log c ~ N(log 300, 2^2)
+
+
+def count_earlier(repeats: NDArray[np.integer]) -> NDArray[np.int64]:
+    """0 .. n - 1 for each n in turn."""
+    return np.arange(repeats.sum()) - np.repeat(np.cumsum(repeats) - repeats, repeats)
+
+
+class Text(NamedTuple):
+    """Every token of the corpus, fresh or not. A word's repeats are neighbours."""
+
+    words: NDArray[np.uint32]  # (tokens,)
+    starts: NDArray[np.int64]  # (documents + 1,)
+    earlier: NDArray[np.uint32]  # (tokens,): how often the word has come in the document before
+
+    @classmethod
+    def of(cls, counts: sparse.csr_array) -> Self:
+        words, starts = token_arrays(counts)
+        return cls(words.astype(np.uint32), starts, count_earlier(counts.data).astype(np.uint32))
+
+    def topical(self, sources: NDArray[np.uint8]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The tokens that topics gave rise to, and where each document starts among them."""
+        chosen = np.flatnonzero(sources == TOPICAL)
+        return chosen, np.searchsorted(chosen, self.starts)
+
+    def first_sources(self, rng: Generator, concentration: float) -> NDArray[np.uint8]:
+        """A start: the copies are drawn as if fresh words had their frequencies in the corpus."""
+        fresh = concentration * np.bincount(self.words)[self.words] / len(self.words)
+        is_copy = rng.random(len(fresh)) * (fresh + self.earlier) < self.earlier
+        return np.where(is_copy, COPY, TOPICAL).astype(np.uint8)
+
+
+class FreshTokens(NamedTuple):
+    """All that the sources say about c."""
+
+    n: int
+    lengths: NDArray[np.int64]  # the documents' distinct lengths
+    documents: NDArray[np.int64]  # how many have each
+
+    @classmethod
+    def of(cls, text: Text, sources: NDArray[np.uint8]) -> Self:
+        lengths, documents = np.unique(np.diff(text.starts), return_counts=True)
+        return cls(int(np.count_nonzero(sources != COPY)), lengths, documents)
+
+
+@implements(log_density, FreshTokens)
+@kernel(allocates=False)
+def _log_concentration_posterior(fresh: FreshTokens, log_c: float) -> float:
+    """p(log c) c^fresh prod_d Gamma(c) / Gamma(c + n_d)."""
+    c = math.exp(log_c)
+    total = -0.5 * ((log_c - math.log(USUAL_CONCENTRATION)) / CONCENTRATION_SPREAD) ** 2
+    for i in range(len(fresh.lengths)):
+        total += fresh.documents[i] * (math.lgamma(c) - math.lgamma(c + fresh.lengths[i]))
+    return total + fresh.n * log_c
+
+
+@kernel(allocates=False)
+def _slice_concentration(rng: Generator, fresh: FreshTokens, c: float) -> float:
+    return math.exp(slice_step(rng, fresh, math.log(c), 1.0))
+
+
+def draw_concentration(rng: Generator, text: Text, sources: NDArray[np.uint8], c: float) -> float:
+    return _slice_concentration(rng, FreshTokens.of(text, sources), c)
+
+
+def log_copies(text: Text, sources: NDArray[np.uint8], c: float) -> float:
+    """log p(log c, which tokens are copies, and their words)."""
+    choices = np.log(text.earlier[sources == COPY]).sum()
+    return _log_concentration_posterior(FreshTokens.of(text, sources), math.log(c)) + float(choices)
