@@ -19,6 +19,7 @@ nav:
       - Priors: models/priors.md
   - Using it:
       - Uncertainty: uncertainty.md
+      - Findings: findings.md
       - Input files: input.md
       - Command line: command-line.md
       - Reports: reports.md

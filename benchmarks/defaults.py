@@ -1,6 +1,6 @@
 """Nothing is tuned in these runs, which have one seed each. *Real tables*: the 19 of `grouped/`, on
-one thread, beside scikit-learn's `GaussianMixture` with the covariance and the number (up to 9, or 20
-where there are more groups) chosen by BIC. *Gaussians*: `make_clusters` with 20 clusters, on one
+one thread, beside scikit-learn's `GaussianMixture` with the covariance and the number (up to 9, or
+20 where there are more groups) chosen by BIC. *Gaussians*: `make_clusters` with 20 clusters, on one
 thread, beside `BayesianGaussianMixture` with 30 components. *The example*: beside a script that
 imports scikit-learn and fits a `GaussianMixture` to the same irises."""
 

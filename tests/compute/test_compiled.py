@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -96,3 +97,25 @@ def test_lane_functions_have_full_precision():
     np.testing.assert_allclose(logs, np.log(x), rtol=1e-15)
     np.testing.assert_allclose(exps, np.exp(logs), rtol=1e-14)
     np.testing.assert_allclose(log_gammas, gammaln(x), rtol=1e-14, atol=1e-12)
+
+
+@kernel
+def doubled(values):
+    if not len(values):
+        raise ValueError("nothing to double")
+    return 2 * values
+
+
+@kernel
+def doubled_total(values):
+    return doubled(values).sum()
+
+
+def test_a_kernel_serves_python_kernels_and_other_packages():
+    foreign = numba.njit(lambda values: doubled_total(values) + np.ones(3).sum())
+    assert doubled_total(np.arange(3.0)) == 6
+    assert doubled(np.arange(3.0)).tolist() == [0, 2, 4]
+    assert foreign(np.arange(3.0)) == 9
+    with pytest.raises(ValueError, match="nothing to double"):
+        doubled_total(np.empty(0))
+    assert gc.isenabled()

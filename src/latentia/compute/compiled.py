@@ -10,6 +10,7 @@ import numba
 from numba.core import event
 
 from latentia.compute.cache import KernelCache
+from latentia.compute.linking import Kernel
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -39,15 +40,14 @@ def kernel(
         return partial(kernel, allocates=allocates, vectorise=vectorise, inline=inline)
     if numba.config.DISABLE_JIT:
         return function
-    compiled = numba.njit(
-        function,
-        nogil=True,
-        error_model="numpy",
-        no_cfunc_wrapper=True,
-        _nrt=allocates,
-        forceinline=inline,
-        fastmath={"reassoc", "contract", "nsz", "arcp"} if vectorise else False,
-    )
+    options = {
+        "nogil": True,
+        "error_model": "numpy",
+        "_nrt": allocates,
+        "forceinline": inline,
+        "fastmath": {"reassoc", "contract", "nsz", "arcp"} if vectorise else False,
+    }
+    compiled = Kernel(function, options)
     compiled._cache = KernelCache(compiled)
     return compiled
 
