@@ -2,13 +2,16 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyreadstat
 import pytest
 import xlwt
 from pandas.testing import assert_frame_equal
 
 from latentia import read
+from latentia.data.readers.columns import plain_column
 from latentia.data.readers.rows import read_rows
+from latentia.data.readers.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -86,3 +89,35 @@ def test_a_table_reads_back_the_same(tmp_path, form, seed):
     assert_frame_equal(found, expected, **same)
     assert [t.kind for t in found.dtypes] == [t.kind for t in expected.dtypes]
     assert_frame_equal(pd.DataFrame([row for _, row in read_rows(path)]), expected, **same)
+
+
+@pytest.mark.parametrize("form", ["csv", "quoted.csv.gz", "german.csv"])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_long_table_with_gaps_reads_back_the_same(tmp_path, form, seed):
+    """Its first and last rows are parsed apart from the others, and then joined to them."""
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(1500, 4000))
+    columns = {
+        "rating": rng.integers(1, 7, n).astype(float),
+        "amount": rng.normal(50, 20, n).round(2),
+        "word": rng.choice(WORDS[:4], n),
+        "code": [f"Å{i} of a longer name" for i in rng.permutation(n)],
+    }
+    frame = pd.DataFrame({"n": rng.integers(999, size=n)})
+    for name, values in columns.items():
+        for place, gaps in {
+            "early": np.s_[2:],
+            "middle": np.s_[400:500],
+            "late": np.s_[-9:],
+        }.items():
+            hidden = np.zeros(n, dtype=bool)
+            hidden[gaps] = rng.random(n)[gaps] < 0.3
+            frame[f"{name} {place}"] = pd.Series(values).mask(hidden)
+    WRITERS[form](frame, path := tmp_path / f"t.{form}")
+    assert_frame_equal(read(path), frame, check_dtype=False)
+
+
+def test_numbers_with_gaps_are_read_from_slices_of_an_array():
+    texts = pa.array(["1.5", "", "2.5", "3.5", "4.5", "5.5"])
+    numbers, _ = plain_column(pa.chunked_array([texts[:3], texts[3:]]), Settings())
+    np.testing.assert_array_equal(numbers, [1.5, np.nan, 2.5, 3.5, 4.5, 5.5])

@@ -99,11 +99,15 @@ def plain_column(texts: Any, settings: Settings) -> tuple[NDArray[Any], str | No
             return None
         texts = pc.replace_substring(texts, ",", ".")
     for has_gaps in dict.fromkeys(["" in first or "NA" in first, True]):
-        if has_gaps:
-            texts = pc.if_else(pc.is_in(texts, pa.array(["", "NA"])), None, texts)
+        # Not `if_else`, with which Arrow 22 garbles a slice of an array of strings.
+        seen = ~_among(texts, ["", "NA"]) if has_gaps else None
         with suppress(pa.ArrowInvalid):
-            numbers = texts.cast(pa.float64() if mark else pa.int64())
-            numbers = np.require(numbers.to_numpy(zero_copy_only=False), requirements="W")
+            filled = texts if seen is None else texts.filter(seen)
+            filled = filled.cast(pa.float64() if mark else pa.int64())
+            numbers = np.require(filled.to_numpy(zero_copy_only=False), requirements="W")
+            if seen is not None and not seen.all():
+                numbers, values = np.full(len(seen), np.nan), numbers
+                numbers[seen] = values
             return whole_if_possible(numbers) if mark else numbers, mark
     return None
 
