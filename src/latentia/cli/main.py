@@ -1,5 +1,7 @@
 """The entry point: finds the verb, runs it, and turns what goes wrong into a message."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -28,6 +30,7 @@ VERBS = {
     "compile": "compiling",
 }
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def _print_version(wanted: bool) -> None:
@@ -88,6 +91,10 @@ def _speaking_plainly(flags: set[str]) -> Iterator[None]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    if argv is None:
+        # Searching the imported packages for garbage would take a quarter of a short run.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     root = build([arguments[0]] if arguments[0] in VERBS else list(VERBS))
     options = getattr(root.commands.get(arguments[0]), "params", [])

@@ -40,7 +40,9 @@ def overview(description: pd.DataFrame, unit: str, most: int = MAX_PARTS) -> pd.
     """A line for each column and value, and a column for each of the first parts."""
     lines = {
         label: {
-            f"{unit.removesuffix('s')} {line.part}": _cell(*line[-3:], label != str(line.column))
+            f"{unit.removesuffix('s')} {line.part}": _cell(
+                line.estimate, line.lower, line.upper, label != str(line.column)
+            )
             for line in own.itertuples()
         }
         for label, own in _quantities(description, most).items()
@@ -86,7 +88,7 @@ def _draw(shown: dict[str, pd.DataFrame], unit: str, ax: "Axes") -> None:
     axes = charts.small_multiples(ax, len(shown), ACROSS)
     for place, (panel, (label, lines)) in enumerate(zip(axes, shown.items(), strict=True)):
         y = np.arange(len(lines))
-        colours = [*map(charts.colour, y)]
+        colours = [*map(charts.colour, range(len(lines)))]
         panel.hlines(y, lines["lower"], lines["upper"], colours)
         panel.scatter(lines["estimate"], y, 18, colours)
         panel.set_yticks(y, [charts.shorten(part, 8) for part in lines["part"]])
