@@ -141,3 +141,13 @@ def test_values_within_intervals(rng):
         chain.redraw_cells()
 
     assert_visits_match(visits(chain, step, 8000), exact, min_ess=300)
+
+
+@pytest.mark.parametrize("k", [2, 3])
+def test_merge_and_split_moves_a_full_finite_mixture(rng, k):
+    model, rows = model_and_rows(*CASES["gaussian"][:2], n_components=k)
+    state = {"labels": np.arange(5) % k, "alpha": 1.3, "learned": np.zeros(0), "latent": []}
+    chain = CollapsedChain(model, rows, state, rng)
+    exact = exact_posterior("gaussian", FiniteClasses(1.3, k))
+    full = {z: weight for z, weight in exact.items() if max(z) == k - 1}
+    assert_visits_match(visits(chain, chain.merge_and_split, 5000), full, min_ess=300)

@@ -21,7 +21,8 @@ def cluster(
         typer.Option(
             metavar="NAME",
             help="auto goes by the columns' types. Or one for all columns: gaussian, diagonal, "
-            "spherical, bernoulli, categorical, multinomial or poisson.",
+            "spherical, latent, low-rank, bernoulli, categorical, discrete, multinomial, "
+            "dirichlet-multinomial or poisson.",
         ),
     ] = "auto",
     alpha: Annotated[

@@ -12,6 +12,7 @@ from latentia.core.messages import InputError, list_names
 from latentia.data import tables
 
 NUMBER, COUNT, YES_NO, CATEGORY = "number", "count", "yes/no", "category"
+ORDINAL = "ordinal"
 FEW_VALUES = 10
 DERIVED_RESIDUAL = 1e-3  # of the standard deviation
 MIN_ROWS_FOR_IDENTIFIERS = 8
@@ -74,6 +75,7 @@ def uninformative(table: pd.DataFrame, reasons: Collection[str]) -> dict[str, li
     is_plain = not tables.has_names(table) and all(dtype.kind in "biuf" for dtype in table.dtypes)
     if not reasons or (is_plain and "constant" not in reasons):
         return {}
+    said = table.attrs.get("kinds", {})
     for column, (name, cells) in enumerate(table.items()):
         tables.check_cell_types(table, column)
         if _holds_dates(cells):
@@ -85,7 +87,7 @@ def uninformative(table: pd.DataFrame, reasons: Collection[str]) -> dict[str, li
         n_distinct = cells.nunique()
         if n_distinct == 1 and not (cells.dtype.kind == "f" and np.isinf(cells).any()):
             found["constant"].append(column)
-        elif _is_identifier(name, cells, n_distinct, first=column == 0):
+        elif name not in said and _is_identifier(name, cells, n_distinct, first=column == 0):
             found["identifier"].append(column)
     if sum(map(len, found.values())) == table.shape[1]:
         if not found["constant"]:
@@ -99,12 +101,34 @@ def uninformative(table: pd.DataFrame, reasons: Collection[str]) -> dict[str, li
 def kind_of(table: pd.DataFrame, column: int) -> str:
     """By the cells' type, where numbers held as text are numbers."""
     tables.check_cell_types(table, column)
-    cells = as_numbers(table.iloc[:, column])
-    if cells.dtype.kind in "iuf":
+    if as_numbers(table.iloc[:, column]).dtype.kind in "iuf":
         return NUMBER
-    distinct = cells.dropna().unique()
-    is_yes_no = len(distinct) <= FEW_VALUES and set(map(tables.as_yes_no, distinct)) <= {0, 1}
-    return YES_NO if is_yes_no else CATEGORY
+    return YES_NO if is_yes_no(table, column) else CATEGORY
+
+
+def stated_kinds(table: tables.Table) -> dict[int, str]:
+    """By position: what `types=` said when the table was read, and categorical dtypes."""
+    if not isinstance(table, pd.DataFrame):
+        return {}
+    said = table.attrs.get("kinds", {})
+    stated = {j: said[name] for j, name in enumerate(table.columns) if name in said}
+    for j, dtype in enumerate(table.dtypes):
+        if isinstance(dtype, pd.CategoricalDtype):
+            stated[j] = ORDINAL if dtype.ordered else CATEGORY
+    return stated
+
+
+def in_words(table: tables.Table, column: int) -> bool:
+    """Whether a column is ordinal, with levels that are not numbers in ascending order."""
+    dtype = table.iloc[:, column].dtype if isinstance(table, pd.DataFrame) else None
+    if not isinstance(dtype, pd.CategoricalDtype) or not dtype.ordered:
+        return False
+    return dtype.categories.dtype.kind not in "iuf" or not dtype.categories.is_monotonic_increasing
+
+
+def is_yes_no(table: tables.Table, column: int) -> bool:
+    distinct = as_numbers(tables.category_cells(table, column)).dropna().unique()
+    return len(distinct) <= FEW_VALUES and set(map(tables.as_yes_no, distinct)) <= {0, 1}
 
 
 def derived(x: NDArray[np.float64]) -> list[int]:

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from latentia.core.messages import InputError, Message, list_names, warn
 from latentia.data import tables
-from latentia.data.column_kinds import CATEGORY, NUMBER, YES_NO, kind_of, uninformative
+from latentia.data.column_kinds import CATEGORY, NUMBER, ORDINAL, YES_NO, kind_of, uninformative
 from latentia.data.tables import Table
 
 LABELS = ("identifier", "date")  # what no model learns from
@@ -68,6 +68,8 @@ class Schema:
             levels.pop(j, None)
             if kind == YES_NO:
                 levels[j] = tables.yes_no_spelling(table, j)
+            elif kind == ORDINAL:
+                levels[j] = table.iloc[:, j].cat.categories.tolist()
             elif kind == CATEGORY:
                 levels[j] = tables.distinct_values(tables.category_cells(table, j))
         return replace(self, kinds=kinds, levels=levels)
@@ -174,10 +176,15 @@ class Schema:
         """The levels that these codes stand for."""
         return pd.Series(self.levels[column]).to_numpy()[codes.astype(np.int64)]
 
+    def level_names(self, column: int) -> list[str]:
+        """As in "colour=red"."""
+        shown = (f"{v:g}" if isinstance(v, float) else v for v in self.levels[column])
+        return [f"{self.names[column]}={level}" for level in shown]
+
     def unseen(self, table: Table) -> dict[int, list[Any]]:
         """By column, an aligned table's categories that are no level, as they first appear."""
         found = {}
-        for j in (j for j in self.used if self.kinds[j] == CATEGORY):
+        for j in (j for j in self.used if self.kinds[j] in (CATEGORY, ORDINAL)):
             cells = tables.category_cells(table, j)
             if values := cells[np.isnan(self.codes(table, j))].dropna().drop_duplicates().tolist():
                 found[j] = values

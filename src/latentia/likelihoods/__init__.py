@@ -4,7 +4,11 @@ from latentia.likelihoods.bernoulli import Bernoulli
 from latentia.likelihoods.categorical import Categorical
 from latentia.likelihoods.columns import Columns
 from latentia.likelihoods.diagonal import DiagonalGaussian
+from latentia.likelihoods.dirichlet_multinomial import DirichletMultinomial
+from latentia.likelihoods.discrete import Discrete
 from latentia.likelihoods.gaussian import Gaussian
+from latentia.likelihoods.latent_gaussian import LatentGaussian
+from latentia.likelihoods.low_rank import LowRankGaussian
 from latentia.likelihoods.multinomial import Multinomial
 from latentia.likelihoods.poisson import Poisson
 from latentia.likelihoods.spherical import SphericalGaussian
@@ -14,7 +18,11 @@ __all__ = [
     "Categorical",
     "Columns",
     "DiagonalGaussian",
+    "DirichletMultinomial",
+    "Discrete",
     "Gaussian",
+    "LatentGaussian",
+    "LowRankGaussian",
     "Multinomial",
     "Poisson",
     "SphericalGaussian",

@@ -11,28 +11,49 @@ from scipy import sparse
 from latentia.core.messages import Message, Option, list_names
 from latentia.core.options import bad_option
 from latentia.data import tables
-from latentia.data.column_kinds import CATEGORY, FEW_VALUES, as_numbers, derived
+from latentia.data.column_kinds import (
+    CATEGORY,
+    COUNT,
+    NUMBER,
+    ORDINAL,
+    as_numbers,
+    derived,
+    in_words,
+    is_yes_no,
+    stated_kinds,
+)
 from latentia.data.schema import LABELS, Schema
 from latentia.likelihoods.bernoulli import Bernoulli
 from latentia.likelihoods.categorical import Categorical
 from latentia.likelihoods.columns import Columns
-from latentia.likelihoods.diagonal import DiagonalGaussian
+from latentia.likelihoods.dirichlet_multinomial import DirichletMultinomial
+from latentia.likelihoods.discrete import Discrete
+from latentia.likelihoods.evidence import fits_of_counts, has_few_values
 from latentia.likelihoods.gaussian import Gaussian
+from latentia.likelihoods.latent_gaussian import LatentGaussian
 from latentia.likelihoods.layout import Layout
+from latentia.likelihoods.low_rank import LowRankGaussian
 from latentia.likelihoods.multinomial import Multinomial
 from latentia.likelihoods.protocol import Floats, Likelihood
-from latentia.likelihoods.registry import FAMILIES
+from latentia.likelihoods.registry import BY_NAME
 
 READ_AS = {
     Bernoulli: "yes/no",
     Categorical: "categories",
     Multinomial: "counts",
     Gaussian: "measurements",
-    DiagonalGaussian: "measurements, too many for their correlations to be learned",
+    Discrete: "categories or yes/no",
+    DirichletMultinomial: "counts whose shares vary from row to row",
+    LatentGaussian: "amounts or ratings",
+    LowRankGaussian: "many measurements with a few common factors",
 }
 MAX_CORRELATED = 64
 ROWS_PER_CORRELATED = 5
+FEW_COLUMNS = 8  # which have a full covariance however few the rows
 _CODE = re.compile(r"(^|[\W_])(zip|(zip|post)?code)$", re.IGNORECASE)
+MIN_RATING_LEVELS = 4
+MAX_RATING_SHARE = 0.6  # a column with a commoner value says little more than whether it is that
+SPARSE_SHARE = 0.75  # of zeros
 MAX_DENSIFIED = 10**7  # cells
 
 Groups = dict[type[Likelihood], list[int]]
@@ -44,14 +65,16 @@ class Choice(NamedTuple):
     notices: list[Message]
 
 
-def bind(option: Any, table: tables.Table, *, is_stream: bool = False) -> Choice:
+def bind(
+    option: Any, table: tables.Table, *, is_stream: bool = False, is_plain: bool = False
+) -> Choice:
     """The likelihood that the option stands for, bound to the table.
 
     A stream's table is only its first rows, so columns that are constant or empty so far are kept
-    wherever their kind can be known.
+    wherever their kind can be known. `is_plain` says that its measurements are Gaussian.
     """
-    if not isinstance(option, Likelihood) and option not in ("auto", *FAMILIES):
-        wanted = f"'auto', {', '.join(map(repr, FAMILIES))} or an object from latentia.likelihoods"
+    if not isinstance(option, Likelihood) and option not in ("auto", *BY_NAME):
+        wanted = f"'auto', {', '.join(map(repr, BY_NAME))} or an object from latentia.likelihoods"
         raise bad_option("likelihood", wanted, option)
     empty = tables.empty_columns(table).tolist() if is_stream else []
     table = _with_zeros(table, empty)
@@ -60,7 +83,7 @@ def bind(option: Any, table: tables.Table, *, is_stream: bool = False) -> Choice
     elif option == "auto" and len(empty) == table.shape[1] and not sparse.issparse(table):
         likelihood, schema, notices = Categorical(), None, []
     else:
-        likelihood, schema, notices = _choose(option, table, empty, is_stream)
+        likelihood, schema, notices = _choose(option, table, empty, is_stream, is_plain)
     layout = Layout.bind(likelihood, table, schema)
     if unseen := {j: [] for j in empty if layout.schema.kinds[j] == CATEGORY}:  # type: ignore[var-annotated]
         layout = Layout(layout.parts, replace(layout.schema, levels=layout.schema.levels | unseen))
@@ -78,23 +101,26 @@ def _with_zeros(table: tables.Table, columns: list[int]) -> tables.Table:
 
 
 def _choose(
-    option: str, table: tables.Table, empty: list[int], is_stream: bool
+    option: str, table: tables.Table, empty: list[int], is_stream: bool, is_plain: bool
 ) -> tuple[Likelihood, Schema, list[Message]]:
     tables.refuse_empty_columns(table, range(table.shape[1]))
     schema = Schema.fit(table, (*LABELS, "constant"))
     if option != "auto":
-        groups = {FAMILIES[option].likelihood: schema.used}
+        groups = {BY_NAME[option]: schema.used}
     elif sparse.issparse(table):
-        groups = _group_sparse(table)
+        groups = _group_sparse(table, is_stream)
     else:
         schema = replace(schema, left_out=schema.left_out | dict.fromkeys(empty, "empty"))
-        groups = _group(table, schema.used)
+        groups = _group(table, schema.used, is_stream)
+    if is_plain:
+        groups = {Gaussian if kind is LatentGaussian else kind: g for kind, g in groups.items()}
     # Every cluster would have no variance in some direction, and the largest would gain most by it.
-    if 1 < len(reals := groups.get(Gaussian, [])) <= MAX_CORRELATED:
-        schema = schema.without(
-            (reals[j] for j in derived(tables.numbers(table, reals))), "derived"
-        )
-        groups[Gaussian] = [j for j in reals if j not in schema.left_out]
+    for kind in groups.keys() & {Gaussian, LatentGaussian}:
+        reals = [j for j in groups[kind] if not in_words(table, j)]
+        if 1 < len(reals) <= MAX_CORRELATED:
+            found = derived(tables.numbers(table, reals))
+            schema = schema.without((reals[j] for j in found), "derived")
+            groups[kind] = [j for j in groups[kind] if j not in schema.left_out]
     names = schema.names
     notices = _readings(groups, names) if option == "auto" else []
     if kept := [j for j, why in schema.left_out.items() if is_stream and why == "constant"]:
@@ -116,8 +142,13 @@ def _choose(
 
 def _readings(groups: Groups, names: list[Any]) -> list[Message]:
     """What was chosen for which columns, and how to choose otherwise."""
-    other = "poisson" if Multinomial in groups else "diagonal"
-    other = other if groups.keys() & {Multinomial, Gaussian} else "categorical"
+    others = {
+        Multinomial: "poisson",
+        DirichletMultinomial: "multinomial",
+        LatentGaussian: "gaussian",
+    }
+    others |= {Gaussian: "diagonal", LowRankGaussian: "diagonal"}
+    other = next((others[kind] for kind in groups if kind in others), "categorical")
     advice = [" To choose otherwise, name one, as in ", Option("likelihood", other), "."]
     notices = []
     for place, (kind, group) in enumerate(groups.items(), 1):
@@ -133,8 +164,9 @@ def _readings(groups: Groups, names: list[Any]) -> list[Message]:
 
 def _kind_of_constant(cells: pd.Series, kinds: list[type[Likelihood]]) -> type[Likelihood]:
     value = cells.dropna().tolist()[0]
-    if kinds == [Multinomial] and not isinstance(value, str | bool) and value % 1 == 0 <= value:
-        return Multinomial
+    is_counted = kinds in ([Multinomial], [DirichletMultinomial])
+    if is_counted and not isinstance(value, str | bool) and value % 1 == 0 <= value:
+        return kinds[0]
     return Bernoulli if tables.as_yes_no(value) in (0, 1) else Categorical
 
 
@@ -156,38 +188,78 @@ def _look_like_counts(x: Floats) -> bool:
 
 
 def _real_kind(n_rows: int, n_columns: int) -> type[Likelihood]:
-    fits = n_columns == 1 or n_columns <= min(MAX_CORRELATED, n_rows / ROWS_PER_CORRELATED)
-    return Gaussian if fits else DiagonalGaussian
+    fits = n_columns <= min(MAX_CORRELATED, max(FEW_COLUMNS, n_rows / ROWS_PER_CORRELATED))
+    return LatentGaussian if fits else LowRankGaussian
 
 
-def _group(table: pd.DataFrame, columns: list[int]) -> Groups:
-    groups: Groups = {Gaussian: [], Bernoulli: [], Categorical: []}
-    numeric = []
-    for column in columns:
-        cells = as_numbers(table.iloc[:, column]).dropna()
-        distinct = cells.unique()
-        is_number = pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells)
-        is_code = bool(_CODE.search(str(cells.name)))
-        numeric.append(is_number and not is_code)
-        if len(distinct) <= FEW_VALUES and set(map(tables.as_yes_no, distinct)) <= {0, 1}:
-            groups[Bernoulli].append(column)
-        elif not is_number or is_code or len(distinct) <= min(FEW_VALUES, len(cells) / 3):
-            groups[Categorical].append(column)
-        else:
-            groups[Gaussian].append(column)
-    if all(numeric) and _look_like_counts(tables.numbers(table, columns)):
-        return {Multinomial: columns}
-    reals = groups.pop(Gaussian)
-    groups = {_real_kind(len(table), len(reals)): reals} | groups
+def _count_kind(counts: Any) -> type[Likelihood]:
+    """Shares of a total, unless counts that are mostly not zero are better taken one by one."""
+    fits, totals = fits_of_counts(counts), counts.sum(axis=1)
+    may_be_separate = (
+        counts.nnz > (1 - SPARSE_SHARE) * np.prod(counts.shape) and np.ptp(totals) != 0
+    )
+    if may_be_separate and fits.separate == max(fits):
+        return _real_kind(*counts.shape)
+    return Multinomial if fits.multinomial >= fits.dirichlet_multinomial else DirichletMultinomial
+
+
+def _is_ordered(cells: pd.Series, is_stream: bool) -> bool:
+    """Numbers are, unless they are codes, or have few values that do not look like a scale's."""
+    if (
+        cells.dtype.kind not in "iuf"
+        or _CODE.search(str(cells.name))
+        or set(cells.unique()) <= {0, 1}
+    ):
+        return False
+    if not has_few_values(cells):
+        return True
+    shares = cells.value_counts(normalize=True)
+    return not is_stream and len(shares) >= MIN_RATING_LEVELS and shares.max() <= MAX_RATING_SHARE
+
+
+def _group(table: pd.DataFrame, columns: list[int], is_stream: bool) -> Groups:
+    """A stream's categories are open-ended, so no prior can be centred on their shares."""
+    stated = stated_kinds(table)
+    cells = {j: as_numbers(table.iloc[:, j]).dropna() for j in columns}
+    may_count = (
+        own.dtype.kind in "iuf"
+        and not _CODE.search(str(own.name))
+        and stated.get(j, COUNT) == COUNT
+        for j, own in cells.items()
+    )
+    is_stated = stated.keys() >= cells.keys()
+    if (
+        len(columns) > 1
+        and all(may_count)
+        and (is_stated or _look_like_counts(tables.numbers(table, columns)))
+    ):
+        kind = _count_kind(tables.counts(table, columns))
+        if kind in (Multinomial, DirichletMultinomial):
+            return {kind: columns}
+    ordered = [
+        j
+        for j, own in cells.items()
+        if (stated[j] in (NUMBER, COUNT, ORDINAL) if j in stated else _is_ordered(own, is_stream))
+    ]
+    rest = sorted(set(columns) - set(ordered))
+    groups: Groups = {LatentGaussian: ordered}
+    if _real_kind(len(table), len(ordered)) is LowRankGaussian:
+        worded = [j for j in ordered if in_words(table, j)]
+        groups = {LowRankGaussian: sorted(set(ordered) - set(worded)), LatentGaussian: worded}
+    if is_stream:
+        groups[Bernoulli] = [j for j in rest if is_yes_no(table, j)]
+        groups[Categorical] = sorted(set(rest) - set(groups[Bernoulli]))
+    else:
+        groups[Discrete] = rest
     return {kind: group for kind, group in groups.items() if group}
 
 
-def _group_sparse(table: Any) -> Groups:
+def _group_sparse(table: Any, is_stream: bool) -> Groups:
     values, (n_rows, n_columns) = table.data[~np.isnan(table.data)], table.shape
     if (values < 0).any() or (values > np.floor(values)).any():
         kind = _real_kind(n_rows, n_columns)
     elif (values == 1).all() and n_rows * n_columns <= MAX_DENSIFIED:
-        kind = Bernoulli
+        kind = Bernoulli if is_stream else Discrete
     else:
-        kind = Multinomial
+        kind = _count_kind(table)
     return {kind: list(range(n_columns))}

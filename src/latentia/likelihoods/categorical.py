@@ -93,8 +93,7 @@ class CategoricalPart(Part):
         return sums, sums, sums.sum(axis=1, keepdims=True) + 0 * sums
 
     def profile_names(self) -> list[Any]:
-        shown = (f"{c:g}" if isinstance(c, float) else c for c in self.categories)
-        return [f"{self.schema.names[self.columns[0]]}={category}" for category in shown]
+        return self.schema.level_names(self.columns[0])
 
 
 @subroutine

@@ -38,7 +38,8 @@ class Clusters(NamedTuple):
 
 @subroutine
 def _block(blocks: Ints, p: int) -> Block:
-    return Block(blocks[p, 0], blocks[p, 1], blocks[p, 2], blocks[p, 3], blocks[p, 4], blocks[p, 5])
+    b = blocks[p]
+    return Block(b[0], b[1], b[2], b[3], b[4], b[5], b[6])
 
 
 @subroutine

@@ -109,7 +109,7 @@ def _prior_scale(b: Block, hyper: Floats, j: int) -> float:
 
 
 @subroutine
-def _scatter(n: Simd, sums: Simd, squares: Simd, kappa: float, prior_mean: float) -> Simd:
+def scatter(n: Simd, sums: Simd, squares: Simd, kappa: float, prior_mean: float) -> Simd:
     mean = sums / maximum(n, 1.0)
     gap = mean - prior_mean
     return maximum(squares - sums * mean, 0.0) + n * kappa / (n + kappa) * gap * gap
@@ -128,8 +128,8 @@ def score(b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, own: Simd,
         if largest((n - last_n) * (n - last_n)) > 0:
             last_n, constant = n, log_gamma(0.5 * (n + dof + 1.0)) - log_gamma(0.5 * (n + dof))
         prior_mean = hyper[b.hyper + MEAN + j]
-        scatter = _scatter(n, sums, load(table, at + 2) - own * (x * x), kappa, prior_mean)
-        precision = (n + kappa) / ((n + kappa + 1.0) * (scatter + _prior_scale(b, hyper, j)))
+        about = scatter(n, sums, load(table, at + 2) - own * (x * x), kappa, prior_mean)
+        precision = (n + kappa) / ((n + kappa + 1.0) * (about + _prior_scale(b, hyper, j)))
         gap = x - (sums + kappa * prior_mean) / (n + kappa)
         tail = (n + dof + 1.0) * log(1.0 + precision * gap * gap)
         result += constant + 0.5 * (log(precision) - tail)
@@ -144,7 +144,7 @@ def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int, 
     for j in range(first, last):
         at, scale = b.stats + 3 * j, _prior_scale(b, hyper, j)
         n, prior_mean = load(table, at), hyper[b.hyper + MEAN + j]
-        scale_n = scale + _scatter(n, load(table, at + 1), load(table, at + 2), kappa, prior_mean)
+        scale_n = scale + scatter(n, load(table, at + 1), load(table, at + 2), kappa, prior_mean)
         result += log_gamma(0.5 * (n + dof)) + 0.5 * log(kappa / (n + kappa))
         result += 0.5 * (dof * math.log(scale) - (n + dof) * log(scale_n))
     return result

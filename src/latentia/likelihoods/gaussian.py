@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -114,24 +115,8 @@ class GaussianPart(WishartPart):
         a = np.arange(self.width)
         return self._named(hyper, self.width, hyper[MEAN + self.width + a * (a + 3) // 2])
 
-    def _unpack(self, packed: Floats) -> Floats:
-        a, b = np.tril_indices(self.width)
-        full = np.empty((*packed.shape[:-1], self.width, self.width))
-        full[..., a, b] = full[..., b, a] = packed
-        return full
-
-    def _posterior(self, c: Components) -> tuple[Floats, Floats, Floats, Floats]:
-        """The mean, kappa, dof - d + 1, and a root of the inverse scale."""
-        d, n, kappa = self.width, c.sizes[:, None], c.hyper[KAPPA]
-        sums, prior_mean = c.stats[:, :d], c.hyper[MEAN : MEAN + d]
-        mean = sums / np.maximum(n, 1)
-        gap = (mean - prior_mean) * np.sqrt(n * kappa / (n + kappa))
-        factor = c.hyper[SPARE_DOF] + d - 1 if c.hyper[LEARNS_SCALE] else 1.0
-        scale = self._unpack(c.stats[:, d:]) - sums[:, :, None] * mean[:, None]
-        np.einsum("kaa->ka", scale).clip(0, out=np.einsum("kaa->ka", scale))
-        scale += factor * self._unpack(c.hyper[MEAN + d :]) + gap[:, :, None] * gap[:, None]
-        centre = (sums + kappa * prior_mean) / (n + kappa)
-        return centre, c.sizes + kappa, c.sizes + c.hyper[SPARE_DOF], _inverse_root(scale)
+    def _posterior(self, c: Components) -> "Posterior":
+        return Posterior.of(self.width, c, c.sizes)
 
     def draw_natural(self, rng: Generator, c: Components) -> tuple[Floats, Floats]:
         """Bartlett's decomposition gives a root of the precision, L L'; then w = L' mu."""
@@ -146,34 +131,86 @@ class GaussianPart(WishartPart):
         constant = np.linalg.slogdet(root)[1] - (w**2).sum(axis=1) / 2 - d * np.log(2) / 2
         return np.hstack([np.einsum("kab,kb->ka", root, w), squares]), constant
 
-    def _conditionals(self, c: Components, x: Floats, k: Ints) -> Iterator[tuple[Any, ...]]:
-        """The t of the gaps, for batches of rows with equally many: (cells, mean, root, dof)."""
-        mean, kappa, spare, root = self._posterior(c)
-        precision, gaps = root @ root.transpose(0, 2, 1), np.isnan(x)
-        n_gaps = gaps.sum(axis=1)
-        for m in np.unique(n_gaps[n_gaps > 0]):
-            alike = np.flatnonzero(n_gaps == m)
-            for rows in np.array_split(alike, 1 + len(alike) * self.width**2 // BATCH_CELLS):
-                ks, at = k[rows], np.nonzero(gaps[rows])[1].reshape(-1, m)
-                r = np.nan_to_num(x[rows] - mean[ks])
-                pull = np.einsum("nab,nb->na", precision[ks], r)
-                inner = _inverse_root(precision[ks[:, None, None], at[:, :, None], at[:, None]])
-                u = np.einsum("nab,na->nb", inner, np.take_along_axis(pull, at, axis=1))
-                distance = np.maximum((r * pull).sum(axis=1) - (u**2).sum(axis=1), 0)
-                dof = spare[ks] + self.width - m
-                size = np.sqrt((1 + 1 / kappa[ks] + distance) / dof)
-                centre = mean[ks[:, None], at] - np.einsum("nab,nb->na", inner, u)
-                yield (rows[:, None], at), centre, inner * size[:, None, None], dof[:, None]
-
     def moments(self, c: Components, x: Floats, k: Ints) -> tuple[Floats, Floats]:
         means, variances = np.zeros(x.shape), np.zeros(x.shape)
-        for cells, mean, root, dof in self._conditionals(c, x, k):
-            means[cells], variances[cells] = mean, t_variance((root**2).sum(axis=2), dof)
+        for t in self._posterior(c).conditionals(x, k):
+            means[t.cells], variances[t.cells] = t.mean, t.variance(1.0)
         return means, variances
 
     def complete(self, rng: Generator, c: Components, x: Floats, k: Ints) -> Floats:
         drawn = np.zeros(x.shape)
-        for cells, mean, root, dof in self._conditionals(c, x, k):
-            noise = np.einsum("nab,nb->na", root, rng.standard_normal(mean.shape))
-            drawn[cells] = mean + noise * np.sqrt(dof / np.maximum(rng.chisquare(dof), 1e-200))
+        for t in self._posterior(c).conditionals(x, k):
+            drawn[t.cells] = t.draw(rng, 1.0)
         return drawn
+
+
+def unpack(packed: Floats, d: int) -> Floats:
+    return packed[..., _places(d)]
+
+
+@cache
+def _places(d: int) -> Ints:
+    high = np.maximum.outer(np.arange(d), np.arange(d))
+    return high * (high + 1) // 2 + np.minimum.outer(np.arange(d), np.arange(d))
+
+
+class Conditional(NamedTuple):
+    """The Student t of some rows' gaps. A row's covariance is its cluster's times `inflation`."""
+
+    cells: tuple[Ints, Ints]
+    mean: Floats
+    root: Floats
+    dof: Floats
+    per_kappa: Floats
+    distance: Floats  # of the cells that were seen
+
+    def _size(self, inflation: Any) -> Floats:
+        return (inflation + self.per_kappa + self.distance) / self.dof
+
+    def variance(self, inflation: Any) -> Floats:
+        return t_variance((self.root**2).sum(axis=2) * self._size(inflation), self.dof)
+
+    def draw(self, rng: Generator, inflation: Any) -> Floats:
+        noise = np.einsum("nab,nb->na", self.root, rng.standard_normal(self.mean.shape))
+        chi = np.maximum(rng.chisquare(self.dof), 1e-200) / self.dof
+        return self.mean + noise * np.sqrt(self._size(inflation) / chi)
+
+
+class Posterior(NamedTuple):
+    """Of some clusters' means and covariances."""
+
+    mean: Floats
+    kappa: Floats
+    spare: Floats  # dof - d + 1
+    root: Floats  # of the inverse scale
+
+    @classmethod
+    def of(cls, d: int, c: Components, weights: Floats) -> "Posterior":
+        """`weights` are the sums of each cluster's rows' weights."""
+        n, kappa, n_pairs = weights[:, None], c.hyper[KAPPA], d * (d + 1) // 2
+        sums, prior_mean = c.stats[:, :d], c.hyper[MEAN : MEAN + d]
+        mean = sums / np.maximum(n, 1e-3)
+        gap = (mean - prior_mean) * np.sqrt(n * kappa / (n + kappa))
+        factor = c.hyper[SPARE_DOF] + d - 1 if c.hyper[LEARNS_SCALE] else 1.0
+        scale = unpack(c.stats[:, d : d + n_pairs], d) - sums[:, :, None] * mean[:, None]
+        np.einsum("kaa->ka", scale).clip(0, out=np.einsum("kaa->ka", scale))
+        scale += factor * unpack(c.hyper[MEAN + d :], d) + gap[:, :, None] * gap[:, None]
+        centre = (sums + kappa * prior_mean) / (n + kappa)
+        return cls(centre, weights + kappa, c.sizes + c.hyper[SPARE_DOF], _inverse_root(scale))
+
+    def conditionals(self, x: Floats, k: Ints) -> Iterator[Conditional]:
+        """For batches of rows with equally many gaps, where row r is in cluster k[r]."""
+        precision, gaps = self.root @ self.root.transpose(0, 2, 1), np.isnan(x)
+        n_gaps, d = gaps.sum(axis=1), x.shape[1]
+        for m in np.unique(n_gaps[n_gaps > 0]):
+            alike = np.flatnonzero(n_gaps == m)
+            for rows in np.array_split(alike, 1 + len(alike) * d**2 // BATCH_CELLS):
+                ks, at = k[rows], np.nonzero(gaps[rows])[1].reshape(-1, m)
+                r = np.nan_to_num(x[rows] - self.mean[ks])
+                pull = np.einsum("nab,nb->na", precision[ks], r)
+                inner = _inverse_root(precision[ks[:, None, None], at[:, :, None], at[:, None]])
+                u = np.einsum("nab,na->nb", inner, np.take_along_axis(pull, at, axis=1))
+                distance = np.maximum((r * pull).sum(axis=1) - (u**2).sum(axis=1), 0)[:, None]
+                centre = self.mean[ks[:, None], at] - np.einsum("nab,nb->na", inner, u)
+                dof, per_kappa = self.spare[ks, None] + d - m, 1 / self.kappa[ks, None]
+                yield Conditional((rows[:, None], at), centre, inner, dof, per_kappa, distance)

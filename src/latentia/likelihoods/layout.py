@@ -56,9 +56,9 @@ class Layout:
             tables.refuse_empty_columns(table, columns)
         parts = likelihood._bind(table, columns)
         schema = schema or Schema.of(tables.column_names(table))
-        for kind in dict.fromkeys(part.kind for part in parts):
-            alike = [j for part in parts if part.kind == kind for j in part.columns]
-            schema = schema.with_kind(alike, kind, table)
+        kinds = {j: kind for p in parts for j, kind in zip(p.columns, p.kinds, strict=True)}
+        for kind in dict.fromkeys(kinds.values()):
+            schema = schema.with_kind([j for j in kinds if kinds[j] == kind], kind, table)
         omitted = set(columns).difference(*(part.columns for part in parts))
         layout = cls(parts, schema.without(sorted(omitted), "omitted"))
         _ = layout.priors  # checks the hyperparameters
@@ -93,8 +93,9 @@ class Layout:
         blocks, first, stats, cache, hyper = [], [0, 0], SIZE + 1, self.n_stats, 0
         for part, prior in zip(self.parts, self.priors, strict=True):
             family = list(FAMILIES).index(name_of(part))
-            blocks.append(Block(family, first[part.is_sparse], part.width, stats, cache, hyper))
-            first[part.is_sparse] += len(part.columns)
+            width, extra = part.block_shape
+            blocks.append(Block(family, first[part.is_sparse], width, stats, cache, hyper, extra))
+            first[part.is_sparse] += part.n_encoded
             stats, cache, hyper = (
                 stats + part.n_statistics,
                 cache + part.n_cached,
@@ -116,6 +117,29 @@ class Layout:
         """For each dense column, the width of the interval that a value stands for."""
         return np.concatenate([[], *(part.rounding for part in self.parts if not part.is_sparse)])
 
+    @cached_property
+    def n_sparse(self) -> int:
+        return sum(part.n_encoded for part in self.parts if part.is_sparse)
+
+    @cached_property
+    def warps(self) -> bool:
+        """Whether the kernels read other values than were encoded."""
+        return any(type(part).warped is not Part.warped for part in self.parts)
+
+    @cached_property
+    def is_auxiliary(self) -> tuple[Any, Any]:
+        """For each dense column, and for each sparse one."""
+        masks: tuple[list[Any], list[Any]] = ([np.zeros(0, bool)], [np.zeros(0, bool)])
+        for part in self.parts:
+            masks[part.is_sparse].append(mask := np.zeros(part.n_encoded, bool))
+            mask[part.auxiliary] = True
+        return np.concatenate(masks[0]), np.concatenate(masks[1])
+
+    def frozen(self, hyper: Floats) -> Self:
+        """With these values for the hyperparameters that cannot be learned from statistics."""
+        parts = zip(self.parts, self.own_hyper(hyper), strict=True)
+        return type(self)([part.frozen(own) for part, own in parts], self.schema)
+
     def with_learned(self, values: Floats) -> Floats:
         hyper = self.start.copy()
         hyper[self.learned] = values
@@ -135,8 +159,8 @@ class Layout:
         return Rows(x, csr.indptr.astype(np.int64), csr.indices.astype(np.int64), csr.data, gappy)
 
     def _as_csr(self, rows: Rows) -> Any:
-        width = sum(part.width for part in self.parts if part.is_sparse)
-        return sparse.csr_array((rows.values, rows.indices, rows.indptr), (len(rows.x), width))
+        shape = (len(rows.x), self.n_sparse)
+        return sparse.csr_array((rows.values, rows.indices, rows.indptr), shape)
 
     def take(self, rows: Rows, chosen: Any) -> Rows:
         """Some of the rows, by a slice or by their positions."""
@@ -150,11 +174,27 @@ class Layout:
         for part, b in zip(self.parts, self.blocks, strict=True):
             yield (
                 part,
-                (csr if part.is_sparse else rows.x)[:, b.first : b.first + len(part.columns)],
+                (csr if part.is_sparse else rows.x)[:, b.first : b.first + part.n_encoded],
             )
 
     def log_base(self, rows: Rows) -> Floats:
         return sum((part.log_base(x) for part, x in self.split(rows)), np.zeros(len(rows.x)))
+
+    def warped(self, hyper: Floats, rows: Rows) -> tuple[Rows, Any]:
+        """The rows as the kernels read them under these hyperparameters, and log Jacobians."""
+        if not self.warps:
+            return rows, 0.0
+        x, log_slope = rows.x.copy(), 0.0
+        for part, b, own in zip(self.parts, self.blocks, self.own_hyper(hyper), strict=True):
+            if not part.is_sparse:
+                columns = slice(b.first, b.first + part.n_encoded)
+                x[:, columns], term = part.warped(own, rows.x[:, columns])
+                log_slope += term
+        return rows._replace(x=x), log_slope
+
+    def log_latent_base(self, hyper: Floats, seen: Rows, rows: Rows) -> float:
+        each = zip(self.own_hyper(hyper), self.split(seen), self.split(rows), strict=True)
+        return sum(part.log_latent_base(own, x, z) for own, (part, x), (_, z) in each)
 
     def clusters(self, hyper: Floats, stats: Floats | None = None, room: int = 1) -> Clusters:
         """Working memory for clusters with these statistics, and `room` or more empty slots."""
@@ -173,12 +213,12 @@ class Layout:
         refresh(c, 0, n_groups)
         return c
 
-    def _own_hyper(self, hyper: Floats) -> Iterator[Floats]:
+    def own_hyper(self, hyper: Floats) -> Iterator[Floats]:
         for b, prior in zip(self.blocks, self.priors, strict=True):
             yield hyper[b.hyper : b.hyper + len(prior)]
 
     def components(self, hyper: Floats, stats: Floats) -> Iterator[Components]:
-        for part, b, own in zip(self.parts, self.blocks, self._own_hyper(hyper), strict=True):
+        for part, b, own in zip(self.parts, self.blocks, self.own_hyper(hyper), strict=True):
             yield Components(stats[:, SIZE], stats[:, b.stats : b.stats + part.n_statistics], own)
 
     def draw_natural(self, rng: Generator, hyper: Floats, stats: Floats) -> Floats:
@@ -196,7 +236,7 @@ class Layout:
 
     def named(self, hyper: Floats) -> dict[str, Any]:
         """Hyperparameters by name. In a mixed table, its columns follow each: "a[first:last]"."""
-        each = zip(self.parts, self._own_hyper(hyper), self._suffixes, strict=True)
+        each = zip(self.parts, self.own_hyper(hyper), self._suffixes, strict=True)
         return {
             name + suffix: value
             for part, h, suffix in each

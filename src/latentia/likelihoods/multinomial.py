@@ -54,16 +54,21 @@ class Multinomial(Likelihood):
 
     def _bind(self, table: tables.Table, columns: list[int]) -> list[Part]:
         self._check_positive("beta")
-        totals = np.sort(_without_gaps(tables.counts(table, columns)).sum(axis=1))
-        kept = np.linspace(0, len(totals) - 1, min(len(totals), KEPT_TOTALS)).round()
-        return [MultinomialPart(self, columns, totals[kept.astype(np.int64)])]
+        totals = kept_totals(without_gaps(tables.counts(table, columns)))
+        return [MultinomialPart(self, columns, totals)]
+
+
+def kept_totals(x: Any) -> Floats:
+    totals = np.sort(x.sum(axis=1))
+    kept = np.linspace(0, len(totals) - 1, min(len(totals), KEPT_TOTALS)).round()
+    return totals[kept.astype(np.int64)]
 
 
 def _with_values(x: Any, values: Floats) -> Any:
     return type(x)((values, x.indices, x.indptr), shape=x.shape)
 
 
-def _without_gaps(x: Any) -> Any:
+def without_gaps(x: Any) -> Any:
     return _with_values(x, np.nan_to_num(x.data))
 
 
@@ -84,7 +89,7 @@ class MultinomialPart(Part):
         return tables.counts(table, self.columns)
 
     def log_base(self, x: Any) -> Floats:
-        x = _without_gaps(x)
+        x = without_gaps(x)
         return gammaln(x.sum(axis=1) + 1) - _with_values(x, gammaln(x.data + 1)).sum(axis=1)
 
     def hyperparameters(self) -> list[Hyper]:
@@ -96,9 +101,13 @@ class MultinomialPart(Part):
     def draw_natural(self, rng: Generator, c: Components) -> tuple[Floats, Floats]:
         return draw_log_shares(rng, c)
 
+    def _dirichlet(self, c: Components) -> Floats:
+        """The parameters of each cluster's Dirichlet-multinomial predictive."""
+        return c.stats[:, 1:] + c.hyper[0]
+
     def moments(self, c: Components, x: Floats, k: Ints) -> tuple[Floats, Floats]:
         """Beta negative binomial. A row with nothing observed has a typical total."""
-        a, seen = c.stats[k, 1:] + c.hyper[0], ~np.isnan(x)
+        a, seen = self._dirichlet(c)[k], ~np.isnan(x)
         n = np.nansum(x, axis=1, keepdims=True)
         # Below 3 the tails are too heavy for a variance: report that of the nearest that has one.
         b = np.maximum((a * seen).sum(axis=1, keepdims=True), 3.0)
@@ -113,7 +122,7 @@ class MultinomialPart(Part):
         )
 
     def complete(self, rng: Generator, c: Components, x: Floats, k: Ints) -> Floats:
-        a, seen = c.stats[k, 1:] + c.hyper[0], ~np.isnan(x)
+        a, seen = self._dirichlet(c)[k], ~np.isnan(x)
         blank = ~seen.any(axis=1)
         drawn = np.zeros(x.shape)
         totals = rng.choice(self.totals, blank.sum()).astype(np.int64)
@@ -126,7 +135,7 @@ class MultinomialPart(Part):
         return drawn
 
     def profile(self, x: Any, members: Any) -> tuple[Floats, Floats, Floats]:
-        sums = (members @ _without_gaps(x)).toarray()
+        sums = (members @ without_gaps(x)).toarray()
         return sums, sums, sums.sum(axis=1, keepdims=True) + 0 * sums
 
 

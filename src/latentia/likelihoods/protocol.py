@@ -8,11 +8,12 @@ work in NumPy. Its `Kernels` are compiled, and work on a table of eight clusters
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from latentia.core.options import bad_option, check_positive
 from latentia.data.column_kinds import NUMBER
@@ -23,7 +24,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 SIZE = 0  # the row of a table that holds the clusters' sizes
-LOG_NORMAL, EXPONENTIAL, NORMAL = range(3)
+# Hyperpriors. A SWITCH is 0 or 1 with even odds. OWN leaves the prior and the move to the part.
+LOG_NORMAL, EXPONENTIAL, NORMAL, SWITCH, OWN = range(5)
 
 
 class Rows(NamedTuple):
@@ -45,6 +47,7 @@ class Block(NamedTuple):
     stats: int  # row of the table
     cache: int  # row of the table
     hyper: int
+    extra: int  # a second size, if the family needs one
 
 
 class Kernels(NamedTuple):
@@ -77,6 +80,7 @@ class Hyper(NamedTuple):
     centre: float = 0.0
     spread: float = 1.0
     floor: float = 1e-8
+    ceiling: float = 1e100
     column: int = -1  # the only column whose marginal depends on it, or -1
     rate: float = 1.0  # the share of sweeps that update it
 
@@ -139,6 +143,20 @@ class Part:
         return len(self.columns)
 
     @property
+    def kinds(self) -> list[str]:
+        return [self.kind] * len(self.columns)
+
+    @property
+    def block_shape(self) -> tuple[int, int]:
+        """`Block.width` and `Block.extra`."""
+        return self.width, 0
+
+    @property
+    def n_encoded(self) -> int:
+        """Its columns in `Rows`."""
+        return len(self.columns)
+
+    @property
     def n_statistics(self) -> int:
         raise NotImplementedError
 
@@ -151,9 +169,19 @@ class Part:
         return 0
 
     @property
+    def auxiliary(self) -> slice:
+        """Encoded columns that a chain holds fixed while it moves rows, and redraws apart."""
+        return slice(0)
+
+    @property
+    def summed_out(self) -> slice:
+        """Encoded columns whose gaps are filled in, but opened again when a row is reseated."""
+        return slice(None if self.fills_gaps else 0)
+
+    @property
     def rounding(self) -> Floats:
-        """For each column, the width of the interval that a value stands for; 0 if exact."""
-        return np.zeros(len(self.columns))
+        """For each encoded column, the width of the interval that a value stands for, or 0."""
+        return np.zeros(self.n_encoded)
 
     def encode(self, table: Table) -> Any:
         raise NotImplementedError
@@ -164,6 +192,41 @@ class Part:
 
     def log_base(self, x: Any) -> Floats:
         return np.zeros(x.shape[0])
+
+    def warped(self, hyper: Floats, x: Any) -> tuple[Any, Any]:
+        """x as the kernels read it under these hyperparameters, and its log Jacobians."""
+        return x, 0.0
+
+    def jitter(self, rng: Generator, x: Floats) -> None:
+        """Move warped values to anywhere in their intervals."""
+        for j in np.flatnonzero(self.rounding):
+            x[:, j] += self.rounding[j] * rng.uniform(-0.5, 0.5, len(x))
+
+    def log_latent_base(self, hyper: Floats, seen: Any, x: Any) -> float:
+        """The log joint's terms that no cluster enters, given a chain's filled and warped rows."""
+        return float(self.log_base(x).sum())
+
+    def frozen(self, hyper: Floats) -> Self:
+        """With these values fixed for the hyperparameters whose moves need every row."""
+        return self
+
+    def relevance(self, c: Components) -> Floats:
+        """Each column's probability that these clusters differ in it, on even prior odds.
+
+        A cluster's mean is either that of all rows, or about one standard deviation from it.
+        """
+        blank, n = np.full((len(c.sizes), self.n_encoded), np.nan), c.sizes[:, None]
+        mean, variance = self.moments(c, blank, np.arange(len(n)))
+        gap = mean - np.average(mean, axis=0, weights=c.sizes)
+        within = np.maximum(np.average(variance, axis=0, weights=c.sizes), 1e-300)
+        twice = (n**2 / (n + 1) * gap**2 / within - np.log1p(n)).sum(axis=0) + np.log1p(n.sum())
+        return expit(twice / 2 if self.width == len(self.columns) else twice.sum(keepdims=True) / 2)
+
+    def update_own(self, rng: Generator, c: Components) -> None:
+        """Move the OWN hyperparameters that depend on the statistics alone, in `c.hyper`."""
+
+    def log_own_prior(self, hyper: Floats) -> float:
+        return 0.0
 
     def hyperparameters(self) -> list[Hyper]:
         raise NotImplementedError
@@ -193,6 +256,10 @@ class Part:
         seen = ~np.isnan(x)
         values = np.where(seen, x, 0.0)
         return members @ values, members @ values**2, members @ seen.astype(np.float64)
+
+    def profile_columns(self) -> Ints:
+        """The column of each quantity in its profile."""
+        return np.resize(self.columns, self.width)
 
     def profile_names(self) -> list[Any]:
         return [self.schema.names[column] for column in self.columns]

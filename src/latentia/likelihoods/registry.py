@@ -9,8 +9,15 @@ from latentia.likelihoods import (
     bernoulli,
     categorical,
     diagonal,
+    dirichlet_multinomial,
+    dirichlet_multinomial_kernels,
+    discrete,
+    discrete_kernels,
     gaussian,
     gaussian_kernels,
+    latent_gaussian,
+    latent_kernels,
+    low_rank,
     multinomial,
     poisson,
     spherical,
@@ -24,7 +31,7 @@ class Family(NamedTuple):
     kernels: Kernels
 
 
-# By the name that `likelihood=` and model files use.
+# By the name that model files use. One without a space is also a value of `likelihood=`.
 FAMILIES = {
     "bernoulli": Family(bernoulli.Bernoulli, bernoulli.BernoulliPart, bernoulli.KERNELS),
     "categorical": Family(
@@ -37,7 +44,22 @@ FAMILIES = {
     ),
     "poisson": Family(poisson.Poisson, poisson.PoissonPart, poisson.KERNELS),
     "spherical": Family(spherical.SphericalGaussian, spherical.SphericalPart, spherical.KERNELS),
+    "latent": Family(
+        latent_gaussian.LatentGaussian, latent_gaussian.JointPart, latent_kernels.JOINT
+    ),
+    "latent alone": Family(
+        latent_gaussian.LatentGaussian, latent_gaussian.LonePart, latent_kernels.LONE
+    ),
+    "low-rank": Family(low_rank.LowRankGaussian, low_rank.LowRankPart, latent_kernels.JOINT),
+    "discrete": Family(discrete.Discrete, discrete.CategoriesPart, discrete_kernels.KERNELS),
+    "discrete yes/no": Family(discrete.Discrete, discrete.YesNoPart, discrete_kernels.KERNELS),
+    "dirichlet-multinomial": Family(
+        dirichlet_multinomial.DirichletMultinomial,
+        dirichlet_multinomial.DirichletMultinomialPart,
+        dirichlet_multinomial_kernels.KERNELS,
+    ),
 }
+BY_NAME = {name: family.likelihood for name, family in FAMILIES.items() if " " not in name}
 
 
 def name_of(part: Part) -> str:
@@ -50,9 +72,10 @@ def _switch(name: str, bodies: Sequence[Callable[..., Any] | None], idle: Any = 
     Numba can neither index nor cache a tuple of functions, so the branches are written out.
     """
     lines = [f"def {name}(b, *rest):"]
-    for family, body in enumerate(bodies):
-        result = repr(idle) if body is None else f"body{family}(b, *rest)"
-        lines.append(f"    if b.family == {family}: return {result}")
+    for body in dict.fromkeys(bodies):
+        own = [family for family, other in enumerate(bodies) if other is body]
+        result = repr(idle) if body is None else f"body{own[0]}(b, *rest)"
+        lines.append(f"    if {' or '.join(f'b.family == {k}' for k in own)}: return {result}")
     lines.append("    raise LookupError('A block belongs to no registered likelihood.')")
     scope: dict[str, Any] = {f"body{family}": body for family, body in enumerate(bodies)}
     scope["__name__"] = __name__

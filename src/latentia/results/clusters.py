@@ -34,6 +34,7 @@ class ClusterResult(Result):
     row_names: pd.Index
     frequencies: Floats  # how many rows of the fit each row is
     weights: Floats  # what each weighs in shares and profiles
+    relevance: Callable[[], pd.Series]
     components: pd.DataFrame  # each cluster's means and shares
     contrasts: pd.DataFrame  # their standardised differences from all rows
     quantity_columns: Ints  # for each column of those two, the table's column that it comes from

@@ -14,10 +14,11 @@ from latentia.likelihoods import auto
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import Floats, Ints, Likelihood, Rows
 from latentia.models.mixture.distributed import DaskShards, Partitions, is_distributed
+from latentia.models.mixture.pilot import bind_with_fixed_powers
 from latentia.models.mixture.predictive import Snapshot
 from latentia.models.mixture.profiles import profile_sums
 from latentia.models.mixture.restaurant import MixtureModel, count_statistics
-from latentia.models.mixture.sampler import MixtureSampler
+from latentia.models.mixture.sampler import SHARDED_FROM, MixtureSampler
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,8 @@ class BoundTable:
             model, names = MixtureModel(layout, **prior), pd.RangeIndex(sum(source.sizes))
             return cls(chosen, model, names, shards=DaskShards(model, source)), notices
         table = tables.as_table(X)
-        chosen, layout, notices = auto.bind(likelihood, table)
+        bind = auto.bind if table.shape[0] < SHARDED_FROM else bind_with_fixed_powers
+        chosen, layout, notices = bind(likelihood, table)
         model = MixtureModel(layout, **prior)
         return cls(chosen, model, tables.row_names(table), layout.encode(table)), notices
 

@@ -5,9 +5,12 @@ from numpy.random import Generator
 
 from latentia.inference.sampler import Draw, State
 from latentia.likelihoods.clusters import score_rows
+from latentia.likelihoods.layout import statistics_of
 from latentia.likelihoods.protocol import Floats, Rows
 from latentia.models.mixture import latent
 from latentia.models.mixture.blocked import blocked_gibbs, draw_parameters
+from latentia.models.mixture.gibbs import Labels
+from latentia.models.mixture.powers import update_powers
 from latentia.models.mixture.restaurant import MixtureModel, Restaurant, count_statistics
 from latentia.models.mixture.split_merge import (
     Proposal,
@@ -16,6 +19,7 @@ from latentia.models.mixture.split_merge import (
     log_split_ratio,
     split_merge,
 )
+from latentia.models.mixture.tails import update_tails
 from latentia.priors.seating import discount_of
 
 FIRST_STAGE = 1000  # rows
@@ -30,27 +34,38 @@ class CollapsedChain:
     def __init__(self, model: MixtureModel, seen: Rows, state: State, rng: Generator) -> None:
         self.seen, self.rng, self.layout = seen, rng, model.layout
         self.labels = state["labels"].astype(np.int32)
-        self.rows = latent.with_latent_values(model.layout, seen, state["latent"])
+        hyper = model.layout.with_learned(state["learned"])
+        self.rows = latent.with_latent_values(model.layout, seen, state["latent"], hyper)
         stats = count_statistics(model.layout, self.rows, self.labels, int(self.labels.max()) + 1)
         self.restaurant = Restaurant(model, state["alpha"], state["learned"], stats)
         self.allocation = self.restaurant.new_allocation(len(self.labels))
-        self.attempts = int(np.clip(len(self.labels) // 8, 2, 40))
-        self._is_rounded = bool(model.layout.rounding.any())
-        self._has_latent = len(state["latent"]) > 0
+        # Latent values fit their own cluster, so merges are costly to refuse.
+        self.attempts = int(np.clip(len(self.labels) // 8, 2, 10 if model.layout.warps else 40))
+        self.redraws = bool(model.layout.rounding.any()) or any(
+            map(np.any, model.layout.is_auxiliary)
+        )
+        self._has_latent = latent.has_latent_cells(model.layout, seen)
+        self._reopened = latent.without_auxiliaries(model.layout, seen)
         self._log_base: float | None = None
 
     def sweep(self, warm_up: float) -> None:
         self.gibbs()
         if self.restaurant.model.split_merge:
             self.split_merge()
+            if self.restaurant.model.n_components:
+                self.merge_and_split()
             if warm_up < 1 and self.rng.random() < 0.3:
                 self.try_splitting_each()
-        if self._is_rounded:
-            self.redraw_cells()
+        if self.redraws:
+            self.redraw_cells(learns=True)
+        update_powers(
+            self.rng, self.layout, self.restaurant.clusters, self.seen, self.rows, self.labels
+        )
         self.restaurant.update_hyperparameters(self.rng)
 
     def gibbs(self) -> None:
-        self.restaurant.reseat(self.rng, self.seen, self.rows, self.labels, 0, len(self.labels))
+        seen = latent.with_auxiliary_counts(self.layout, self._reopened, self.rows)
+        self.restaurant.reseat(self.rng, seen, self.rows, self.labels, 0, len(self.labels))
 
     def split_merge(self) -> None:
         """Splits allocate about as many rows in all as one Gibbs sweep visits, or fewer."""
@@ -61,6 +76,45 @@ class CollapsedChain:
             self.rng, r.clusters, self.allocation, r.seating, *data, left, effort
         ):
             r.make_room()
+
+    def merge_and_split(self) -> None:
+        """Merge two clusters, and split one of those that remain, or do neither.
+
+        It keeps their number, so a finite mixture can move when all its classes are in use. The
+        reverse passes through the same merged partition, with the two pairs of anchors swapped.
+        """
+        r, n = self.restaurant, len(self.labels)
+        sizes, stats = r.sizes, r.stats
+        if (count := int(np.count_nonzero(sizes))) < 2 or count < (r.model.n_components or 0):
+            return
+        self.allocation.trial.hyper[:] = r.clusters.hyper
+        i = self.rng.choice(n, p=(n - sizes[self.labels]) / (n * n - sizes @ sizes))
+        j = self.rng.choice(np.flatnonzero(self.labels != self.labels[i]))
+        a, b = self.labels[[i, j]].tolist()
+        _, log_ratio = self._allocate(
+            self.labels, Proposal(0, a, b, int(i), int(j), -np.inf), count - 1
+        )
+
+        labels = np.where(self.labels == b, a, self.labels).astype(np.int32)
+        others = np.bincount(labels)[labels] - 1.0
+        i = self.rng.choice(n, p=others / others.sum())
+        j = self.rng.choice(np.flatnonzero((labels == labels[i]) & (np.arange(n) != i)))
+        c = int(labels[i])
+        m, gain = self._allocate(labels, Proposal(0, c, c, int(i), int(j), 0.0), count - 1)
+        labels[[j, *self.allocation.members[:m][self.allocation.second[:m]]]] = b
+        after = np.bincount(labels).astype(np.float64)
+        log_choices = np.log((n * n - sizes @ sizes) / (n * n - after @ after))
+        if gain - log_ratio + log_choices > -self.rng.standard_exponential():
+            stats[a] += stats[b]
+            stats[[c, b]] = statistics_of(self.allocation.trial)[:2]
+            self.labels[:] = labels
+            r.set_stats(stats)
+
+    def _allocate(self, labels: Labels, p: Proposal, merged_count: int) -> tuple[int, float]:
+        """The number of rows allocated, and log p(apart)/(p(together) q(this allocation))."""
+        seating, allocation = self.restaurant.seating, self.allocation
+        n, log_q = allocate_rows(self.rng, allocation, discount_of(seating), self.rows, labels, p)
+        return n, log_split_ratio(allocation.trial, seating, merged_count) - log_q
 
     def try_splitting_each(self) -> None:
         """For warm-up only: random anchors seldom both fall in one small cluster."""
@@ -74,23 +128,28 @@ class CollapsedChain:
                 r.make_room()
             i, j = self.rng.choice(np.flatnonzero(self.labels == k), 2, replace=False).tolist()
             p = Proposal(0, k, k, i, j, 0.0)
-            n, log_q = allocate_rows(
-                self.rng, allocation, discount_of(r.seating), self.rows, self.labels, p
-            )
-            if log_split_ratio(allocation.trial, r.seating, count) - log_q > STRONG_EVIDENCE:
+            n, gain = self._allocate(self.labels, p, count)
+            if gain > STRONG_EVIDENCE:
                 commit_split(r.clusters, allocation, self.labels, p, n, int(r.sizes.argmin()))
 
-    def redraw_cells(self) -> None:
+    def redraw_cells(self, learns: bool = False) -> None:
         """A blocked step in which every row is an anchor, so that only latent cells move."""
         r, used = self.restaurant, np.flatnonzero(self.restaurant.sizes)
         p = draw_parameters(
             self.rng, self.layout, r.clusters.hyper, r.stats, 0.0, used, (0, 1), True
         )
+        if learns:
+            update_tails(self.rng, self.layout, r.clusters.hyper, p, self.rows, self.labels)
         blocked_gibbs(self.rng, r.clusters, p, self.seen, self.rows, self.labels, r.scores)
 
     def draw(self) -> Draw:
-        if self._log_base is None or (self._has_latent and len(self.rows.values)):
-            self._log_base = float(self.layout.log_base(self.rows).sum())
+        if (
+            self._log_base is None
+            or self.layout.warps
+            or (self._has_latent and len(self.rows.values))
+        ):
+            hyper = self.restaurant.clusters.hyper
+            self._log_base = self.layout.log_latent_base(hyper, self.seen, self.rows)
         return self.restaurant.draw(self.labels, self._log_base, self._has_latent)
 
     def state(self) -> State:
@@ -100,7 +159,7 @@ class CollapsedChain:
 
 def seat_newcomers(rng: Generator, restaurant: Restaurant, seen: Rows) -> tuple[Rows, np.ndarray]:
     """Seat rows one by one beside what the restaurant holds. Returns them filled, and labels."""
-    rows = latent.jittered(rng, restaurant.model.layout, seen)
+    rows = latent.jittered(rng, restaurant.model.layout, seen, restaurant.clusters.hyper)
     labels = np.full(len(seen.x), -1, dtype=np.int32)
     restaurant.reseat(rng, seen, rows, labels, 0, len(labels))
     return rows, labels

@@ -26,6 +26,7 @@ from latentia.likelihoods import auto
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import Floats, Rows
 from latentia.models.mixture.latent import has_latent_cells
+from latentia.models.mixture.pilot import bind_with_fixed_powers
 from latentia.models.mixture.profiles import profile_sums
 from latentia.models.mixture.restaurant import MixtureModel
 from latentia.models.mixture.sampler import row_cost
@@ -56,7 +57,7 @@ def _join(names: list[str], *frames: pd.DataFrame) -> pd.DataFrame:
 
 
 def _bind(sample: pd.DataFrame, likelihood: bytes) -> bytes:
-    return pickle.dumps(auto.bind(pickle.loads(likelihood), tables.as_table(sample)))
+    return pickle.dumps(bind_with_fixed_powers(pickle.loads(likelihood), tables.as_table(sample)))
 
 
 def _categories(frame: pd.DataFrame, columns: list[int]) -> list[list[Any]]:

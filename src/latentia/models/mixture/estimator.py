@@ -77,6 +77,7 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
     stability_ : (clusters,). From 0 to 1, how well each chain alone reproduces the cluster.
     hierarchy_ : (clusters - 1, 4). A SciPy linkage matrix over the clusters: see `cut`.
     components_ : a data frame of each cluster's means, or its shares of categories and counts.
+    relevance_ : for each used column, the probability that it tells clusters apart.
     likelihood_ : the likelihood that was used.
     posterior_, converged_, diagnostics_, notices_ : as for every sampler.
     """
@@ -276,9 +277,10 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
             row_names=self._row_names(),
             frequencies=cases.counts(len(self.labels_)),
             weights=cases.weights(len(self.labels_)),
+            relevance=lambda: self.relevance_,
             components=self.components_,
             contrasts=self._profile["contrasts"],
-            quantity_columns=np.concatenate([np.resize(p.columns, p.width) for p in layout.parts]),
+            quantity_columns=np.concatenate([part.profile_columns() for part in layout.parts]),
             count_probabilities=self.posterior_.count_probabilities
             if counts is None
             else pd.Series(counts).value_counts(normalize=True).sort_index().to_dict(),

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
 
 from latentia.data import tables
 from latentia.data.schema import Schema
@@ -25,6 +26,15 @@ class MixturePredictions(TablePredictions):
 
     def _input_names(self, schema: Schema) -> list[Any]:
         return schema.names
+
+    @property
+    def relevance_(self) -> pd.Series:
+        """For each used column, the probability that it tells clusters apart."""
+        check_is_fitted(self)
+        found = predictive.relevance(self._layout, self._snapshots)[self._schema.used]
+        return pd.Series(
+            found, pd.Index(self._schema.used_names, tupleize_cols=False), name="relevance"
+        )
 
     def _memberships(self, X: Any) -> Floats:
         table = self._aligned(X)
@@ -55,8 +65,10 @@ class MixturePredictions(TablePredictions):
         """
         table, given = self._aligned(X), tables.as_table(X)
         rows, layout = self._layout.encode(table), self._layout
-        in_sparse = np.repeat(np.arange(len(rows.x)), np.diff(rows.indptr))[np.isnan(rows.values)]
-        gappy = np.union1d(np.flatnonzero(np.isnan(rows.x).any(axis=1)), in_sparse)
+        if sparse.issparse(table):
+            gappy = np.flatnonzero(np.isnan(table.sum(axis=1)))
+        else:
+            gappy = np.flatnonzero(table.iloc[:, self._schema.used].isna().any(axis=1))
         estimates: dict[int, tuple[Any, Floats]] = {}
         if len(gappy):
             found = predictive.moments(layout, self._snapshots, layout.take(rows, gappy))

@@ -93,11 +93,12 @@ def _normalise(scores: Floats, weights: Floats, log_mass: Floats) -> None:
 def _shares(layout: Layout, snapshot: Snapshot, rows: Rows) -> tuple[Floats, Floats]:
     """Each row's probability of each cluster, and its log weighted density (without the base)."""
     c = layout.clusters(layout.with_learned(snapshot.learned), snapshot.stats.toarray(), room=0)
+    rows, log_slope = layout.warped(c.hyper, rows)
     n, k = len(rows.x), len(snapshot.weights)
     scores, log_mass = np.empty((n, len(c.tables), WIDTH)), np.empty(n)
     score_rows(c, rows, scores)
     _normalise(scores, np.pad(snapshot.weights, (0, -k % WIDTH)).reshape(-1, WIDTH), log_mass)
-    return scores.reshape(n, -1)[:, :k], log_mass
+    return scores.reshape(n, -1)[:, :k], log_mass + log_slope
 
 
 def _chunks(layout: Layout, rows: Rows, size: int = CHUNK) -> Iterator[Rows]:
@@ -127,6 +128,18 @@ def memberships(layout: Layout, snapshots: list[Snapshot], rows: Rows, n_cluster
             found += (shares @ to_answer) * np.exp(log_mass - top)[:, None]
         results.append(found / found.sum(axis=1, keepdims=True))
     return np.vstack(results)
+
+
+def relevance(layout: Layout, snapshots: list[Snapshot]) -> Floats:
+    """By position in the table. Nothing tells clusters apart in a draw that has only one."""
+    result = np.zeros(len(layout.schema.names))
+    for snapshot in snapshots:
+        stats = snapshot.stats.toarray()
+        if len(stats := stats[stats[:, SIZE] > 1]) > 1:
+            each = layout.components(layout.with_learned(snapshot.learned), stats)
+            for part, c in zip(layout.parts, each, strict=True):
+                result[part.columns] += snapshot.weights.sum() * part.relevance(c)
+    return result.clip(0, 1)
 
 
 def _dense_parts(layout: Layout, rows: Rows) -> list[Floats]:

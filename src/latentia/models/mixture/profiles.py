@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from latentia.data.column_kinds import CATEGORY
+from latentia.data.column_kinds import CATEGORY, ORDINAL
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import Floats, Ints, Part, Rows
 
@@ -44,14 +44,14 @@ def cells(layout: Layout, rows: Rows) -> pd.DataFrame:
     """The used columns, in the user's terms."""
     schema, columns = layout.schema, dict[int, Any]()
     for part, sums, means in _each_row(layout, rows):
-        values = sums if part.is_sparse else means
-        if part.width != len(part.columns) or part.kind == CATEGORY:  # an indicator for each level
-            values = np.where(np.isnan(means[:, :1]), np.nan, means.argmax(axis=1)[:, None])
-        for j, own in zip(part.columns, values.T, strict=True):
-            columns[j] = pd.Series(own)
-            if part.is_share and j in schema.levels:
-                words = pd.Series(schema.decode(j, np.nan_to_num(own)), dtype=object)
-                columns[j] = words.where(~np.isnan(own))
+        sizes = [len(schema.levels[j]) if part.kind == CATEGORY else 1 for j in part.columns]
+        each = np.split(sums if part.is_sparse else means, np.cumsum(sizes)[:-1], axis=1)
+        for j, own in zip(part.columns, each, strict=True):
+            values = own.argmax(axis=1) if part.kind == CATEGORY else own[:, 0].copy()
+            if j in schema.levels:  # an ordinal's profile is its level's number, from 1
+                codes = np.nan_to_num(values - (schema.kinds[j] == ORDINAL)).round()
+                values = pd.Series(schema.decode(j, codes), dtype=object)
+            columns[j] = pd.Series(values).where(~np.isnan(own[:, 0]))
     return pd.DataFrame({j: columns[j] for j in schema.used}).set_axis(schema.used_names, axis=1)
 
 

@@ -100,8 +100,13 @@ class Restaurant:
     def update_hyperparameters(self, rng: Generator) -> None:
         """Their cost does not grow with the rows, so more rows pay for more rounds."""
         rounds = int(min(MAX_HYPER_ROUNDS, 1 + self.sizes.sum() // ROWS_PER_HYPER_ROUND))
+        layout, c = self.model.layout, self.clusters
         for _ in range(rounds if len(self.model.moves) else 0):
-            update_hyperparameters(rng, self.clusters, self.model.moves)
+            if layout.warps:
+                each = layout.components(c.hyper, self.stats[self.sizes > 0])
+                for part, own in zip(layout.parts, each, strict=True):
+                    part.update_own(rng, own)
+            update_hyperparameters(rng, c, self.model.moves)
         if self.model.alpha is None:
             self.seating = self.model.seating(draw_concentration(rng, self.seating, self.sizes))
 
@@ -118,6 +123,8 @@ class Restaurant:
         model, c, sizes, alpha = self.model, self.clusters, self.sizes, self.seating.alpha
         log_joint = log_base + log_evidence(c, -1, -1) + log_partition(self.seating, sizes)
         log_joint += log_hyperprior(c.hyper, model.moves) - alpha * (model.alpha is None)
+        each = zip(model.layout.parts, model.layout.own_hyper(c.hyper), strict=True)
+        log_joint += sum(part.log_own_prior(own) for part, own in each)
         structure = {"assignments": self.compact(labels), "learned": self.learned}
         if with_statistics:
             structure["statistics"] = self.stats[sizes > 0]

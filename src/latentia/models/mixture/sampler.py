@@ -19,6 +19,7 @@ MAX_SHARDS = 16
 WORK = 4e8  # statistics visited by a chain that is left alone
 CLUSTER_SWEEPS = 30_000
 ROW_OVERHEAD = 40  # what a row costs besides, in statistics
+LATENT_PASSES = 3  # over the rows in a sweep, to redraw latent values and powers
 N_PROBES = 200
 
 
@@ -70,4 +71,5 @@ class MixtureSampler:
 def row_cost(model: MixtureModel, seen: Rows) -> float:
     parts = [part for part in model.layout.parts if not part.is_sparse]
     dense = sum(part.n_statistics if part.fills_gaps else 2 * len(part.columns) for part in parts)
-    return ROW_OVERHEAD + dense + 8 * len(seen.values) / len(seen.x)
+    cost = ROW_OVERHEAD + dense + 8 * len(seen.values) / len(seen.x)
+    return cost * (LATENT_PASSES if model.layout.warps else 1)

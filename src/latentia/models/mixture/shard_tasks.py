@@ -42,7 +42,8 @@ def seat(model: MixtureModel, seen: Rows, _: None, seed: int, totals: Totals) ->
 def restore(
     model: MixtureModel, seen: Rows, _: None, labels: Any, values: Floats, n_slots: int
 ) -> tuple[ShardState, Floats]:
-    at = ShardState(labels.astype(np.int32), latent.with_latent_values(model.layout, seen, values))
+    rows = latent.with_latent_values(model.layout, seen, values, model.layout.start)
+    at = ShardState(labels.astype(np.int32), rows)
     return at, count_statistics(model.layout, at.rows, at.labels, n_slots)
 
 
@@ -55,7 +56,7 @@ def report(model: MixtureModel, seen: Rows, at: ShardState, with_latent: bool) -
 
 
 def log_base(model: MixtureModel, seen: Rows, at: ShardState) -> tuple[None, float]:
-    return None, float(model.layout.log_base(at.rows).sum())
+    return None, model.layout.log_latent_base(model.layout.start, seen, at.rows)
 
 
 def reseat(
@@ -67,6 +68,8 @@ def reseat(
     n_windows = -(-n // window)
     chosen = int(rng.integers(n_windows))
     first, last = n * chosen // n_windows, n * (chosen + 1) // n_windows
+    seen = latent.without_auxiliaries(model.layout, seen)
+    seen = latent.with_auxiliary_counts(model.layout, seen, at.rows)
     restaurant.reseat(rng, seen, at.rows, at.labels, first, last)
     return at, restaurant.stats
 

@@ -91,6 +91,8 @@ class ClusterAnswer(Answer[ClusterResult]):
             remarks.append(
                 f"Rows less than {1 - UNCERTAIN:.0%} sure of their cluster: {doubtful:,}."
             )
+        if self.count() > 1 and (idle := self._relevance.index[self._relevance < 0.5].tolist()):
+            remarks.append(f"Columns that do not tell the clusters apart: {list_names(idle)}.")
         if result.n_groups is not None and result.n_groups > self.count():
             remarks.append(f"There are too few clusters for {result.n_groups:,} groups.")
         return remarks
@@ -102,6 +104,7 @@ class ClusterAnswer(Answer[ClusterResult]):
             "clusters": result.summary.reset_index(),
             "labels": result.labels,
             "outliers": result.outliers,
+            "relevance": self._relevance.rename_axis("column").reset_index(),
             "hierarchy": result.hierarchy(),
             "occupied_posterior": result.posterior.count_probabilities,
         }
@@ -109,6 +112,10 @@ class ClusterAnswer(Answer[ClusterResult]):
             groups, summary = self._groups
             details |= {"groups": summary.reset_index(), "group_labels": groups[result.labels]}
         return details
+
+    @cached_property
+    def _relevance(self) -> pd.Series:
+        return self.result.relevance()
 
     @cached_property
     def _groups(self) -> tuple[Ints, pd.DataFrame] | None:

@@ -5,22 +5,33 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from latentia.data.tables import Table
 from latentia.inference.backlog import Batch
 from latentia.likelihoods.layout import Layout
+from latentia.likelihoods.ordered import OrderedPart
 from latentia.likelihoods.protocol import Floats, Ints, Rows
 
 MAX_CATEGORIES = 1000  # in a column; any more count as missing, so that memory stays bounded
 
 
 class StreamLayout(Layout):
-    """Rounded values are taken as they stand, above the floor on a learned variance."""
+    """No value is redrawn within its interval. `Gaussian` takes them as they stand."""
 
     @cached_property
     def rounding(self) -> Floats:
-        return np.zeros(sum(len(part.columns) for part in self.parts if not part.is_sparse))
+        return np.zeros(sum(part.n_encoded for part in self.parts if not part.is_sparse))
+
+    def dithered(self, rows: Rows, first: int) -> Rows:
+        """With `LatentGaussian`'s values somewhere in their intervals, by the rows' numbers."""
+        for part, b in zip(self.parts, self.blocks, strict=True):
+            if isinstance(part, OrderedPart) and part.has_limits:
+                cells = first * part.width + np.arange(len(rows.x) * part.width)
+                shares = pd.util.hash_array(cells).reshape(-1, part.width) / 2.0**64
+                part.move_within_intervals(rows.x[:, b.first : b.first + part.n_encoded], shares)
+        return rows
 
     def with_levels(self, levels: dict[int, list[Any]]) -> "StreamLayout":
         return StreamLayout(self.parts, replace(self.schema, levels=self.schema.levels | levels))

@@ -15,9 +15,9 @@ from latentia.data.column_kinds import COUNT, YES_NO
 from latentia.data.tables import Table, as_table
 from latentia.inference.backlog import Batch
 from latentia.inference.particle_filter import Plan
-from latentia.likelihoods import auto
 from latentia.likelihoods.protocol import Likelihood
 from latentia.models.mixture import profiles
+from latentia.models.mixture.pilot import bind_with_fixed_powers
 from latentia.models.mixture.predictions import MixturePredictions
 from latentia.models.mixture.streaming.encoding import StreamLayout
 from latentia.models.mixture.streaming.filter import MixtureFilter
@@ -74,7 +74,7 @@ class StreamingMixture(MixturePredictions, ClusterMixin, StreamedModel):
         return as_table(X)
 
     def _choose_encoding(self, table: Table) -> tuple[Document, list[Message]]:
-        likelihood, layout, notices = auto.bind(self.likelihood, table, is_stream=True)
+        likelihood, layout, notices = bind_with_fixed_powers(self.likelihood, table, is_stream=True)
         self._set_schema(layout.schema)
         return {"likelihood": likelihood, "parts": layout.to_document()}, notices
 

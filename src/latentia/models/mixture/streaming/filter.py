@@ -46,7 +46,9 @@ class MixtureFilter(ParticleFilter):
         self.layout, self.coming, self.alpha = layout, layout, alpha
 
     def start(self, table: Any) -> None:
-        self.hyper = first_hyper(self.rng, self._model(), self.layout.encode(table))
+        self.hyper = first_hyper(
+            self.rng, self._model(), self.layout.dithered(self.layout.encode(table), 0)
+        )
         self._install([(np.zeros((0, self.layout.n_stats)), np.zeros(0, np.int64))])
 
     def _model(self) -> MixtureModel:
@@ -131,13 +133,13 @@ class MixtureFilter(ParticleFilter):
     def encode(self, table: Any) -> Batch:
         """`coming` knows the new categories, which join `layout` when their rows are reached."""
         self.coming = self.layout.with_categories_of(table)
-        width = sum(part.width for part in self.layout.parts if part.is_sparse)
-        return as_batch(self.coming.encode(table), width)
+        rows = self.coming.dithered(self.coming.encode(table), self.n_rows)
+        return as_batch(rows, self.layout.n_sparse)
 
     def take(self, batch: Batch, *, may_learn: bool = True) -> Batch:
         arrivals = []
         for p, (b, part) in enumerate(zip(self.layout.blocks, self.coming.parts, strict=True)):
-            if part.width > b.width:
+            if isinstance(part, CategoricalPart) and part.width > b.width:
                 codes, firsts = np.unique(batch["x"][:, b.first], return_index=True)
                 arrivals += [(int(i), p) for i in firsts[codes >= b.width]]
         reports, done = [], 0
@@ -168,7 +170,8 @@ class MixtureFilter(ParticleFilter):
 
     def _step(self, batch: Batch) -> tuple[Steps, Batch, Floats]:
         seen, n = as_rows(batch), length(batch)
-        rows = latent.own_copy(self.layout, seen, seen)
+        rows, log_slope = self.layout.warped(self.clusters.hyper, seen)
+        rows = latent.own_copy(self.layout, seen, rows)
         steps = Steps.blank(self.plan.n_particles, np.bincount(rows_of_gaps(seen), minlength=n))
         figures, named, done = np.zeros((n, 3)), np.zeros((n, 2)), 0
         while True:
@@ -180,7 +183,7 @@ class MixtureFilter(ParticleFilter):
             tally = self.particles.tally
             self._allocate(**self._particle_fields())
             self.particles.tally[:] = tally
-        figures[:, SURPRISE] -= self.layout.log_base(seen)
+        figures[:, SURPRISE] -= self.layout.log_base(seen) + log_slope
         return steps, {"cluster": named[:, 0].astype(np.int64), "probability": named[:, 1]}, figures
 
     def _chain(

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from latentia.inference.particle_filter import Particle
 from latentia.inference.particles import UNNAMED
 from latentia.inference.summaries import contingency
-from latentia.likelihoods.protocol import SIZE, Floats, Ints, Rows
+from latentia.likelihoods.protocol import OWN, SIZE, SWITCH, Floats, Ints, Rows
 from latentia.models.mixture import latent
 from latentia.models.mixture.collapsed import CollapsedChain, staged_start
 from latentia.models.mixture.restaurant import MixtureModel
@@ -26,7 +26,7 @@ def _hyper_of(chain: CollapsedChain) -> Floats:
 
 
 def first_hyper(rng: Generator, model: MixtureModel, seen: Rows) -> Floats:
-    """Posterior medians, given the first rows."""
+    """Posterior medians given the first rows, or a draw where those would make no sense."""
     layout = model.layout
     if len(seen.x) < 2 or (model.alpha is not None and not len(layout.learned)):
         return np.append(model.alpha or 1.0, layout.start[layout.learned])
@@ -34,7 +34,9 @@ def first_hyper(rng: Generator, model: MixtureModel, seen: Rows) -> Floats:
     for _ in range(FIRST_SWEEPS):
         chain.sweep(1.0)
         visited.append(_hyper_of(chain))
-    return np.median(visited[FIRST_SWEEPS // 2 :], axis=0)
+    priors = [h.prior for own in layout.priors for h in own if h.prior is not None]
+    has_median = [True, *(prior not in (SWITCH, OWN) for prior in priors)]
+    return np.where(has_median, np.median(visited[FIRST_SWEEPS // 2 :], axis=0), visited[-1])
 
 
 def inherited(shared: NDArray[Any], names: Ints) -> Ints:
@@ -81,6 +83,8 @@ class MixtureRejuvenator:
         self.chain.gibbs()
         if not self.frozen.any():  # a split has to deal every row of its cluster
             self.chain.split_merge()
+        if self.chain.redraws:
+            self.chain.redraw_cells()
         if learns:
             self.chain.restaurant.update_hyperparameters(self.chain.rng)
 

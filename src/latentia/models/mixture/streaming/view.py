@@ -79,7 +79,7 @@ class MixtureView:
         for part, c in zip(
             layout.parts, layout.components(self.state.clusters.hyper, stats), strict=True
         ):
-            unknown = np.full((len(n), len(part.columns)), np.nan)
+            unknown = np.full((len(n), part.n_encoded), np.nan)
             mean, variance = part.moments(c, unknown, np.arange(len(n)))
             whole = mean.sum(axis=1, keepdims=True) if part.is_sparse else 1.0
             sums.append([n * mean, n * (variance + mean**2), n * whole + 0 * mean])

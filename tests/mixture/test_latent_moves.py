@@ -1,0 +1,117 @@
+"""The default likelihoods' moves keep the joint distribution of everything (Geweke 2004).
+
+Each replicate starts from its own draw of that distribution, so it is compared with itself.
+"""
+
+import numpy as np
+import pytest
+from exactness import LIMIT
+
+from calibration.latent_mixture import draw_hyper, layout_of, simulate
+from latentia import likelihoods as L
+from latentia.likelihoods.dirichlet_multinomial import TABULATED, _stirling_table, log_stirling
+from latentia.likelihoods.ordered import OrderedPart
+from latentia.models.mixture import latent
+from latentia.models.mixture.collapsed import CollapsedChain
+from latentia.models.mixture.restaurant import MixtureModel
+from latentia.models.mixture.sharded import LocalShards, ShardedChain
+from latentia.priors import CRP
+
+ROWS = 6
+
+
+def draw_everything(rng, layout, **gaps):
+    drawn = None
+    while drawn is None:
+        hyper, labels = draw_hyper(rng, layout), CRP(1.0).sample(ROWS, rng)
+        drawn = simulate(rng, layout, hyper, labels, **gaps)
+    seen = layout.encode(drawn[0])
+    rows = latent.own_copy(layout, seen, layout.warped(hyper, seen)[0])
+    for (part, x), values in zip(layout.split(rows), drawn[1], strict=True):
+        if isinstance(part, OrderedPart):
+            kept = part.fills_gaps | ~np.isnan(x[:, : part.width])
+            x[:, : part.width] = np.where(kept, values[:, :-1], np.nan)
+            x[:, part.at_weight] = values[:, -1]
+        elif part.is_sparse:
+            rows.values[:] = values[np.repeat(range(ROWS), np.diff(rows.indptr)), rows.indices]
+    return seen, rows, {"labels": labels, "alpha": 1.0, "learned": hyper[layout.learned]}
+
+
+def statistics(layout, learned, labels, rows):
+    """Bounded or logged, as the priors have heavy tails."""
+    cells = np.nan_to_num(np.arctan(rows.x))
+    counted = np.bincount(rows.indices, np.arctan(rows.values), layout.n_sparse)
+    partition = [len(set(labels)), labels[0] == labels[1], (labels[:, None] == labels).sum()]
+    logs = np.log(np.abs(learned) + 1e-3)
+    neighbours = (cells[:, 1:] * cells[:, :-1]).sum(0)
+    moments = [*cells.sum(0), *(cells**2).sum(0), *neighbours, *counted]
+    return np.array([*partition, *np.arctan(learned), *logs, *moments], dtype=float)
+
+
+def assert_unchanged(pairs):
+    changes = np.diff(pairs, axis=1)[:, 0]
+    moved = (np.abs(changes) > 1e-6).mean(axis=0)
+    assert (moved[:3] > 0.1).all(), "the partition hardly moves: the test has no power"
+    changes = changes[:, moved > 0.02]
+    scores = changes.mean(axis=0) / changes.std(axis=0) * len(changes) ** 0.5
+    assert np.abs(scores).max() < LIMIT, dict(
+        zip(np.flatnonzero(moved > 0.02), scores.round(1), strict=True)
+    )
+
+
+FIXED_COUNTS = L.DirichletMultinomial(strength=10.0, precision=15.0, shape=20.0)
+CASES = {
+    "joint": (layout_of(["joint"]), {"missing": 0.15}),
+    "lone": (layout_of(["lone"]), {"missing": 0.15}),
+    "categories": (layout_of(["categories"]), {}),
+    "counts": (layout_of(["counts"]), {}),
+    "counts with gaps": (layout_of(["joint", "counts"], FIXED_COUNTS), {"missing_counts": 0.3}),
+}
+
+
+@pytest.mark.parametrize("n", [400, pytest.param(4000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", CASES)
+def test_collapsed_sweeps(rng, name, n):
+    (layout, gaps), pairs = CASES[name], []
+    model = MixtureModel(layout, 1.0)
+    for _ in range(n):
+        seen, rows, state = draw_everything(rng, layout, **gaps)
+        state["latent"] = latent.latent_values(layout, seen, rows)
+        before = statistics(layout, state["learned"], state["labels"], rows)
+        chain = CollapsedChain(model, seen, state, rng)
+        for _ in range(4):
+            chain.sweep(1.0)
+        after = statistics(layout, chain.restaurant.learned, chain.labels, chain.rows)
+        pairs.append([before, after])
+    assert_unchanged(np.array(pairs))
+
+
+@pytest.mark.parametrize("n", [250, pytest.param(2500, marks=pytest.mark.slow)])
+def test_sharded_sweeps(rng, n):
+    layout = layout_of(["lone", "categories", "counts", "joint"])
+    layout, pairs = layout.frozen(layout.start * 0.7), []
+    model = MixtureModel(layout, 1.0)
+    for _ in range(n):
+        seen, rows, state = draw_everything(rng, layout)
+        halves = [[layout.take(r, cut) for r in (seen, rows)] for cut in (slice(3), slice(3, 6))]
+        state["latent"] = [latent.latent_values(layout, *half) for half in halves]
+        chain = ShardedChain(model, LocalShards(model, seen, 2), state, rng)
+        chain.stride, first = 3, chain.positions[0]
+        before = statistics(layout, state["learned"], state["labels"], first.rows)
+        for _ in range(3):
+            chain.sweep(1.0)
+        labels = np.concatenate([at.labels for at in chain.positions])
+        pairs.append(
+            [before, statistics(layout, chain.restaurant.learned, labels, chain.positions[0].rows)]
+        )
+    changes = np.diff(pairs, axis=1)[:, 0]
+    changes = changes[:, (np.abs(changes) > 1e-6).mean(axis=0) > 0.05]
+    assert changes.shape[1] > 50
+    assert (np.abs(changes.mean(axis=0)) < LIMIT * changes.std(axis=0) / n**0.5).all()
+
+
+def test_large_stirling_numbers_follow_the_recurrence():
+    t = np.array([2, 5, 20, 100, 250])
+    row = _stirling_table()[TABULATED]
+    exact = np.logaddexp(np.log(TABULATED) + row[t], row[t - 1])
+    np.testing.assert_allclose(log_stirling(np.full(5, TABULATED + 1.0), 1.0 * t), exact, atol=0.1)
