@@ -83,6 +83,9 @@ class ParticleFilter:
     def _chain(self, p: int, rows: Batch, choices: NDArray[Any], fills: Floats) -> Rejuvenator:
         raise NotImplementedError
 
+    def _typical_hyper(self, visited: list[Floats]) -> Floats:
+        return np.median(visited, axis=0)
+
     def _install(self, states: list[Any]) -> None:
         """Make these the particles, with equal weights."""
         raise NotImplementedError
@@ -183,7 +186,7 @@ class ParticleFilter:
                 chain.sweep(learns)
                 visited.append(chain.hyper.copy())
         if learns and visited:
-            self.hyper = np.median(visited, axis=0)
+            self.hyper = self._typical_hyper(visited)
         found = []
         for chain in chains:
             chain.hyper = self.hyper

@@ -26,6 +26,7 @@ from latentia.data.schema import LABELS, Schema
 from latentia.likelihoods.bernoulli import Bernoulli
 from latentia.likelihoods.categorical import Categorical
 from latentia.likelihoods.columns import Columns
+from latentia.likelihoods.diagonal import DiagonalGaussian
 from latentia.likelihoods.dirichlet_multinomial import DirichletMultinomial
 from latentia.likelihoods.discrete import Discrete
 from latentia.likelihoods.evidence import fits_of_counts, has_few_values
@@ -34,6 +35,7 @@ from latentia.likelihoods.latent_gaussian import LatentGaussian
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.low_rank import LowRankGaussian
 from latentia.likelihoods.multinomial import Multinomial
+from latentia.likelihoods.poisson import Poisson
 from latentia.likelihoods.protocol import Floats, Likelihood
 from latentia.likelihoods.registry import BY_NAME
 
@@ -42,6 +44,8 @@ READ_AS = {
     Categorical: "categories",
     Multinomial: "counts",
     Gaussian: "measurements",
+    DiagonalGaussian: "measurements",
+    Poisson: "counts, each at its own rate",
     Discrete: "categories or yes/no",
     DirichletMultinomial: "counts whose shares vary from row to row",
     LatentGaussian: "amounts or ratings",
@@ -164,7 +168,7 @@ def _readings(groups: Groups, names: list[Any]) -> list[Message]:
 
 def _kind_of_constant(cells: pd.Series, kinds: list[type[Likelihood]]) -> type[Likelihood]:
     value = cells.dropna().tolist()[0]
-    is_counted = kinds in ([Multinomial], [DirichletMultinomial])
+    is_counted = kinds in ([Multinomial], [DirichletMultinomial], [Poisson])
     if is_counted and not isinstance(value, str | bool) and value % 1 == 0 <= value:
         return kinds[0]
     return Bernoulli if tables.as_yes_no(value) in (0, 1) else Categorical
@@ -187,19 +191,21 @@ def _look_like_counts(x: Floats) -> bool:
     return bool((lows == 0).mean() > 0.5 and yes_no.mean() < 0.2 and not is_scale)
 
 
-def _real_kind(n_rows: int, n_columns: int) -> type[Likelihood]:
+def _real_kind(n_rows: int, n_columns: int, is_stream: bool) -> type[Likelihood]:
+    """Factors measured on a stream's first rows would be blind to the clusters that come later."""
     fits = n_columns <= min(MAX_CORRELATED, max(FEW_COLUMNS, n_rows / ROWS_PER_CORRELATED))
-    return LatentGaussian if fits else LowRankGaussian
+    return LatentGaussian if fits else DiagonalGaussian if is_stream else LowRankGaussian
 
 
-def _count_kind(counts: Any) -> type[Likelihood]:
+def _count_kind(counts: Any, is_stream: bool) -> type[Likelihood]:
     """Shares of a total, unless counts that are mostly not zero are better taken one by one."""
     fits, totals = fits_of_counts(counts), counts.sum(axis=1)
     may_be_separate = (
         counts.nnz > (1 - SPARSE_SHARE) * np.prod(counts.shape) and np.ptp(totals) != 0
     )
     if may_be_separate and fits.separate == max(fits):
-        return _real_kind(*counts.shape)
+        kind = _real_kind(counts.shape[0], counts.shape[1], is_stream)
+        return Poisson if kind is DiagonalGaussian else kind
     return Multinomial if fits.multinomial >= fits.dirichlet_multinomial else DirichletMultinomial
 
 
@@ -233,8 +239,8 @@ def _group(table: pd.DataFrame, columns: list[int], is_stream: bool) -> Groups:
         and all(may_count)
         and (is_stated or _look_like_counts(tables.numbers(table, columns)))
     ):
-        kind = _count_kind(tables.counts(table, columns))
-        if kind in (Multinomial, DirichletMultinomial):
+        kind = _count_kind(tables.counts(table, columns), is_stream)
+        if kind in (Multinomial, DirichletMultinomial, Poisson):
             return {kind: columns}
     ordered = [
         j
@@ -243,9 +249,9 @@ def _group(table: pd.DataFrame, columns: list[int], is_stream: bool) -> Groups:
     ]
     rest = sorted(set(columns) - set(ordered))
     groups: Groups = {LatentGaussian: ordered}
-    if _real_kind(len(table), len(ordered)) is LowRankGaussian:
+    if (wide := _real_kind(len(table), len(ordered), is_stream)) is not LatentGaussian:
         worded = [j for j in ordered if in_words(table, j)]
-        groups = {LowRankGaussian: sorted(set(ordered) - set(worded)), LatentGaussian: worded}
+        groups = {wide: sorted(set(ordered) - set(worded)), LatentGaussian: worded}
     if is_stream:
         groups[Bernoulli] = [j for j in rest if is_yes_no(table, j)]
         groups[Categorical] = sorted(set(rest) - set(groups[Bernoulli]))
@@ -257,9 +263,9 @@ def _group(table: pd.DataFrame, columns: list[int], is_stream: bool) -> Groups:
 def _group_sparse(table: Any, is_stream: bool) -> Groups:
     values, (n_rows, n_columns) = table.data[~np.isnan(table.data)], table.shape
     if (values < 0).any() or (values > np.floor(values)).any():
-        kind = _real_kind(n_rows, n_columns)
+        kind = _real_kind(n_rows, n_columns, is_stream)
     elif (values == 1).all() and n_rows * n_columns <= MAX_DENSIFIED:
         kind = Bernoulli if is_stream else Discrete
     else:
-        kind = _count_kind(table)
+        kind = _count_kind(table, is_stream)
     return {kind: list(range(n_columns))}

@@ -121,7 +121,7 @@ class DirichletMultinomialPart(MultinomialPart):
         )
 
     def hyperparameters(self) -> list[Hyper]:
-        given, spread = self.likelihood, 1 / (self.shares @ self.shares)  # columns, in effect
+        given, spread = self.likelihood, 1 / float(self.shares @ self.shares)  # columns, in effect
         return [
             fixed_or_log_normal(given.strength, spread, 1.0, ceiling=20 * spread),
             fixed_or_log_normal(given.shape, 4.0, 1.0),

@@ -116,7 +116,9 @@ def _has_modes(view: View, cells: Floats) -> bool:
     y = y + view.step * np.random.default_rng(0).uniform(-0.5, 0.5, len(y))
     z = warp(view.to_v(y), view.power)
     for n_bins in (6, 12, 24):
-        roots = 2 * np.sqrt(np.histogram(z, n_bins, np.quantile(z, [0.005, 0.995]))[0] + 0.375)
+        roots = 2 * np.sqrt(
+            np.histogram(z, n_bins, tuple(np.quantile(z, [0.005, 0.995])))[0] + 0.375
+        )
         sides = np.minimum(np.maximum.accumulate(roots), np.maximum.accumulate(roots[::-1])[::-1])
         if (sides - roots).max() > 3 * np.sqrt(2):  # such roots have a variance of 1
             return True

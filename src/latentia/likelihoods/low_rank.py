@@ -118,7 +118,7 @@ class LowRankPart(Part):
     def _least_squares(self, z: Floats) -> Floats:
         """Scores from each row's seen cells. With under two for each factor, they are gaps."""
         w, seen = self.loadings, ~np.isnan(z)
-        pull = np.nan_to_num(z) @ w
+        pull = np.einsum("ij,jk->ik", np.nan_to_num(z), w)  # BLAS would round by the batch
         scores = pull / (w**2).sum(axis=0)
         for i in np.flatnonzero(~seen.all(axis=1)):
             own = w[seen[i]]

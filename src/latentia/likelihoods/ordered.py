@@ -137,7 +137,7 @@ class OrderedPart(Part):
 
     def log_base(self, x: Floats) -> Floats:
         slopes = (view.log_slope(v) for view, v in zip(self.view, x.T, strict=False))
-        return sum(np.nan_to_num(own - np.log(np.pi) / 2) for own in slopes)
+        return np.sum([np.nan_to_num(own - np.log(np.pi) / 2) for own in slopes], axis=0)
 
     def _warp(self, hyper: Floats) -> tuple[Floats, Floats, Floats]:
         powers = hyper[-self.width :]

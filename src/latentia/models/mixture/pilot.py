@@ -49,6 +49,6 @@ def _is_gaussian(layout: Layout, mean: Floats, sd: Floats) -> bool:
         is_bent = np.abs(own - 1)[-part.width :] > np.maximum(SURE * doubt[-part.width :], 0.1)
         if is_bent.any() or part.sides.n or any(len(view.levels) for view in part.view):
             return False
-        if isinstance(part, JointPart) and part.named(own)["tail"] < LIGHT_TAIL:
+        if isinstance(part, JointPart) and part.named(own + 2 * doubt)["tail"] < LIGHT_TAIL:
             return False
     return True

@@ -24,6 +24,7 @@ from latentia.models.mixture.streaming.rejuvenation import (
     MixtureRejuvenator,
     first_hyper,
     inherited,
+    typical_hyper,
 )
 from latentia.models.mixture.streaming.step import (
     ALIVE,
@@ -53,6 +54,9 @@ class MixtureFilter(ParticleFilter):
 
     def _model(self) -> MixtureModel:
         return MixtureModel(self.layout, self.alpha)
+
+    def _typical_hyper(self, visited: list[Floats]) -> Floats:
+        return typical_hyper(self.layout, visited)
 
     @property
     def learns(self) -> bool:

@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from latentia.inference.particle_filter import Particle
 from latentia.inference.particles import UNNAMED
 from latentia.inference.summaries import contingency
+from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import OWN, SIZE, SWITCH, Floats, Ints, Rows
 from latentia.models.mixture import latent
 from latentia.models.mixture.collapsed import CollapsedChain, staged_start
@@ -26,7 +27,7 @@ def _hyper_of(chain: CollapsedChain) -> Floats:
 
 
 def first_hyper(rng: Generator, model: MixtureModel, seen: Rows) -> Floats:
-    """Posterior medians given the first rows, or a draw where those would make no sense."""
+    """Given the first rows."""
     layout = model.layout
     if len(seen.x) < 2 or (model.alpha is not None and not len(layout.learned)):
         return np.append(model.alpha or 1.0, layout.start[layout.learned])
@@ -34,9 +35,14 @@ def first_hyper(rng: Generator, model: MixtureModel, seen: Rows) -> Floats:
     for _ in range(FIRST_SWEEPS):
         chain.sweep(1.0)
         visited.append(_hyper_of(chain))
+    return typical_hyper(layout, visited[FIRST_SWEEPS // 2 :])
+
+
+def typical_hyper(layout: Layout, visited: list[Floats]) -> Floats:
+    """Medians, but the last draw of a switch or a matrix, whose medians may be no such thing."""
     priors = [h.prior for own in layout.priors for h in own if h.prior is not None]
     has_median = [True, *(prior not in (SWITCH, OWN) for prior in priors)]
-    return np.where(has_median, np.median(visited[FIRST_SWEEPS // 2 :], axis=0), visited[-1])
+    return np.where(has_median, np.median(visited, axis=0), visited[-1])
 
 
 def inherited(shared: NDArray[Any], names: Ints) -> Ints:
