@@ -119,5 +119,5 @@ def test_a_long_table_with_gaps_reads_back_the_same(tmp_path, form, seed):
 
 def test_numbers_with_gaps_are_read_from_slices_of_an_array():
     texts = pa.array(["1.5", "", "2.5", "3.5", "4.5", "5.5"])
-    numbers, _ = plain_column(pa.chunked_array([texts[:3], texts[3:]]), Settings())
+    numbers, _ = plain_column(pa.chunked_array([texts[:3], texts[3:]]), Settings(name="t"))
     np.testing.assert_array_equal(numbers, [1.5, np.nan, 2.5, 3.5, 4.5, 5.5])

@@ -21,7 +21,7 @@ from latentia.data.readers.sources import Source, decode, read_bytes, source_nam
 from latentia.data.readers.table import adjusted, delimited_table, table_from
 from latentia.data.readers.workbook import sheet_records
 
-_MEMORY_PER_BYTE = 8  # of text, at the peak of reading it
+_MEMORY_PER_BYTE = 10  # of text, at the peak of reading it
 _OPENINGS = {
     b"PAR1": "Parquet",
     b"\x93NUMPY": ".npy",
