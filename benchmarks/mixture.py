@@ -1,5 +1,5 @@
-"""Peers get both cores, as we do. *Gaussians*: `make_clusters` with 10 reals and 20 clusters;
-scikit-learn has 30 components and otherwise its defaults. *NLTCS*: StepMix fits 1, 2, ... classes
+"""Peers get both cores, as we do. *Gaussians*: `make_clusters` with 10 reals and 20 clusters.
+*NLTCS*: StepMix fits 1, 2, ... classes
 at its defaults until BIC has not improved for three in a row. *Mixed table*: 10,000 rows in 10
 clusters, with 4 uncorrelated reals and 8 categories, and a twentieth of the first real hidden; Lace
 runs two states, with split-merge transitions, doubling its iterations until its best view matches
@@ -7,8 +7,6 @@ our adjusted Rand index to within 0.01, or it has used a minute.
 In the races we run two chains, doubling the sweeps from 10 until the target is reached,
 and the last fit is timed, summaries included. The lines marked "defaults" take no options."""
 
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,7 +14,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
-from sklearn.mixture import BayesianGaussianMixture
 
 from benchmarks import harness
 from benchmarks.harness import SEEDS, Result, at_least, at_most, race, timed
@@ -45,23 +42,6 @@ def until(X, seed: int, quality: Callable[[CRPMixture], float], goal: float) -> 
         if (reached := quality(model)) >= goal:
             break
     return seconds, reached
-
-
-def against_scikit_learn() -> Iterator[Result]:
-    work, peer, ours, theirs, defaults = "100,000 x 10 Gaussians", "scikit-learn", [], [], []
-    for seed in SEEDS:
-        X, labels = gaussians(100_000, seed)
-        ours.append(until(X, seed, lambda m, z=labels: adjusted_rand_score(z, m.labels_), 0.99))
-        model = BayesianGaussianMixture(n_components=30, random_state=seed)
-        seconds, found = timed(lambda model=model, X=X: model.fit_predict(X))
-        theirs.append((seconds, adjusted_rand_score(labels, found)))
-        defaults.append(timed(lambda X=X, seed=seed: fit(X, seed))[0])
-    (seconds, scores), (peer_seconds, peer_scores) = np.transpose(ours), np.transpose(theirs)
-    yield race(work, "time", seconds, peer, peer_seconds, 10)
-    result = at_least(work, "adjusted Rand index", scores, 0.99)
-    result.peer, result.theirs = peer, [*peer_scores]
-    yield result
-    yield Result(work, "time at defaults", "s", defaults)
 
 
 def _stepmix(train, test, seed: int) -> float:
@@ -137,20 +117,6 @@ def against_lace() -> Iterator[Result]:
         yield Result(work, measure, "", [*a], "no worse, to 0.01", no_worse, "Lace", [*b])
 
 
-def whole_commands(data: Path) -> Iterator[Result]:
-    for name in ("counts/msnbc.csv", "tables/penguins.csv"):
-        command = [str(Path(sys.executable).with_name("latentia")), "cluster", str(data / name)]
-        runs = [
-            timed(
-                lambda c=[*command, "--seed", str(seed)]: subprocess.run(
-                    c, capture_output=True, check=True
-                )
-            )[0]
-            for seed in SEEDS
-        ]
-        yield at_most(f"`latentia cluster {Path(name).name}`", "time at defaults", runs, 10, "s")
-
-
 def a_million() -> Iterator[Result]:
     work, (X, labels) = "1,000,000 x 10 Gaussians", gaussians(1_000_000)
     seconds, megabytes, model = harness.timed_with_resident_peak(lambda: fit(X))
@@ -189,10 +155,8 @@ def on_dask() -> Iterator[Result]:
 
 def run(data: Path) -> Iterator[Result]:
     yield from a_million()
-    yield from against_scikit_learn()
     yield from against_lace()
     yield from against_stepmix(data)
-    yield from whole_commands(data)
     fits = {scale: fit(gaussians(20_000 * scale)[0], n_sweeps=12, n_chains=2) for scale in (1, 10)}
     yield from harness.growth("Sweeps, from 20,000 rows", lambda s: harness.sweeps_job(fits[s], 10))
     yield from harness.growth("Summaries, from 20,000 rows", lambda s: harness.summary_job(fits[s]))

@@ -87,11 +87,13 @@ def test_blocked_step_keeps_the_posterior(rng, name):
     assert_visits_match(visits(chain, step, 3000), exact, min_ess=300)
 
 
-def test_blocked_step_alone(rng):
+@pytest.mark.parametrize("is_sure", [None, [[1, 0], [0, 1, 0]]])
+def test_blocked_step_alone(rng, is_sure, monkeypatch):
     """It moves among the partitions with as many clusters as it starts with."""
+    monkeypatch.setattr("latentia.models.mixture.sharded.TURNS", 2)  # the sure rows' two turns
     model, rows = model_and_rows(*CASES["gaussian"][:2], discount=0.3)
     state = {"labels": np.array([0, 0, 1, 1, 1]), "alpha": 1.3, "learned": np.zeros(0)}
-    state["latent"] = [np.zeros(0)] * 2
+    state["latent"], state["is_sure"] = [np.zeros(0)] * 2, is_sure and [*map(np.packbits, is_sure)]
     chain = ShardedChain(model, LocalShards(model, rows, 2), state, rng)
     chain.stride = 2
     exact = {z: w for z, w in exact_posterior("gaussian", CRP(1.3, 0.3)).items() if max(z) == 1}

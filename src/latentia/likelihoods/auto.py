@@ -211,11 +211,7 @@ def _count_kind(counts: Any, is_stream: bool) -> type[Likelihood]:
 
 def _is_ordered(cells: pd.Series, is_stream: bool) -> bool:
     """Numbers are, unless they are codes, or have few values that do not look like a scale's."""
-    if (
-        cells.dtype.kind not in "iuf"
-        or _CODE.search(str(cells.name))
-        or set(cells.unique()) <= {0, 1}
-    ):
+    if cells.dtype.kind not in "iuf" or _CODE.search(str(cells.name)) or cells.isin([0, 1]).all():
         return False
     if not has_few_values(cells):
         return True

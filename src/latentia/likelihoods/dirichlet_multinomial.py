@@ -17,6 +17,7 @@ from latentia.likelihoods.dirichlet_multinomial_kernels import (
     STRENGTH,
     TABLES,
     TIME,
+    sum_log_bases,
 )
 from latentia.likelihoods.multinomial import MultinomialPart, kept_totals, without_gaps
 from latentia.likelihoods.protocol import (
@@ -61,6 +62,11 @@ def _stirling_table() -> Floats:
     for x in range(1, TABULATED):
         table[x + 1, 1:] = np.logaddexp(np.log(x) + table[x, 1:], table[x, :-1])
     return table
+
+
+@cache
+def _log_terms() -> Floats:
+    return _stirling_table() - gammaln(np.arange(TABULATED + 1.0) + 1)[:, None]
 
 
 def log_stirling(x: Floats, t: Floats) -> Floats:
@@ -112,13 +118,12 @@ class DirichletMultinomialPart(MultinomialPart):
 
     def log_latent_base(self, hyper: Floats, seen: Any, x: Any) -> float:
         """Each row has the factors n (1 - exp(-L))^(n - 1) prod_j Stirling(x_j, t_j)/x_j!."""
-        counts, tables_, time = x[:, : self.width], x[:, self.width : -1], x[:, -1:].toarray()[:, 0]
-        n, observed = counts.sum(axis=1), without_gaps(seen[:, : self.width]).sum(axis=1)
-        by_row = np.log(observed[n > 0]) + (n[n > 0] - 1) * np.log(-np.expm1(-time[n > 0]))
-        return (
-            by_row.sum()
-            + (log_stirling(counts.data, tables_.data) - gammaln(counts.data + 1)).sum()
-        )
+        indptr, large = x.indptr.astype(np.int64), np.zeros(len(x.data), dtype=np.bool_)
+        result = sum_log_bases(indptr, seen.data, x.data, _log_terms(), large)
+        at = np.flatnonzero(large)
+        lengths = np.diff(indptr)[np.searchsorted(indptr, at, side="right") - 1]
+        counts, tables_ = x.data[at], x.data[at + lengths // 2]
+        return result + (log_stirling(counts, tables_) - gammaln(counts + 1)).sum()
 
     def hyperparameters(self) -> list[Hyper]:
         given, spread = self.likelihood, 1 / float(self.shares @ self.shares)  # columns, in effect

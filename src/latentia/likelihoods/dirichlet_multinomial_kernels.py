@@ -13,8 +13,9 @@ import math
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
-from latentia.compute.compiled import subroutine
+from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.simd import Simd, lane, largest, load, log, log_gamma, log_rising, spread
 from latentia.compute.variates import draw_log_gamma
 from latentia.likelihoods.multinomial import MAX_LOG_RATE, draw_poisson
@@ -22,6 +23,7 @@ from latentia.likelihoods.protocol import Block, Floats, Ints, Kernels, Rows
 
 TIME, TABLES, COUNTS = range(3)  # statistics
 STRENGTH, SHAPE, PRECISION, SHARES = range(4)  # hyperparameters
+FEW = 12.0  # customers, who are quicker to take one by one
 
 
 @subroutine
@@ -106,12 +108,27 @@ def log_marginal(b: Block, hyper: Floats, table: Floats, _: int, __: int, ___: F
 def _count_tables(rng: Generator, customers: float, concentration: float) -> float:
     """Customer i opens one with probability c/(c + i). Those odds fall, so skip ahead and thin."""
     tables, i = min(customers, 1.0), 1.0
+    while i < min(customers, FEW):
+        tables += rng.random() * (concentration + i) < concentration
+        i += 1.0
     while i < customers:
         bound = concentration + i
         i += np.floor(rng.standard_exponential() / math.log1p(concentration / i))
         tables += i < customers and rng.random() * (concentration + i) < bound
         i += 1.0
     return tables
+
+
+@subroutine
+def _draw_time(rng: Generator, whole: float, n: float) -> float:
+    """-log Beta(whole, n), which is a sum of n exponentials with the rates whole + i."""
+    if n <= FEW:
+        time = 0.0
+        for i in range(int(n)):
+            time += rng.standard_exponential() / (whole + i)
+        return time
+    log_odds = draw_log_gamma(rng, n) - draw_log_gamma(rng, whole)
+    return max(log_odds, 0.0) + math.log1p(math.exp(-abs(log_odds)))
 
 
 @subroutine
@@ -133,8 +150,7 @@ def _seat(b: Block, rng: Generator, rows: Rows, i: int, whole: float) -> None:
             values[e] = draw_poisson(rng, math.exp(min(log_rate, MAX_LOG_RATE)))
             n += values[e]
         values[e + m] = _count_tables(rng, values[e], values[e + m])
-    log_odds = draw_log_gamma(rng, n) - draw_log_gamma(rng, whole) if n > 0 else -math.inf
-    values[start + 2 * m] = max(log_odds, 0.0) + math.log1p(math.exp(-abs(log_odds)))
+    values[start + 2 * m] = _draw_time(rng, whole, n)
 
 
 @subroutine
@@ -163,6 +179,26 @@ def redraw_cells(
         log_rate = eta[b.stats + COUNTS + rows.indices[e] - b.first, k]
         rows.values[e + m] = max(math.exp(log_rate), 1e-300)
     _seat(b, rng, rows, i, -eta[b.stats + TIME, k])
+
+
+@kernel(allocates=False)
+def sum_log_bases(
+    indptr: Ints, seen: Floats, values: Floats, terms: Floats, large: NDArray[np.bool_]
+) -> float:
+    """Of one block's rows. `terms[x, t]` is log Stirling(x, t)/x!; beyond it, `large` is set."""
+    result = 0.0
+    for i in range(len(indptr) - 1):
+        start, m, n, observed = indptr[i], (indptr[i + 1] - indptr[i]) // 2, 0.0, 0.0
+        for e in range(start, start + m):
+            n += values[e]
+            observed += 0.0 if math.isnan(seen[e]) else seen[e]
+            large[e] = values[e] >= len(terms)
+            result += 0.0 if large[e] else terms[int(values[e]), int(values[e + m])]
+        if observed > 1:
+            result += math.log(observed)
+        if n > 1:
+            result += (n - 1) * math.log(-math.expm1(-values[start + 2 * m]))
+    return result
 
 
 KERNELS = Kernels(emit, score, log_marginal, None, fill_gaps, redraw_cells)

@@ -172,10 +172,9 @@ class Layout:
         """Each part, with its encoded columns."""
         csr: Any = self._as_csr(rows) if any(part.is_sparse for part in self.parts) else None
         for part, b in zip(self.parts, self.blocks, strict=True):
-            yield (
-                part,
-                (csr if part.is_sparse else rows.x)[:, b.first : b.first + part.n_encoded],
-            )
+            x = csr if part.is_sparse else rows.x
+            is_whole = part.n_encoded == x.shape[1]
+            yield part, x if is_whole else x[:, b.first : b.first + part.n_encoded]
 
     def log_base(self, rows: Rows) -> Floats:
         return sum((part.log_base(x) for part, x in self.split(rows)), np.zeros(len(rows.x)))

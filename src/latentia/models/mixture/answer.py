@@ -24,9 +24,10 @@ from latentia.models.mixture.binding import BoundTable
 from latentia.models.mixture.cases import Cases
 from latentia.models.mixture.consensus import by_size, expected_loss, least_loss_partition
 from latentia.models.mixture.predictive import Snapshot
+from latentia.models.mixture.repeated_rows import distinct_rows
 from latentia.models.mixture.restaurant import MixtureModel
 
-WORK = 4e6  # rows times draws
+WORK = 2e6  # rows times draws
 MIN_DRAWS, MAX_DRAWS = 16, 128
 ENOUGH_FOR_A_KIND = 10  # rows, however large the table
 MAX_OUTLYING_SHARE = 0.1
@@ -57,20 +58,22 @@ def _shares(layout: Layout, snapshot: Snapshot, rows: Rows, among: NDArray[np.bo
 
 def kind_probabilities(layout: Layout, snapshots: Sequence[Snapshot], rows: Rows, k: int) -> Floats:
     """(rows, k): the probability of each kind, given that the row is of one. Draws weigh alike."""
+    rows, places = distinct_rows(layout, rows)
     found = []
     for chunk in predictive._chunks(layout, rows):
         total = np.zeros((len(chunk.x), k))
         for s in snapshots:
             total += _shares(layout, s, chunk, s.to_answer < k) @ (s.to_answer[:, None] == range(k))
         found.append(total / len(snapshots))
-    return np.vstack(found)
+    return np.vstack(found)[places]
 
 
 def _classify(model: MixtureModel, rows: Rows, _: None, snapshots: list[Snapshot]) -> Any:
     """A shard's task: (snapshots, rows), each row's likeliest cluster."""
     dtype = np.min_scalar_type(max(len(s.weights) for s in snapshots))
     every = [np.ones(len(s.weights) - 1, bool) for s in snapshots]
-    return None, np.hstack(
+    rows, places = distinct_rows(model.layout, rows)
+    likeliest = np.hstack(
         [
             [
                 _shares(model.layout, s, chunk, among).argmax(axis=1).astype(dtype)
@@ -79,6 +82,7 @@ def _classify(model: MixtureModel, rows: Rows, _: None, snapshots: list[Snapshot
             for chunk in predictive._chunks(model.layout, rows)
         ]
     )
+    return None, likeliest[:, places]
 
 
 def _place(model: MixtureModel, rows: Rows, _: None, snapshots: list[Snapshot], k: int) -> Any:

@@ -3,6 +3,9 @@
 It stays exact by never opening or emptying a cluster. Every `stride`-th row from a random offset
 is an anchor, which keeps its cluster. Only clusters that hold an anchor take part; given that
 set, their weights are Dirichlet(m_k - d). Rows of the other clusters stay where they are.
+
+A row whose cluster was beyond doubt during the warm-up is visited only when it is its turn. Which
+rows those are is then fixed, so the step is still exact.
 """
 
 import math
@@ -10,14 +13,18 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.integers import int64, uint64
-from latentia.compute.simd import WIDTH, exp, largest, load, maximum, spread, store
+from latentia.compute.simd import WIDTH, exp, largest, load, maximum, spread, store, total
 from latentia.likelihoods.clusters import Clusters, add_listed, list_statistics, redraw_cells
 from latentia.likelihoods.layout import Layout, to_simd_tables
 from latentia.likelihoods.protocol import SIZE, Floats, Ints, Rows, log_gammas
 from latentia.models.mixture.gibbs import Labels, draw_slot
+
+TURNS = 8
+DOUBT = 1e-4  # the odds against a row's likeliest cluster
 
 
 class Parameters(NamedTuple):
@@ -28,6 +35,9 @@ class Parameters(NamedTuple):
     offset: int
     stride: int
     redraws: bool  # whether rows have latent cells
+    is_sure: NDArray[np.bool_] = np.zeros(0, dtype=np.bool_)  # for each row; or empty, for none
+    turn: int = 0
+    marks: bool = False  # whether `is_sure` is to be revised
 
 
 def draw_parameters(
@@ -51,8 +61,8 @@ def draw_parameters(
 
 
 @subroutine
-def _weigh(c: Clusters, n: int, eta: Floats, weights: Floats) -> None:
-    """exp(eta . statistics), scaled. Four sums run side by side, to hide their latency."""
+def _weigh(c: Clusters, n: int, eta: Floats, weights: Floats) -> float:
+    """exp(eta . statistics) over its largest, and their sum. Four sums hide their latency."""
     top, entry, value = spread(-math.inf), c.entry, c.value
     for g in range(len(eta)):
         table = eta[g]
@@ -68,9 +78,11 @@ def _weigh(c: Clusters, n: int, eta: Floats, weights: Floats) -> None:
         score = (s0 + s1) + (s2 + s3)
         store(weights, g, score)
         top = maximum(score, top)
-    best = largest(top)
+    best, mass = largest(top), spread(0.0)
     for g in range(len(eta)):
         store(weights, g, exp(load(weights, g) - best))
+        mass += load(weights, g)
+    return total(mass)
 
 
 @kernel(allocates=False)
@@ -85,6 +97,8 @@ def blocked_gibbs(
 ) -> None:
     """Redraw latent cells and labels, and add the change in the statistics to `sums`."""
     for i in range(len(labels)):
+        if i < len(p.is_sure) and p.is_sure[i] and i % TURNS != p.turn:
+            continue
         old = new = int64(labels[i])
         lane = p.lane_of_cluster[old]
         if lane < 0:
@@ -94,7 +108,9 @@ def blocked_gibbs(
             redraw_cells(rng, sums, seen, rows, i, p.rounding, p.eta, lane)
         n = list_statistics(sums, rows, i)
         if i % p.stride != p.offset:
-            _weigh(sums, n, p.eta, weights)
+            mass = _weigh(sums, n, p.eta, weights)
+            if p.marks:
+                p.is_sure[i] = mass < 1 + DOUBT
             lane = draw_slot(rng, weights, len(p.eta))
             new = p.cluster_of_lane[lane] if lane >= 0 else old
         if p.redraws or new != old:

@@ -112,5 +112,6 @@ class Cases:
 
     @classmethod
     def from_fields(cls, frequencies: Ints | None, saved: dict[str, Any] | None) -> Self:
-        rows = Rows(**saved["rows"]) if saved and saved["rows"] else None
-        return cls(frequencies=frequencies, **(saved or {}) | {"rows": rows})
+        fields = dict(saved or {})
+        fields["rows"] = Rows(**fields["rows"]) if fields.get("rows") else None
+        return cls(frequencies=frequencies, **fields)

@@ -3,6 +3,7 @@
 With f(n) = n log n, N times the expected loss is sum_c f(n_c) - 2 E[sum_ck f(n_ck)] plus a
 constant, where n_ck counts the rows in cluster c of the answer and cluster k of a draw. So it needs
 only one contingency table for each draw, and no N x N matrix (Rastelli and Friel 2018).
+Rows that every draw puts together move as one, which has their number of `copies`.
 """
 
 import math
@@ -15,8 +16,9 @@ from scipy.special import xlogy
 
 from latentia.compute.compiled import kernel
 from latentia.inference.summaries import contingency, spaced
-from latentia.likelihoods.protocol import Floats
+from latentia.likelihoods.protocol import Floats, Ints
 from latentia.models.mixture.gibbs import Labels
+from latentia.models.mixture.repeated_rows import distinct_patterns
 
 WORK = 4e8  # rows times draws times clusters
 MAX_TABLE_CELLS = 2**25
@@ -26,45 +28,50 @@ N_STARTS = 4
 
 
 @kernel(allocates=False)
-def _tabulate(cells: NDArray[np.int32], labels: Labels, table: NDArray[np.int32]) -> None:
+def _tabulate(
+    cells: NDArray[np.int32], copies: Ints, labels: Labels, table: NDArray[np.int32]
+) -> None:
     for i in range(len(labels)):
         for cell in cells[i]:
-            table[cell, labels[i]] += 1
+            table[cell, labels[i]] += copies[i]
 
 
 @kernel(allocates=False)
 def _move_rows(
     cells: NDArray[np.int32],
+    copies: Ints,
     labels: Labels,
     table: NDArray[np.int32],
-    sizes: NDArray[np.int64],
-    step: Floats,
+    sizes: Ints,
+    f: Floats,
     gains: Floats,
 ) -> int:
-    """Give each row in turn its best cluster. `step[n]` is f(n + 1) - f(n). Returns the moves."""
+    """Give each row in turn its best cluster. Returns the number of rows that moved."""
     moved, weight = 0, 2.0 / cells.shape[1]
     for i in range(len(labels)):
-        old, agreeing = labels[i], 0.0
+        old, m, agreeing = labels[i], copies[i], 0.0
         for cell in cells[i]:
             agreeing += table[cell, old]
-        if agreeing > 0.95 * cells.shape[1] * sizes[old] and sizes[old] > 1000:
+        if agreeing > 0.95 * cells.shape[1] * sizes[old] and sizes[old] > 1000 * m:
             continue  # nearly all of a large cluster is with it in nearly every draw
-        sizes[old] -= 1
+        sizes[old] -= m
         for c in range(len(sizes)):
-            gains[c] = -step[sizes[c]]
+            gains[c] = f[sizes[c]] - f[sizes[c] + m]
         for cell in cells[i]:
-            table[cell, old] -= 1
+            table[cell, old] -= m
             for c in range(len(sizes)):
-                gains[c] += weight * step[np.uint32(table[cell, c])]
+                gains[c] += weight * (
+                    f[np.uint32(table[cell, c] + m)] - f[np.uint32(table[cell, c])]
+                )
         new = old
         for c in range(len(sizes)):
-            if gains[c] > gains[new] + 1e-9:
+            if gains[c] > gains[new] + 1e-7 * m:
                 new = np.int32(c)
         for cell in cells[i]:
-            table[cell, new] += 1
-        sizes[new] += 1
+            table[cell, new] += m
+        sizes[new] += m
         labels[i] = new
-        moved += new != old
+        moved += m * (new != old)
     return moved
 
 
@@ -91,21 +98,21 @@ def _best_merge(table: Any, sizes: Any, n_draws: int) -> tuple[int, int] | None:
     return divmod(int(change.argmin()), k) if change.min() < -1e-9 else None
 
 
-def _descend(cells: NDArray[np.int32], start: Any, step: Floats) -> tuple[float, Labels]:
+def _descend(cells: NDArray[np.int32], copies: Ints, start: Any, f: Floats) -> tuple[float, Labels]:
     """Move rows and merge clusters while the loss falls."""
-    labels, n_draws = start.astype(np.int32), cells.shape[1]
-    sizes = np.bincount(labels, minlength=int(labels.max()) + 9)
+    labels, n_draws, n = start.astype(np.int32), cells.shape[1], len(f) - 1
+    sizes = np.bincount(labels, copies, minlength=int(labels.max()) + 9).astype(np.int64)
     table = np.zeros((cells.max() + 1, len(sizes)), dtype=np.int32)
-    _tabulate(cells, labels, table)
+    _tabulate(cells, copies, labels, table)
     for _ in range(MAX_PASSES):
-        moved = _move_rows(cells, labels, table, sizes, step, np.zeros(len(sizes)))
-        while moved <= len(labels) // 100 and (pair := _best_merge(table, sizes, n_draws)):
+        moved = _move_rows(cells, copies, labels, table, sizes, f, np.zeros(len(sizes)))
+        while moved <= n // 100 and (pair := _best_merge(table, sizes, n_draws)):
             kept, emptied = pair
             labels[labels == emptied] = kept
             table[:, kept] += table[:, emptied]
             sizes[kept] += sizes[emptied]
-            table[:, emptied], sizes[emptied], moved = 0, 0, len(labels)
-        if moved <= len(labels) // 10_000:
+            table[:, emptied], sizes[emptied], moved = 0, 0, n
+        if moved <= n // 10_000:
             break
     filled = table[table > 1]
     return xlogy(sizes, sizes).sum() - 2 * xlogy(filled, filled).sum() / n_draws, labels
@@ -129,10 +136,13 @@ def least_loss_partition(draws: Sequence[Any]) -> NDArray[np.int64]:
     """The best of greedy descents from several draws, and from a single cluster."""
     n, k = len(draws[0]), max(int(z.max()) for z in spaced(draws, 20)) + 9
     draws = spaced(draws, np.clip(min(WORK / (n * k), MAX_TABLE_CELLS / k**2), 8, MAX_DRAWS))
-    cells, first_cell = np.empty((n, len(draws)), dtype=np.int32), 0
+    examples, patterns = distinct_patterns(draws)
+    draws, copies = [z[examples] for z in draws], np.bincount(patterns)
+    cells, first_cell = np.empty((len(copies), len(draws)), dtype=np.int32), 0
     for m, z in enumerate(draws):
         cells[:, m] = z.astype(np.int32) + first_cell
         first_cell += int(z.max()) + 1
-    step = np.diff(xlogy(np.arange(n + 2.0), np.arange(n + 2.0)))
-    starts = [*spaced(draws, N_STARTS), np.zeros(n, dtype=np.int32)]
-    return by_size(min((_descend(cells, z, step) for z in starts), key=lambda found: found[0])[1])
+    f = xlogy(np.arange(n + 1.0), np.arange(n + 1.0))
+    starts = [*spaced(draws, N_STARTS), np.zeros(len(copies), dtype=np.int32)]
+    _, best = min((_descend(cells, copies, z, f) for z in starts), key=lambda found: found[0])
+    return by_size(best[patterns])

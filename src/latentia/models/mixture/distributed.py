@@ -30,7 +30,7 @@ from latentia.models.mixture.pilot import bind_with_fixed_powers
 from latentia.models.mixture.profiles import profile_sums
 from latentia.models.mixture.restaurant import MixtureModel
 from latentia.models.mixture.sampler import row_cost
-from latentia.models.mixture.shard_tasks import ShardState, Totals
+from latentia.models.mixture.shard_tasks import Totals
 from latentia.models.mixture.sharded import PILOT_ROWS, Call, pilot_totals
 
 
@@ -82,9 +82,9 @@ def _profile(model: MixtureModel, seen: Rows, _: None, labels: Any, k: int) -> t
 def _run_task(model: MixtureModel, seen: Rows, earlier: Any, message: bytes) -> tuple[Any, bytes]:
     """Positions are kept without rows that are just `seen`, which Dask would count twice."""
     task, arguments = pickle.loads(message)
-    at = None if earlier is None else ShardState(earlier[0][0], earlier[0][1] or seen)
+    at = earlier and earlier[0]._replace(rows=earlier[0].rows or seen)
     at, reply = task(model, seen, at, *arguments)
-    return at and (at.labels, None if at.rows is seen else at.rows), pickle.dumps(reply)
+    return at and at._replace(rows=None if at.rows is seen else at.rows), pickle.dumps(reply)
 
 
 class Partitions:

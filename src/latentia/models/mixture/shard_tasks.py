@@ -7,6 +7,7 @@ reply. It changes none of its arguments, so Dask can run it again after losing a
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from latentia.compute.simd import WIDTH
 from latentia.likelihoods.layout import statistics_of
@@ -23,6 +24,7 @@ from latentia.priors.seating import discount_of
 class ShardState(NamedTuple):
     labels: Labels
     rows: Rows  # with latent cells filled
+    is_sure: NDArray[np.bool_]  # see `blocked`
 
 
 class Totals(NamedTuple):
@@ -36,22 +38,31 @@ class Totals(NamedTuple):
 def seat(model: MixtureModel, seen: Rows, _: None, seed: int, totals: Totals) -> tuple[Any, Any]:
     restaurant = Restaurant(model, *totals)
     rows, labels = seat_newcomers(np.random.default_rng(seed), restaurant, seen)
-    return ShardState(labels, rows), restaurant.stats
+    return ShardState(labels, rows, np.zeros(len(labels), dtype=np.bool_)), restaurant.stats
 
 
 def restore(
-    model: MixtureModel, seen: Rows, _: None, labels: Any, values: Floats, n_slots: int
+    model: MixtureModel,
+    seen: Rows,
+    _: None,
+    labels: Any,
+    values: Floats,
+    is_sure: Any,
+    n_slots: int,
 ) -> tuple[ShardState, Floats]:
     rows = latent.with_latent_values(model.layout, seen, values, model.layout.start)
-    at = ShardState(labels.astype(np.int32), rows)
+    at = ShardState(labels.astype(np.int32), rows, np.unpackbits(is_sure, count=len(labels)) > 0)
     return at, count_statistics(model.layout, at.rows, at.labels, n_slots)
 
 
-def report(model: MixtureModel, seen: Rows, at: ShardState, with_latent: bool) -> tuple[None, Any]:
+def report(model: MixtureModel, seen: Rows, at: ShardState, with_state: bool) -> tuple[None, Any]:
     labels = at.labels.astype(np.min_scalar_type(at.labels.max()))
+    if not with_state:
+        return None, labels
     return None, (
         labels,
-        latent.latent_values(model.layout, seen, at.rows) if with_latent else None,
+        latent.latent_values(model.layout, seen, at.rows),
+        np.packbits(at.is_sure),
     )
 
 
@@ -64,7 +75,7 @@ def reseat(
 ) -> tuple[ShardState, Floats]:
     """Collapsed Gibbs over one window of rows, which is where clusters are born and die."""
     rng, restaurant, n = np.random.default_rng(seed), Restaurant(model, *totals), len(at.labels)
-    at = ShardState(at.labels.copy(), latent.own_copy(model.layout, seen, at.rows))
+    at = at._replace(labels=at.labels.copy(), rows=latent.own_copy(model.layout, seen, at.rows))
     n_windows = -(-n // window)
     chosen = int(rng.integers(n_windows))
     first, last = n * chosen // n_windows, n * (chosen + 1) // n_windows
@@ -84,7 +95,8 @@ def blocked(
     model: MixtureModel, seen: Rows, at: ShardState, seed: int, p: Parameters
 ) -> tuple[ShardState, Floats]:
     layout, n_slots = model.layout, len(p.lane_of_cluster)
-    at = ShardState(at.labels.copy(), latent.own_copy(layout, seen, at.rows))
+    at = ShardState(at.labels.copy(), latent.own_copy(layout, seen, at.rows), at.is_sure.copy())
+    p = p._replace(is_sure=at.is_sure)
     sums, weights = layout.clusters(layout.start, room=n_slots), np.zeros((len(p.eta), WIDTH))
     blocked_gibbs(np.random.default_rng(seed), sums, p, seen, at.rows, at.labels, weights)
     return at, statistics_of(sums)[:n_slots]

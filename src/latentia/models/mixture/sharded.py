@@ -12,7 +12,7 @@ from numpy.random import Generator
 from latentia.inference.sampler import Draw, State
 from latentia.likelihoods.protocol import SIZE, Rows
 from latentia.models.mixture import shard_tasks
-from latentia.models.mixture.blocked import draw_parameters
+from latentia.models.mixture.blocked import TURNS, draw_parameters
 from latentia.models.mixture.collapsed import CollapsedChain, staged_start
 from latentia.models.mixture.latent import has_latent_cells
 from latentia.models.mixture.restaurant import MixtureModel, Restaurant
@@ -24,6 +24,7 @@ PILOT_ROWS = 16_000
 WINDOW = 32_768  # the most rows that a sweep reseats one by one
 ANCHOR_STRIDE = 32
 ATTEMPTS = 10
+MAX_EFFORT = 20_000  # rows that splits allocate in a sweep, on average
 
 # (shard, its position or None, further arguments)
 Call = tuple[int, Any, tuple[Any, ...]]
@@ -91,12 +92,14 @@ def _seed(rng: Generator) -> int:
     return int(rng.integers(2**63))
 
 
-def _gather(shards: Shards, positions: list[Any], with_latent: bool) -> tuple[Any, list[Any]]:
-    calls = [(s, at, (with_latent,)) for s, at in enumerate(positions)]
-    labels, values = zip(
-        *(reply for _, reply in shards.run(shard_tasks.report, calls)), strict=True
-    )
-    return np.concatenate(labels), list(values)
+def _reports(shards: Shards, positions: list[Any], with_state: bool) -> list[Any]:
+    calls = [(s, at, (with_state,)) for s, at in enumerate(positions)]
+    return [reply for _, reply in shards.run(shard_tasks.report, calls)]
+
+
+def _state(restaurant: Restaurant, shards: Shards, positions: list[Any]) -> State:
+    labels, values, is_sure = zip(*_reports(shards, positions, with_state=True), strict=True)
+    return restaurant.state(np.concatenate(labels), list(values)) | {"is_sure": list(is_sure)}
 
 
 def sharded_start(rng: Generator, model: MixtureModel, shards: Shards, index: int) -> State:
@@ -106,7 +109,7 @@ def sharded_start(rng: Generator, model: MixtureModel, shards: Shards, index: in
         [(at, stats)] = shards.run(shard_tasks.seat, [(s, None, (_seed(rng), totals))])
         totals = totals._replace(stats=stats[: np.flatnonzero(stats[:, SIZE])[-1] + 1])
         positions.append(at)
-    return Restaurant(model, *totals).state(*_gather(shards, positions, with_latent=True))
+    return _state(Restaurant(model, *totals), shards, positions)
 
 
 class ShardedChain:
@@ -115,7 +118,9 @@ class ShardedChain:
         self.stride = min(ANCHOR_STRIDE, max(shards.sizes))
         n_slots = int(state["labels"].max()) + 1
         labels = np.split(state["labels"], np.cumsum(shards.sizes)[:-1])
-        calls = [(s, None, (own, state["latent"][s], n_slots)) for s, own in enumerate(labels)]
+        is_sure = state.get("is_sure") or [np.packbits(np.zeros(n, bool)) for n in shards.sizes]
+        each = zip(labels, state["latent"], is_sure, strict=True)
+        calls = [(s, None, (*own, n_slots)) for s, own in enumerate(each)]
         self.positions, stats = self._run(shard_tasks.restore, calls)
         self.restaurant = Restaurant(model, state["alpha"], state["learned"], np.sum(stats, axis=0))
         self._log_base: float | None = None
@@ -139,7 +144,8 @@ class ShardedChain:
         self.reseat_window()
         if self.model.split_merge:
             self.split_merge()
-        self.blocked_gibbs()
+        # Latent cells move only when their row is visited.
+        self.blocked_gibbs(marks=warm_up < 1 and not self.shards.has_latent)
         self.restaurant.update_hyperparameters(self.rng)
 
     def reseat_window(self) -> None:
@@ -148,11 +154,12 @@ class ShardedChain:
         [self.positions[s]], [stats] = self._run(shard_tasks.reseat, [call])
         self.restaurant.set_stats(stats)
 
-    def blocked_gibbs(self) -> None:
+    def blocked_gibbs(self, marks: bool = False) -> None:
         r, anchors = self.restaurant, (int(self.rng.integers(self.stride)), self.stride)
         anchored = np.unique(np.concatenate(self._everywhere(shard_tasks.anchored, *anchors)))
         known = (r.clusters.hyper, self._totals().stats, discount_of(r.seating), anchored, anchors)
         p = draw_parameters(self.rng, self.model.layout, *known, self.shards.has_latent)
+        p = p._replace(turn=int(self.rng.integers(TURNS)), marks=marks)
         calls = [(s, at, (_seed(self.rng), p)) for s, at in enumerate(self.positions)]
         self.positions, changes = self._run(shard_tasks.blocked, calls)
         r.set_stats(sum(changes, self._totals().stats))
@@ -163,7 +170,7 @@ class ShardedChain:
         Splits allocation, on average, no more than `effort_share` of the rows in a sweep.
         """
         lead, attempts = self._any_shard(), ATTEMPTS
-        effort = effort_share * sum(self.shards.sizes) / ATTEMPTS
+        effort = min(effort_share * sum(self.shards.sizes), MAX_EFFORT) / ATTEMPTS
         while attempts:
             totals = self._totals()
             new = int(np.append(totals.stats[:, SIZE], 0).argmin())
@@ -197,8 +204,8 @@ class ShardedChain:
     def draw(self) -> Draw:
         if self._log_base is None or self.shards.has_latent:
             self._log_base = sum(self._everywhere(shard_tasks.log_base))
-        labels, _ = _gather(self.shards, self.positions, with_latent=False)
+        labels = np.concatenate(_reports(self.shards, self.positions, with_state=False))
         return self.restaurant.draw(labels, self._log_base, with_statistics=True)
 
     def state(self) -> State:
-        return self.restaurant.state(*_gather(self.shards, self.positions, with_latent=True))
+        return _state(self.restaurant, self.shards, self.positions)
