@@ -145,7 +145,8 @@ class ShardedChain:
         if self.model.split_merge:
             self.split_merge()
         # Latent cells move only when their row is visited.
-        self.blocked_gibbs(marks=warm_up < 1 and not self.shards.has_latent)
+        marks = warm_up < 1 and not self.shards.has_latent
+        self.blocked_gibbs(marks)
         self.restaurant.update_hyperparameters(self.rng)
 
     def reseat_window(self) -> None:
