@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.cluster.hierarchy import is_monotonic, is_valid_linkage, linkage
+from scipy.optimize import brentq
 from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import adjusted_rand_score
 from topics_flat.prior import draw_fresh
@@ -22,14 +23,24 @@ SUBJECTS, SUBJECT = ("cat", "dog", "bank", "loan"), np.arange(160) % 4
 
 
 @pytest.fixture(scope="module")
-def texts():
-    """Two pairs of subjects. Two fifths of the fresh words are general, and c is 60."""
-    rng, texts = np.random.default_rng(0), []
+def planted():
+    """Two pairs of subjects. Two fifths of the fresh words are general, and c is 60.
+
+    Gives the texts, and their mean number of fresh tokens.
+    """
+    rng, texts, fresh = np.random.default_rng(0), [], []
     for k in SUBJECT:
         stems = rng.choice(["the", SUBJECTS[k], SUBJECTS[k ^ 1]], 70, p=[0.4, 0.56, 0.04])
         words = np.char.add(stems, rng.integers(30, size=70).astype(str))
-        texts.append(" ".join(words[draw_fresh(rng, 70, 60.0)]))
-    return texts
+        origins = draw_fresh(rng, 70, 60.0)
+        texts.append(" ".join(words[origins]))
+        fresh.append(len(set(origins)))
+    return texts, np.mean(fresh)
+
+
+@pytest.fixture(scope="module")
+def texts(planted):
+    return planted[0]
 
 
 @pytest.fixture(scope="module")
@@ -41,12 +52,13 @@ def stems(words):
     return {word.rstrip("0123456789") for word in words}
 
 
-def test_repeats_and_general_words_get_no_topics(model):
+def test_repeats_and_general_words_get_no_topics(model, planted):
     assert sorted(map(stems, model.top_words(20)), key=min) == [{s} for s in sorted(SUBJECTS)]
     assert adjusted_rand_score(SUBJECT, model.document_topics_.argmax(axis=1)) == 1
     assert model.stability_.min() > 0.95
     learned = model.posterior_.hyperparameters
-    assert learned["repeat_concentration"].mean() == pytest.approx(60, rel=0.15)
+    of_this_sample = brentq(lambda c: (c / (c + np.arange(70))).sum() - planted[1], 1, 1000)
+    assert learned["repeat_concentration"].mean() == pytest.approx(of_this_sample, rel=0.15)
     assert learned["background_share"].mean() == pytest.approx(0.4, abs=0.06)
 
 

@@ -69,14 +69,14 @@ def test_sources_with_a_given_number_of_topics(rng, seeded):
         log_topics = log_polya(table(DOCUMENT[z >= 0], z[z >= 0], (3, 2)), alpha)
         exact[tuple(z)] = log_sources(z) + log_topics + log_words(z, 2)
     for _ in range(15_000):
-        chain.redraw_sources()
+        chain.redraw_tokens()
         if seeded:
             chain.topics.redeal()
         visited.append(tuple(labels_of(chain).tolist()))
     assert_visits_match(visited, exact)
     joints = []
     for _ in range(20):
-        chain.redraw_sources()
+        chain.redraw_tokens()
         joints.append(chain.draw().log_joint - exact[tuple(labels_of(chain))])
     assert np.ptp(joints) < 1e-9
 
@@ -97,8 +97,7 @@ def test_sources_among_the_moves_of_the_process(rng, seeded):
             exact[named(labels)] = log_p + log_sources(labels)
     chain, visited = opened(rng, Options(None, ALPHA, ETA, GAMMA, False), seeded), []
     for _ in range(15_000):
-        chain.redraw_sources()
-        chain.topics.redraw_tokens()
+        chain.redraw_tokens()
         for _ in range(3):
             chain.topics.split_or_merge()
         chain.topics.redraw_weights()
@@ -145,7 +144,7 @@ def test_the_tables_stay_in_step_with_the_tokens(rng, n_topics):
     chain = sampler.open(sampler.start(rng, 0), rng)
     for _ in range(30):
         chain.sweep(1.0)
-    chain.redraw_sources()
+    chain.redraw_tokens()
     s = chain.topics.tables
     assert np.array_equal(word_counts(s).toarray(), table(s.z, s.words, (len(s.sizes), 15)))
     assert np.array_equal(

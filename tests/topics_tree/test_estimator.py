@@ -109,7 +109,7 @@ def test_sampled_documents_look_like_the_fitted_ones(planted, fitted):
 def test_a_withheld_node_is_novel_and_then_grows(planted, level):
     counts, truth, _ = planted
     new = truth[:, level] == truth[0, level]
-    model = quick(n_sweeps=30).fit(counts[~new])
+    model = quick(n_sweeps=30, eta=0.05).fit(counts[~new])  # the planted eta
     assert model.novelty(counts[new]).mean() > 0.9
     model.partial_fit(counts[new])
     assert agreement(np.vstack([truth[~new], truth[new]]), model.paths_) > 0.95
@@ -179,8 +179,8 @@ def test_the_consensus_mends_what_each_draw_gets_wrong(rng):
     paths = in_reading_order(consensus_paths(draws))
     assert agreement(truth, paths) == 1 > 0.7 > agreement(truth, draws[0])
     shuffled = [rng.permutation(truth)] * 3
-    assert stability(paths, [draws[:15], draws[15:]]).mean() > 0.9
-    assert stability(paths, [draws, shuffled])[1] < 0.7
+    assert stability(paths, [draws[:15], draws[15:]], 3).mean() > 0.9
+    assert stability(paths, [draws, shuffled], 3)[1] < 0.7
 
 
 def test_short_texts_get_a_shallower_tree_or_a_notice():

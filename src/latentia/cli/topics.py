@@ -133,7 +133,7 @@ def _with_groups(k: int, model: Any, result: Any) -> Any:
 
 def predictions(model: Any, X: Any) -> Any:
     """A line for each new document."""
-    from latentia.models.topics.base import known_words
+    from latentia.models.topics.text_model import known_words
     from latentia.results.topics import paths_table, weights_table
 
     if hasattr(model, "tree_"):

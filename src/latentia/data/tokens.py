@@ -15,7 +15,6 @@ from latentia.core.messages import InputError, Option
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
 _HIRAGANA, _KATAKANA, _HANGUL = "\u3041-\u30a0", "\u30a1-\u30fa\u30fc-\u30ff", "\uac00-\ud7a3"
 _UNSPACED = HAN + _HIRAGANA + _KATAKANA
-_SAME_WORD = str.maketrans({"\u2019": "'", "\u00ad": None})  # curly apostrophe, soft hyphen
 _MARKUP = re.compile(
     r"</?[a-z][a-z0-9]*(?:\s+[\w:-]+\s*=[^<>]*|\s*/?)>|<![^<>]*>"  # tags and comments
     r"|(?:https?://|ftp://|www\.)[!-;=?-~]+|(?<![\w.+-])[\w.+-]+@[\w-]+\.[\w.-]+",  # addresses
@@ -32,7 +31,10 @@ MIN_PHRASE_DOCUMENTS, MIN_PHRASE_NPMI = 5, 0.5
 
 def normalise(text: str) -> str:
     """One spelling for characters that differ only in case or in how they are encoded."""
-    return unicodedata.normalize("NFKC", text).translate(_SAME_WORD).lower()
+    if text.isascii():
+        return text.lower()
+    text = unicodedata.normalize("NFKC", text).lower()
+    return text.replace("\u2019", "'").replace("\u00ad", "")  # curly apostrophe, soft hyphen
 
 
 @cache
@@ -101,18 +103,24 @@ class Tokeniser:
             return self._by_function(text)
         if self.rule == "basic":
             return _basic_words(text)
-        text = _MARKUP.sub(" ", html.unescape(_SCRIPTS.sub(" ", text)))
+        text = html.unescape(_SCRIPTS.sub(" ", text))
+        if any(sign in text for sign in ("<", "@", "://")) or "www." in text.lower():
+            text = _MARKUP.sub(" ", text)
         if "tr" in self.languages:  # its capital I has no dot, and endings follow an apostrophe
             text = re.sub(r"(?<=\w)['\u2019]\w+", "", text.replace("I", "\u0131"))
         text = normalise(text.replace("\u0130", "i"))
         if _ELIDING.intersection(self.languages):
             text = text.replace("'", " ")
         pieces = []
-        for word, run in _word_pattern(basic=False).findall(text):
-            if word or self.segmented:
-                pieces.append(run or word.removesuffix("'s"))
-            else:  # each character, and each pair of neighbours
-                pieces += [run[i // 2 : (i + 3) // 2] for i in range(2 * len(run) - 1)]
+        for chunk in text.split():
+            if chunk.isascii() and chunk.isalpha():  # most are, and the pattern is slow
+                pieces.append(chunk)
+                continue
+            for word, run in _word_pattern(basic=False).findall(chunk):
+                if word or self.segmented:
+                    pieces.append(run or word.removesuffix("'s"))
+                else:  # each character, and each pair of neighbours
+                    pieces += [run[i // 2 : (i + 3) // 2] for i in range(2 * len(run) - 1)]
         return pieces
 
     def run_of(self, entry: str) -> tuple[str, ...]:

@@ -52,6 +52,7 @@ def lda(old: Record) -> dict[str, Any]:
 def hierarchical_lda(old: Record) -> dict[str, Any]:
     document = _text_model(old, "depth alpha eta gamma")
     document["encoding"]["depth"] = old["_fitted_options"]["depth"]
+    document["encoding"]["usual_eta"] = None  # it was always given
     if is_summarised(old):
         states = [chain["state"] for chain in document["chains"] if chain["state"] is not None]
         document["answer"] = {

@@ -14,13 +14,13 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.preprocessing import normalize
 
-from latentia.inference.verdict import STABLE
 from latentia.models.topics.flat.predict import SettledTopics, seeded_then_largest
 
-# Topics belong together if documents share them this many times more than by chance
+# Topics belong together if documents share them this many times more than by chance,
 LIFTS = (3.0, 2.0, 1.5, 1.25)
-READABLE = 30  # topics
 SAME_TOPIC = 0.7  # or if the cosine between their counts of words is this high
+READABLE = 30  # topics
+MEAN_STABILITY = 0.85  # so that most topics, and not only half, are stable
 SMALLEST_SHARE = 0.003  # of the documents' weight
 REGROUPINGS = 10
 
@@ -88,7 +88,7 @@ def grouped(chains: list[SettledTopics], documents: list[Any], n_seeded: int) ->
         versions = _regrouped(labels, together, weights, chains, n_seeded)
         counts = sparse.vstack(versions).T @ sparse.vstack([chain.counts for chain in chains])
         stability = np.average(agreement(counts, chains, versions)[0], weights=counts.sum(axis=1))
-        if stability >= STABLE and counts.shape[0] <= READABLE:
+        if stability >= MEAN_STABILITY and counts.shape[0] <= READABLE:
             break
     return versions
 
@@ -145,8 +145,8 @@ def matched(chains: list[SettledTopics], n_seeded: int) -> tuple[Versions, Float
 
     def pair(a: SettledTopics, b: SettledTopics) -> tuple[NDArray[np.int64], Floats]:
         cosine = cosine_similarity(a.counts, b.counts).astype(np.float64)
-        cosine[range(n_seeded), range(n_seeded)] += 2.0
-        rows, partners = linear_sum_assignment(-cosine)
+        is_seeded = np.arange(len(cosine)) < n_seeded
+        rows, partners = linear_sum_assignment(cosine + np.diag(2.0 * is_seeded), maximize=True)
         return partners, cosine[rows, partners]
 
     pairings = [[pair(a, b) for b in chains] for a in chains]
@@ -177,9 +177,10 @@ def agreement(
 def word_likeness(counts: sparse.csr_array, weights: Floats) -> Floats:
     """(documents, topics): a document's cosines with all documents, summed by their `weights`.
 
-    A document is the set of its words, each weighted by its inverse document frequency.
+    Words are weighted by tf-idf, with the logarithms of their counts.
     """
     spread = np.bincount(counts.indices, minlength=counts.shape[1])
-    rarity = np.log((counts.shape[0] + 1) / spread[counts.indices])
-    rows = normalize(sparse.csr_array((rarity, counts.indices, counts.indptr), counts.shape))
+    rarity = 1 + np.log((counts.shape[0] + 1) / spread[counts.indices])
+    tf_idf = (1 + np.log(counts.data)) * rarity
+    rows = normalize(sparse.csr_array((tf_idf, counts.indices, counts.indptr), counts.shape))
     return rows @ (rows.T @ weights)

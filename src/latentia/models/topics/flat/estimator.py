@@ -92,6 +92,7 @@ class LDA(TopicModel):
     seed_words: Sequence[Sequence[str]] | None = None
 
     _unit: ClassVar[str] = "topics"
+    _most_chains: ClassVar[int] = 8
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         """(documents, topics): the weights of `components_`. With no known word, the prior's."""

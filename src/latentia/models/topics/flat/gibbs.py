@@ -111,7 +111,7 @@ def free_slot(s: TopicTables) -> int:
 
 
 @kernel(allocates=False)
-def _break_stick(rng: Generator, s: TopicTables) -> int:
+def break_stick(rng: Generator, s: TopicTables) -> int:
     """Give a free slot a Beta(1, gamma) share of the unseen topics' weight."""
     k, log_rest = free_slot(s), -rng.standard_exponential() / s.priors[GAMMA]
     s.alpha[k] = -math.expm1(log_rest) * s.priors[UNSEEN]
@@ -176,7 +176,7 @@ def gibbs_tokens(rng: Generator, s: TopicTables, first: int) -> int:
                 else:
                     point -= elsewhere
                     if point < fresh:
-                        new = _break_stick(rng, s)
+                        new = break_stick(rng, s)
                         fresh, full = s.priors[UNSEEN] / n_words, free_slot(s) < 0
                     else:
                         new = _search_factors(s, (point - fresh) / eta, int64(old))

@@ -19,6 +19,7 @@ from latentia.models.topics.flat.state import COUNT, GAMMA, UNSEEN, TopicTables
 
 USUAL_TOTAL = 5.0  # the prior mean of the sum of alpha
 TINY = 1e-300
+POOLED_TOKENS = 64  # at most BATCH, whose scratch space counts them
 USUAL_ETA, ETA_SPREAD = 0.05, 1.5  # log eta ~ N(log 0.05, 1.5^2)
 
 
@@ -53,12 +54,26 @@ def _draw_exposure(rng: Generator, concentration: float, n: float) -> float:
 
 @kernel(allocates=False)
 def _draw_exposures(rng: Generator, s: TopicTables) -> float:
-    total, exposure = s.priors[UNSEEN], 0.0
+    """The sum of -log q_d. One is the sum over i < n_d of Exponential(rate alpha + i).
+
+    So the first tokens of all documents take one Gamma variable, as do the second, and so on.
+    """
+    total, exposure, reaching = s.priors[UNSEEN], 0.0, s.uniforms
     for k in range(len(s.alpha)):
         total += s.alpha[k]
+    for i in range(POOLED_TOKENS):
+        reaching[i] = 0.0
     for d in range(len(s.starts) - 1):
-        if s.starts[d + 1] > s.starts[d]:
-            exposure += _draw_exposure(rng, total, float(s.starts[d + 1] - s.starts[d]))
+        n = s.starts[d + 1] - s.starts[d]
+        if n > 0:
+            reaching[min(n, POOLED_TOKENS) - 1] += 1.0
+        if n > POOLED_TOKENS:
+            exposure += _draw_exposure(rng, total + POOLED_TOKENS, float(n - POOLED_TOKENS))
+    documents = 0.0
+    for i in range(POOLED_TOKENS - 1, -1, -1):
+        documents += reaching[i]
+        if documents > 0:
+            exposure += rng.standard_gamma(documents) / (total + i)
     return exposure
 
 

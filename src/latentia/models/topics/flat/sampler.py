@@ -45,16 +45,14 @@ from latentia.models.topics.repeats import (
     log_copies,
 )
 
-HOLD, CLASSIC_HOLD = (
-    0.6,
-    0.2,
-)  # the share of the warm-up in which the topics form under fixed hyperparameters
+# The share of the warm-up in which the topics form under fixed hyperparameters
+HOLD, CLASSIC_HOLD = 0.6, 0.2
 PAIR_TRIES = 2
 REDEAL_TOKENS = 20_000  # larger corpora seldom accept a fresh deal, and try fewer
 LEAST_ETA = 0.1  # of the classic process, which would else give each repeated word its own topic
 SPARE_SLOTS = 8
 PROBED_DOCUMENTS = 12
-TOKEN_VISITS, CLASSIC_TOKEN_VISITS = 1e7, 8e7  # by a chain that is left alone
+TOKEN_VISITS, CLASSIC_TOKEN_VISITS = 7e6, 8e7  # by a chain that is left alone
 FIRST_ETA = 0.02
 FIRST_ALPHA, CLASSIC_FIRST_ALPHA = 1.0, 10.0  # summed over the topics
 FIRST_SOURCES = {"repeat_concentration": 300.0, "background_share": 0.4, "background_eta": 0.5}
@@ -90,8 +88,11 @@ class FlatChain:
 
     def sweep(self, warm_up: float) -> None:
         self.redraw_tokens()
-        if warm_up < (CLASSIC_HOLD if self.options.classic else HOLD):
-            return
+        if warm_up >= CLASSIC_HOLD:
+            self.redraw_topics()
+
+    def redraw_topics(self) -> None:
+        """The moves that are not one token's."""
         self.redraw_weights()
         if self.options.eta is None:
             self.redraw_eta()
@@ -104,7 +105,7 @@ class FlatChain:
     def redraw_tokens(self) -> None:
         done = 0
         while done < len(self.tokens.words):
-            self._keep_a_slot_free()
+            self.keep_a_slot_free()
             done = gibbs_tokens(self.rng, self.tables, done)
 
     def redraw_weights(self) -> None:
@@ -121,7 +122,7 @@ class FlatChain:
         self.tables.priors[ETA] = draw_eta(self.rng, counts, self.tables.priors[ETA])
 
     def split_or_merge(self) -> None:
-        self._keep_a_slot_free()
+        self.keep_a_slot_free()
         if split_or_merge(self.rng, self.tables, self.tokens, self._halves):
             recount(self.tables, self.tokens)
 
@@ -129,7 +130,7 @@ class FlatChain:
         if redeal(self.rng, self.tables, self._halves, self.options.alpha is None):
             recount(self.tables, self.tokens)
 
-    def _keep_a_slot_free(self) -> None:
+    def keep_a_slot_free(self) -> None:
         s = self.tables
         if self.grows and free_slot(s) < 0:
             more = SPARE_SLOTS + len(s.alpha) // 4
@@ -187,6 +188,19 @@ def _probed_documents(starts: NDArray[np.int64]) -> NDArray[np.int64]:
     return filled[:: -(-len(filled) // PROBED_DOCUMENTS)]
 
 
+def _seeded_topics(tokens: Tokens) -> NDArray[np.int32]:
+    """A first topic for the seed words, and for the documents richest in them; -1 for the rest."""
+    tied, lengths = tokens.seeded[tokens.words], np.diff(tokens.starts)
+    if tied.max() < 0:
+        return tied
+    owner = np.repeat(np.arange(len(lengths)), lengths)
+    shares = np.zeros((len(lengths), tied.max() + 1))
+    np.add.at(shares, (owner[tied >= 0], tied[tied >= 0]), 1 / lengths[owner[tied >= 0]])
+    is_rich = shares >= [np.median(share[share > 0]) for share in shares.T]
+    home = np.where(is_rich.any(axis=1), (shares * is_rich).argmax(axis=1), -1)
+    return np.where(tied >= 0, tied, home[owner]).astype(np.int32)
+
+
 class UrnChain:
     """The default model, in which a token may also be a copy or a word of the background."""
 
@@ -201,26 +215,22 @@ class UrnChain:
         self.background = np.bincount(general, minlength=len(tokens.most))
 
     def sweep(self, warm_up: float) -> None:
-        self.redraw_sources()
-        self.topics.sweep(warm_up)
+        self.redraw_tokens()
         if warm_up >= HOLD:
+            self.topics.redraw_topics()
             self.redraw_source_weights()
 
     def redraw_tokens(self) -> None:
-        self.redraw_sources()
-        self.topics.redraw_tokens()
-
-    def redraw_sources(self) -> None:
-        s, grows = self.topics.tables, self.topics.grows
-        if grows:
-            s.priors[UNSEEN] += s.alpha[s.sizes == 0].sum()
-            s.alpha[s.sizes == 0] = 0.0
-        topic = np.zeros(len(self.source), np.uint32)
-        topic[self._chosen] = s.z
-        sources = Sources(self.source, topic, self.background, *self.values.values())
-        gibbs_sources(self.rng, s, self.text, sources, grows)
-        self._chosen, tokens = self.sampler.topical(self.source)
-        self.topics.use(tokens, topic[self._chosen])
+        done = 0
+        while done < len(self.source):
+            self.topics.keep_a_slot_free()
+            s = self.topics.tables
+            topic = np.full(len(self.source), len(s.sizes), np.uint32)
+            topic[self._chosen] = s.z
+            sources = Sources(self.source, topic, self.background, *self.values.values())
+            done = gibbs_sources(self.rng, s, self.text, sources, done)
+            self._chosen, tokens = self.sampler.topical(self.source)
+            self.topics.use(tokens, topic[self._chosen])
 
     def redraw_source_weights(self) -> None:
         rng, (c, _, eta) = self.rng, self.values.values()
@@ -275,8 +285,8 @@ class FlatSampler:
 
     def budget(self) -> Budget:
         if not self.options.classic:
-            most = int(np.clip(TOKEN_VISITS / len(self.tokens.words), 150, 600))
-            return Budget(warm_up=most // 2, min_sweeps=most * 3 // 4, max_sweeps=most, draws=100)
+            most = int(np.clip(TOKEN_VISITS / len(self.tokens.words), 100, 400))
+            return Budget(warm_up=most // 2, min_sweeps=most * 3 // 4, max_sweeps=most, draws=50)
         most = int(np.clip(CLASSIC_TOKEN_VISITS / len(self.tokens.words), 300, 1500))
         return Budget(warm_up=most // 4, min_sweeps=most // 2, max_sweeps=most, draws=200)
 
@@ -324,8 +334,8 @@ class FlatSampler:
             state = state | {"sources": self._all_sources(state, rng)}
             tokens = self.topical(state["sources"])[1]
         n_placed, waiting = len(state["z"]), len(state["alpha"])
-        tied = tokens.seeded[tokens.words]
-        z = np.where(tied >= 0, tied, waiting)
+        z = _seeded_topics(tokens)
+        z[z < 0] = waiting
         z[:n_placed] = state["z"]
         priors = [state["eta"], state["gamma"], 0.0]
         tables = build_tables(tokens, z, np.append(state["alpha"], 0.0), priors)

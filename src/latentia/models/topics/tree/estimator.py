@@ -44,6 +44,9 @@ from latentia.store.model_file import Document
 
 MAX_DEPTH, USUAL_DEPTH = 20, 3
 SHORT = 30  # tokens: shorter documents cannot tell two levels below the root apart
+CLASSIC_ETA = 0.1
+ROOT_ETA, FIELD_ETA, LOWER_ETA = 0.2, 0.07, 0.2
+TWO_LEVEL_ROOT_ETA, ETA_A_TOKEN = 1.0, 1 / 120
 N_TOP_WORDS = 10
 MIN_USES = 0.5  # a node's top words are those it gave rise to, on average, at least this often
 MAX_SUPPORT_DRAWS = 400
@@ -62,14 +65,15 @@ class HierarchicalLDA(TopicModel):
         The number of levels, the root included; from 2 to 20. None is 3, or 2 for short texts.
     gamma : float or None
         How readily the tree branches. None learns it.
-    eta : float, a float for each level, or None
-        The topics' Dirichlet parameter: smaller gives more and narrower topics. None learns one
-        for each level, which on real text gives a leaf to every few documents.
+    eta : "auto", float, a float for each level, or None
+        The topics' Dirichlet parameter: smaller gives more and narrower topics. "auto" sets one
+        for each level, by the documents' length. None learns them, which on real text gives a
+        leaf to every few documents.
     alpha : float, a float for each level, or None
         The Dirichlet parameter of a document's weights over levels. None learns one for each.
     classic : bool or None
         True gives the classic model, with no allowance for a word's repeats within a document.
-        None does so if both `alpha` and `eta` are given.
+        None does so if `alpha` is given and `eta` is not learned.
     language, tokenizer, phrases, stop_words, min_df, max_df, max_words, vocabulary
         Which words are kept, as for `LDA`.
     n_sweeps, burn_in, thin, n_chains, n_jobs, random_state, max_time, verbose, and others
@@ -83,7 +87,7 @@ class HierarchicalLDA(TopicModel):
         positions), `coherence` (NPMI), `support` (the share of draws that hold the node),
         `chains` (how many chains hold it in most of their draws) and `stability`.
     stability_ : (nodes,)
-        From 0 to 1: how well each chain's own tree has the node, by the overlap of documents.
+        From 0 to 1: how nearly other chains' trees have the node, by the overlap of documents.
     paths_ : (documents, depth)
         Each document's node at each level of that tree.
     components_ : (nodes, words)
@@ -94,10 +98,11 @@ class HierarchicalLDA(TopicModel):
 
     depth: int | None = None
     gamma: float | None = None
-    eta: float | Sequence[float] | None = 0.1
+    eta: float | Sequence[float] | str | None = "auto"
     alpha: float | Sequence[float] | None = None
 
     _unit: ClassVar[str] = "topics"
+    _most_chains: ClassVar[int] = 16
 
     def predict(self, X: Any, return_novelty: bool = False) -> Any:
         """(documents, depth): the likeliest path of the best tree, and if asked, `novelty(X)`."""
@@ -170,9 +175,23 @@ class HierarchicalLDA(TopicModel):
         )
         return depth
 
+    def _choose_eta(self) -> list[float]:
+        """A node costs more, the larger its level's eta.
+
+        Fields are made cheaper than what lies below them, or they would be found a level too low.
+        A short document is little evidence, so it needs cheaper nodes.
+        """
+        if self._is_classic():
+            return [CLASSIC_ETA] * self._depth
+        affordable = round(ETA_A_TOKEN * float(self._lengths[self._lengths > 0].mean()), 3)
+        if self._depth == 2:
+            return [TWO_LEVEL_ROOT_ETA, min(LOWER_ETA, affordable)]
+        return [ROOT_ETA, min(FIELD_ETA, affordable)] + [LOWER_ETA] * (self._depth - 2)
+
     def _check_options(self) -> None:
         if not hasattr(self, "_depth"):  # the first documents settle it
             self._depth = self._choose_depth()
+            self._usual_eta = self._choose_eta()
         self._fixed_values()
         n_documents, n_words = self._counts.shape
         slots = min(n_documents, 100) + 10 * self._depth  # a first tree's; more are checked later
@@ -183,6 +202,8 @@ class HierarchicalLDA(TopicModel):
         for name in ("gamma", "alpha", "eta"):
             if (value := getattr(self, name)) is None:
                 continue
+            if name == "eta" and isinstance(value, str) and value == "auto":
+                value = self._usual_eta
             by_level = name != "gamma" and isinstance(value, list | tuple | np.ndarray | pd.Series)
             if by_level and np.array(value, dtype=object).shape != (self._depth,):
                 raise bad_option(
@@ -235,16 +256,17 @@ class HierarchicalLDA(TopicModel):
     def _set_stability(self) -> None:
         if "stability" not in self.tree_:
             chains = [[draw.structure["paths"] for draw in c] for c in self._draws_by_chain()]
-            self.tree_["stability"] = stability(self.paths_, chains)
+            n_teams = len(chains) if self._is_classic() else 3
+            self.tree_["stability"] = stability(self.paths_, chains, n_teams)
         self.stability_ = self.tree_["stability"].to_numpy()
 
     def _sections(self, with_data: bool) -> Document:
         sections = super()._sections(with_data)
-        sections["encoding"]["depth"] = self._depth
+        sections["encoding"] |= {"depth": self._depth, "usual_eta": self._usual_eta}
         return sections
 
     def _restore_sections(self, encoding: Any, data: Any, answer: Any) -> None:
-        self._depth = int(encoding["depth"])
+        self._depth, self._usual_eta = int(encoding["depth"]), encoding["usual_eta"]
         super()._restore_sections(encoding, data, answer)
 
     def _answer(self) -> Document:

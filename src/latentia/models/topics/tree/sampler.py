@@ -22,8 +22,7 @@ from latentia.models.topics.tree.hyperparameters import draw_alpha, draw_eta, dr
 from latentia.models.topics.tree.joint import log_joint
 from latentia.models.topics.tree.levels import redraw_copies
 from latentia.models.topics.tree.start import (
-    TWO_LEVEL_WIDTHS,
-    WIDTHS,
+    Search,
     extended_state,
     first_state,
     tokens_of,
@@ -32,7 +31,8 @@ from latentia.models.topics.tree.state import TreeState, build_tree, state_of
 from latentia.models.topics.tree.sweep import draw_all_levels, sweep
 
 # The budget of one chain: token visits, and the fewest and most sweeps
-BUDGET, CLASSIC_BUDGET = (6_000_000, 90, 400), (32_000_000, 90, 1500)
+BUDGET, CLASSIC_BUDGET = (2_000_000, 30, 210), (32_000_000, 90, 1500)
+DOCUMENT_VISITS = 20  # moving a document costs as much as visiting this many tokens
 # In a small corpus the levels, alpha and eta drift together, so they get several rounds a sweep.
 ROUND_TOKENS, MOST_ROUNDS = 8_000, 5
 N_PROBES = 500
@@ -128,11 +128,16 @@ class TreeSampler:
         sources[: len(known)] = known
         return {"sources": sources, "repeat_concentration": c}
 
+    @property
+    def _visits_a_sweep(self) -> int:
+        return len(self.text.words) + DOCUMENT_VISITS * self.counts.shape[0] * (not self.classic)
+
     def budget(self) -> Budget:
         visits, fewest, most = CLASSIC_BUDGET if self.classic else BUDGET
-        most = int(np.clip(visits // len(self.text.words), fewest, most))
+        most = int(np.clip(visits // self._visits_a_sweep, fewest, most))
         warm_up = min(100, most // 3)
-        return Budget(warm_up=warm_up, min_sweeps=3 * warm_up, max_sweeps=most, draws=100)
+        draws = 100 if self.classic else 30
+        return Budget(warm_up=warm_up, min_sweeps=3 * warm_up, max_sweeps=most, draws=draws)
 
     def _by_level(self, values: dict[str, Any]) -> State:
         return values | {name: np.full(self.depth, values[name]) for name in ("alpha", "eta")}
@@ -140,11 +145,9 @@ class TreeSampler:
     def start(self, rng: Generator, index: int) -> State:
         values = self._by_level(STARTING_VALUES | self.fixed)
         urn = self._urn(rng, {})
-        widths = TWO_LEVEL_WIDTHS if self.depth == 2 and not self.classic else WIDTHS
-        return (
-            first_state(rng, self.fresh_counts(urn), values, "gamma" not in self.fixed, widths)
-            | urn
-        )
+        search = Search() if self.classic else Search.brief(rng, self.depth, self._visits_a_sweep)
+        counts = self.fresh_counts(urn)
+        return first_state(rng, counts, values, "gamma" not in self.fixed, search) | urn
 
     def extend(self, state: State, rng: Generator) -> State:
         """A state that covers the documents added since."""

@@ -1,6 +1,7 @@
 """Where a chain begins. Random trees get stuck, so rough trees, made by clustering, compete."""
 
 from itertools import combinations
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -31,13 +32,30 @@ DIMENSIONS = 40
 RESTARTS, ROUNDS = 3, 12  # of k-means
 MOST_LEAVES = 3000  # of a dendrogram, whose cost is quadratic
 SMALLEST_BRANCH = 6  # documents, on average
-WIDTHS = (2, 3, 4, 5, 6, 8, 10)
-TWO_LEVEL_WIDTHS = (2, 3, 5, 8, 12, 18, 27)  # where there is no level below to take the rest
+WIDTH_RATIO = 1.45
 LEAF_WIDTH = 8  # more than most nodes need: merging leaves is easy
 SEARCHED_LEVELS = 3
-TRIAL_SWEEPS = 10
+TRIAL_SWEEPS, FEWEST_TRIAL_SWEEPS, TRIAL_VISITS = 10, 3, 150_000
 # A larger corpus holds its trials on a sample: this many tokens, but no fewer documents than this.
 TRIAL_TOKENS, TRIAL_DOCUMENTS = 200_000, 400
+
+
+class Search(NamedTuple):
+    """Which numbers of branches compete, and the sweeps that each tree gets."""
+
+    widths: tuple[int, ...] = (2, 3, 4, 5, 6, 8, 10)
+    sweeps: int = TRIAL_SWEEPS
+
+    @classmethod
+    def brief(cls, rng: Generator, depth: int, visits_a_sweep: int) -> Self:
+        """For one of many chains, each of which tries other widths.
+
+        Leaves are easily merged, so a first level of leaves begins wider.
+        """
+        steps = np.arange(2, 8) if depth == 2 else np.arange(7)
+        widths = (2 * WIDTH_RATIO ** (steps + rng.random())).astype(int)
+        sweeps = np.clip(TRIAL_VISITS // visits_a_sweep, FEWEST_TRIAL_SWEEPS, TRIAL_SWEEPS)
+        return cls(tuple(widths.tolist()), int(sweeps))
 
 
 def embed(counts: sparse.csr_array, rng: Generator) -> NDArray[np.float64]:
@@ -51,10 +69,12 @@ def embed(counts: sparse.csr_array, rng: Generator) -> NDArray[np.float64]:
     return normalize(left * values)
 
 
-def _k_means(points: NDArray[np.float64], k: int, rng: Generator) -> NDArray[np.int64]:
+def _k_means(
+    points: NDArray[np.float64], k: int, restarts: int, rng: Generator
+) -> NDArray[np.int64]:
     """scikit-learn's own would start threads inside a chain's thread."""
     tries = []
-    for _ in range(RESTARTS):
+    for _ in range(restarts):
         centres = kmeans_plusplus(points, k, random_state=rng.integers(2**31))[0]
         for _ in range(ROUNDS):
             closeness = points @ centres.T - (centres**2).sum(axis=1) / 2
@@ -71,10 +91,10 @@ def top_down_paths(
     paths = np.zeros((len(points), len(widths) + 1), dtype=np.int64)
     groups = [np.arange(len(points))]
     for level, width in enumerate(widths, start=1):
-        below = []
+        below, restarts = [], 1 if 1 < level == len(widths) else RESTARTS  # sweeps mend leaves
         for members in groups:
             if (k := min(width, len(members) // SMALLEST_BRANCH)) > 1 and not out_of_time():
-                paths[members, level] = _k_means(points[members], k, rng)
+                paths[members, level] = _k_means(points[members], k, restarts, rng)
             labels = paths[members, level]
             below += [members[labels == label] for label in np.unique(labels)]
         groups = below
@@ -105,11 +125,11 @@ def tokens_of(counts: sparse.csr_array) -> Tokens:
 
 
 def _with_new_levels(
-    rng: Generator, tokens: Tokens, paths: NDArray[np.integer], values: State
+    rng: Generator, tokens: Tokens, paths: NDArray[np.integer], values: State, sweeps: int
 ) -> TreeState:
     levels = rng.integers(paths.shape[1], size=len(tokens.words), dtype=np.uint8)
     tree = build_tree(tokens, values | {"paths": paths, "levels": levels})
-    for _ in range(1 if out_of_time() else TRIAL_SWEEPS):
+    for _ in range(1 if out_of_time() else sweeps):
         draw_all_levels(rng, tree)
     return tree
 
@@ -132,15 +152,20 @@ class _Contest:
     """Keeps the best of the trees entered. Alpha is held, so that none wins by emptying a level."""
 
     def __init__(
-        self, rng: Generator, counts: sparse.csr_array, values: State, learn_gamma: bool
+        self,
+        rng: Generator,
+        counts: sparse.csr_array,
+        values: State,
+        learn_gamma: bool,
+        sweeps: int,
     ) -> None:
-        self.rng, self.values, self.learn_gamma = rng, values, learn_gamma
+        self.rng, self.values, self.learn_gamma, self.sweeps = rng, values, learn_gamma, sweeps
         self.tokens, self.points = tokens_of(counts), embed(counts, rng)
         self.best, self.best_score = values, -np.inf
 
     def enter(self, tree: TreeState) -> bool:
         """Whether the tree, after a few sweeps, takes the lead."""
-        for _ in range(TRIAL_SWEEPS):
+        for _ in range(self.sweeps):
             if out_of_time():
                 break
             tree = sweep(self.rng, tree)
@@ -152,7 +177,7 @@ class _Contest:
         return leads
 
     def enter_paths(self, paths: NDArray[np.integer]) -> bool:
-        return self.enter(_with_new_levels(self.rng, self.tokens, paths, self.values))
+        return self.enter(_with_new_levels(self.rng, self.tokens, paths, self.values, self.sweeps))
 
     def enter_top_down(self, choices: tuple[int, ...]) -> None:
         """Choose each inner level's width in turn."""
@@ -179,27 +204,27 @@ def first_state(
     counts: sparse.csr_array,
     values: State,
     learn_gamma: bool,
-    widths: tuple[int, ...],
+    search: Search,
 ) -> State:
-    """`values` has the alpha, eta and gamma to begin with, and `widths` the branchings to try."""
+    """`values` has the alpha, eta and gamma to begin with."""
     n_documents = counts.shape[0]
     n_tried = max(TRIAL_DOCUMENTS, n_documents * TRIAL_TOKENS // int(counts.sum()))
     order = rng.permutation(n_documents) if n_tried < n_documents else np.arange(n_documents)
-    contest = _Contest(rng, counts[order[:n_tried]], values, learn_gamma)
-    contest.enter_top_down(widths)
+    contest = _Contest(rng, counts[order[:n_tried]], values, learn_gamma, search.sweeps)
+    contest.enter_top_down(search.widths)
     contest.enter_bottom_up()
     if n_tried >= n_documents:
         return contest.best
     whole = state_of(_with_later_documents(rng, tokens_of(counts[order]), contest.best))
     paths = whole["paths"][np.argsort(order)]
-    return state_of(_with_new_levels(rng, tokens_of(counts), paths, whole))
+    return state_of(_with_new_levels(rng, tokens_of(counts), paths, whole, TRIAL_SWEEPS))
 
 
 def extended_state(
     rng: Generator, counts: sparse.csr_array, position: State, learn_gamma: bool
 ) -> State:
     """Where a chain goes on from, when `counts` has gained documents and words at its ends."""
-    contest = _Contest(rng, counts, position, learn_gamma)
+    contest = _Contest(rng, counts, position, learn_gamma, TRIAL_SWEEPS)
     contest.enter(_with_later_documents(rng, contest.tokens, position))
     contest.enter_bottom_up()
     return contest.best

@@ -14,9 +14,9 @@ from latentia.models.topics.tree.sweep import draw_all_levels
 
 MAX_COMPARED = 48  # draws
 MIN_OVERLAP = 0.5
-MAX_POOLED = 80  # draws
+MAX_POOLED, POOLED_A_CHAIN = 160, 10  # draws
 MAX_LINKED = 2000  # documents
-TOGETHER = 0.25  # groups are joined if their documents share a node in this share of the draws
+TOGETHER = 0.35  # groups are joined if their documents share a node in this share of the draws
 FRAGMENT = 0.2  # a group this much smaller than the nodes that its documents sit in is no node
 REASSIGNMENTS = 20
 
@@ -61,6 +61,14 @@ def _memberships(labels: Paths) -> sparse.csr_array:
     return sparse.csr_array((np.ones(keys.size), nodes, np.arange(0, keys.size + 1, len(labels))))
 
 
+def _best_columns(scores: sparse.csr_array) -> Paths:
+    """Where each row's largest stored value is, or 0. SciPy's argmax loops over rows in Python."""
+    cells, best = scores.tocoo(), np.zeros(scores.shape[0], np.int64)
+    is_top = cells.data == scores.max(axis=1).toarray().ravel()[cells.row]
+    np.maximum.at(best, cells.row[is_top], cells.col[is_top])
+    return best
+
+
 def _reassigned(labels: Paths, groups: Paths) -> Paths:
     """Move each document to the group whose other documents most often share its node.
 
@@ -82,7 +90,7 @@ def _reassigned(labels: Paths, groups: Paths) -> Paths:
         # A lone document stays so, unless it has company in enough of the draws.
         staying = member * (is_node * np.where(sizes == 1, TOGETHER, 0.0) + 1e-9)
         scores = sparse.csr_array((closeness, (shared.row, shared.col)), shape) + staying
-        before, groups = groups, np.asarray(scores.argmax(axis=1)).ravel()
+        before, groups = groups, _best_columns(scores)
         if np.array_equal(before, groups) or out_of_time():
             break
     return groups
@@ -109,16 +117,19 @@ def consensus_paths(draws: list[Paths]) -> Paths:
     return paths
 
 
-def stability(paths: Paths, chains: list[list[Paths]]) -> NDArray[np.float64]:
-    """Each node's best Jaccard overlap with one of a chain's own answer, averaged over chains."""
-    sizes, overlaps = np.bincount(paths.ravel()), np.zeros((len(chains), paths.max() + 1))
-    for best, draws in zip(overlaps, chains, strict=True):
-        pooled = np.array([draws[i] for i in spaced_indices(len(draws), MAX_POOLED // 8)])
-        for level, nodes in enumerate(paths.T):
-            own = _reassigned(pooled[:, :, level], pooled[-1, :, level])
-            a, b, together = _shared(nodes, own)
-            np.maximum.at(best, a, together / (sizes[a] + np.bincount(own)[b] - together))
-    return overlaps.mean(axis=0)
+def stability(paths: Paths, chains: list[list[Paths]], n_teams: int) -> NDArray[np.float64]:
+    """Each node's best Jaccard overlap with one in the consensus of a team of chains, on average.
+
+    A mean over a third of the chains differs from the mean over all of them by as much as another
+    run's would. So three teams tell how well a consensus of all the chains would recur.
+    """
+    sizes, overlaps = np.bincount(paths.ravel()), []
+    for team in filter(None, (chains[first::n_teams] for first in range(n_teams))):
+        own = consensus_paths([c[i] for c in team for i in spaced_indices(len(c), POOLED_A_CHAIN)])
+        a, b, together = _shared(paths.ravel(), own.ravel())
+        overlaps.append(best := np.zeros(len(sizes)))
+        np.maximum.at(best, a, together / (sizes[a] + np.bincount(own.ravel())[b] - together))
+    return np.mean(overlaps, axis=0)
 
 
 def in_reading_order(paths: Paths) -> NDArray[np.int64]:

@@ -15,7 +15,7 @@ DONE = -1
 WITH_LEVELS = 0.1
 USUAL_LENGTH = 100
 SUBTREE_SHARE = 0.25
-LEAF_ATTEMPTS, INNER_ATTEMPTS = 20, 2  # of a split or a merge
+LEAF_ATTEMPTS, INNER_ATTEMPTS = 8, 2  # of a split or a merge
 DOCUMENTS_PER_ATTEMPT = 25  # a small corpus needs fewer
 
 
