@@ -135,3 +135,9 @@ def test_samples_differ_between_calls(mixed):
     model = mixed[0]
     assert not model.sample(5).equals(model.sample(5))
     assert model.sample(5, random_state=1).equals(model.sample(5, random_state=1))
+
+
+def test_one_huge_total_does_not_stand_for_many_rows(rng):
+    counts = rng.poisson(2, (5000, 3))
+    counts[0] = 10_000
+    assert one_cluster(counts, L.Multinomial()).sample(2000).sum(axis=1).max() < 30

@@ -59,9 +59,10 @@ class Multinomial(Likelihood):
 
 
 def kept_totals(x: Any) -> Floats:
+    """Mid-quantiles of the rows' totals, so that the largest does not stand for many rows."""
     totals = np.sort(x.sum(axis=1))
-    kept = np.linspace(0, len(totals) - 1, min(len(totals), KEPT_TOTALS)).round()
-    return totals[kept.astype(np.int64)]
+    n = min(len(totals), KEPT_TOTALS)
+    return totals[(2 * np.arange(n) + 1) * len(totals) // (2 * n)]
 
 
 def _with_values(x: Any, values: Floats) -> Any:
