@@ -273,6 +273,18 @@ def test_the_verb_names_a_bad_cell(tmp_path, capsys):
     assert "signs.csv" in error and "column 'fever' is 3" in error
 
 
+def test_the_verb_leaves_out_remarks_but_not_a_sign_with_a_slip(tmp_path, capsys):
+    path = tmp_path / "signs.csv"
+    rows = "rash,fever,notes\n" + "no,yes,checked\nyes,no,\nno,no,ask again\n" * 4
+    path.write_text(rows)
+    assert main(["causes", str(path), "--sweeps", "20", "--json"]) == 0
+    output = capsys.readouterr()
+    assert json.loads(output.out)["n_columns"] == 2 and "yes or no: notes" in output.err
+    path.write_text(rows + "maybe,no,\n")
+    assert main(["causes", str(path), "--sweeps", "20"]) == 2
+    assert "maybe" in capsys.readouterr().err
+
+
 def test_agitation_and_aggression_share_a_cause(real_data):
     model = quick(1500).fit(pd.read_csv(real_data / "binary/alzheimer.csv"))
     assert any({"Agitation", "Aggression"} <= {*signs} for signs in model.summary()["signs"])

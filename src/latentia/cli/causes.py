@@ -7,6 +7,7 @@ import typer
 from latentia.cli.findings import Describe, including, set_aside
 from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
+from latentia.core.messages import Message, list_names, tell
 
 
 def _learned(meaning: str, how: str = "learned for each") -> Any:
@@ -40,7 +41,28 @@ def causes(
     reading = including(reading, describe)
     data = make_symptoms(random_state=0)[0] if job.example else reading.read(job.file)
     data, described = set_aside(data, describe)
-    job.run(model, data, described=described)
+    job.run(model, _without_other_text(data, job.quiet), described=described)
+
+
+def _without_other_text(data: Any, quiet: bool) -> Any:
+    """Remarks and categories are left out, unless there is nothing else."""
+    import pandas as pd
+
+    from latentia.data.column_kinds import uninformative
+    from latentia.data.marks import holds_other_text
+    from latentia.data.schema import LABELS
+
+    if not isinstance(data, pd.DataFrame):
+        return data
+    labels = {j for columns in uninformative(data, LABELS).values() for j in columns}
+    rest = [name for j, name in enumerate(data) if j not in labels]
+    names = [name for name in rest if data[name].dtype.kind == "O" and holds_other_text(data[name])]
+    if len(names) in (0, len(rest)):
+        return data
+    if not quiet:
+        text = f"Left out, as not being yes or no: {list_names(names)}."
+        tell(Message(text, code="left_out", reason="category", columns=names))
+    return data.drop(columns=names)
 
 
 def predictions(model: Any, X: Any) -> Any:

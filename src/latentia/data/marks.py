@@ -33,6 +33,12 @@ def _is_mark(text: Any) -> bool:
     return isinstance(text, str) and _as_sign(text) == 1
 
 
+def holds_other_text(cells: pd.Series) -> bool:
+    """Whether most of what is written is no sign. A few slips among signs do not count."""
+    written = cells.dropna().astype(object).map(_as_sign).dropna()
+    return 2 * sum(isinstance(cell, str) for cell in written) > len(written)
+
+
 def marked_columns(table: Table, columns: Sequence[int]) -> Marked:
     """A yes against gaps counts only if fewer columns set a yes against a written no."""
     marked = Marked([], [])
