@@ -13,7 +13,7 @@ from latentia.models.features.causes import hyperparameters as hyper_moves
 from latentia.models.features.causes.blocks import revisit_block, split_or_merge, transfer
 from latentia.models.features.causes.moves import choose_trades, revisit_cause
 from latentia.models.features.causes.sampler import HYPERPARAMETERS, CauseSampler
-from latentia.models.features.causes.state import LARGEST_LOGIT, MISSING, log_likelihood
+from latentia.models.features.causes.state import LARGEST_LOGIT, MISSING, log_likelihood, rebuild
 from latentia.models.features.exchange import exchange
 from latentia.priors import CRP, IBP
 
@@ -137,7 +137,9 @@ def test_a_move_alone_keeps_the_joint(rng, move, prior, model):
 
     def draw_chain(rng):
         state = draw_state(rng, *kind, alpha=1.5)
-        return CauseSampler(draw_signs(rng, state), {}, *kind).open(state, rng)
+        chain = CauseSampler(draw_signs(rng, state), {}, *kind).open(state, rng)
+        rebuild(chain.graph)
+        return chain
 
     assert_keeps_the_joint(rng, draw_chain, MOVES[move], describe_with_fit, n=1000)
 

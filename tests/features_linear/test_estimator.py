@@ -229,7 +229,7 @@ def test_features_are_found_without_a_background():
 
 def test_the_start_on_a_sample_of_rows_serves_them_all():
     X, truth = make_features(5000, 20, 3, random_state=0)
-    assert_finds(fit(X, n_sweeps=9, n_chains=1), truth.features)
+    assert_finds(fit(X, n_sweeps=9, n_chains=4), truth.features)
 
 
 @pytest.mark.parametrize(

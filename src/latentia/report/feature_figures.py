@@ -56,7 +56,8 @@ def draw_fit(ax: "Axes", check: FitCheck) -> None:
     cells.set(xlabel="cells, in their columns' standard deviations", yticks=[])
     cells.legend(frameon=False)
     pairs.axline((0, 0), slope=1, color="0.8", zorder=0)
-    pairs.scatter(*check.correlations, s=8, color=colour(0), alpha=0.5, linewidths=0)
+    real, simulated = check.correlations
+    pairs.scatter(real, simulated, s=8, color=colour(0), alpha=0.5, linewidths=0)
     pairs.set(xlabel="real rank correlation of two columns", ylabel="simulated")
 
 

@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel
 from latentia.compute.integers import int64
+from latentia.compute.references import by_reference
 from latentia.models.features.causes.state import ABSENT, MISSING
 
 
+@by_reference
 class CauseGraph(NamedTuple):
     strengths: NDArray[np.float64]  # (causes, signs): the shared causes, with 0 for no link
     prevalences: NDArray[np.float64]  # (causes,)
@@ -28,6 +30,7 @@ class CauseGraph(NamedTuple):
     offsets: NDArray[np.float64]  # (causes,): uniform draws for the thinning
 
 
+@by_reference
 class CaseBeam(NamedTuple):
     active: NDArray[np.bool_]  # (2, causes, width): the combinations, before and after a step
     weights: NDArray[np.float64]  # (width,)

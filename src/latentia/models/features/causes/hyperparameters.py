@@ -81,6 +81,15 @@ def log_priors(s: CauseState, which: int) -> float:
     return total
 
 
+@kernel(allocates=False)
+def log_given_graph(s: CauseState) -> float:
+    """log p(signs, activations, strengths, leaks, prevalences | links, hyperparameters)."""
+    total = log_likelihood(s)
+    for which in range(STRENGTH, PREVALENCE + 1):
+        total += log_priors(s, which)
+    return total
+
+
 class TypicalTarget(NamedTuple):
     s: CauseState
     which: int

@@ -14,8 +14,7 @@ from latentia.inference.concentration import draw_concentration
 from latentia.inference.matching import pair_probes
 from latentia.inference.sampler import Budget, Draw, State
 from latentia.models.features.buffet import draw_alpha, expected_per_alpha
-from latentia.models.features.causes.hyperparameters import EDGE, MEDIAN_SPREAD, log_priors
-from latentia.models.features.causes.moves import revisit_cause
+from latentia.models.features.causes.hyperparameters import EDGE, MEDIAN_SPREAD, log_given_graph
 from latentia.models.features.causes.state import (
     ALPHA,
     BLOCK_SIZE,
@@ -25,7 +24,6 @@ from latentia.models.features.causes.state import (
     PREVALENCE,
     STRENGTH,
     CauseState,
-    log_likelihood,
     rebuild,
 )
 from latentia.models.features.causes.sweep import PAIR_MOVES, sweep
@@ -34,6 +32,7 @@ from latentia.priors.seating import Seating
 HYPERPARAMETERS = ("alpha", "strength", "leak", "prevalence")
 FIRST_CASES = 200  # the warm-up starts on this many cases, and adds the rest by stages
 GROWTH = 1.5
+SETTLING = 4  # rounds of the activations alone, after each stage
 GROWING_SHARE = 0.85  # of the warm-up
 PRUNING_SHARE = 0.95
 HELD_SHARE = 0.05  # the typical values stay put until some causes have formed
@@ -84,7 +83,14 @@ class CauseSampler:
         n_cases, n_signs = self.values.shape
         most = int(np.clip(3e8 / ((n_cases + 100) * (n_signs + 20)), 160, 8000))
         warm_up = min(max(most // 3, 100), 250)
-        return Budget(warm_up, min(3 * warm_up, most), most, draws=500, max_probe_gap=0.2)
+        return Budget(
+            warm_up=warm_up,
+            min_sweeps=min(3 * warm_up, most),
+            max_sweeps=most,
+            draws=500,
+            max_probe_gap=0.2,
+            max_sweeps_times_count=30_000,
+        )
 
     def start(self, rng: Generator, index: int) -> State:
         """No shared causes: each sign has the leak, or the own causes, that give it its rate."""
@@ -122,6 +128,7 @@ class CauseChain:
     def __init__(self, sampler: CauseSampler, state: State, rng: Generator) -> None:
         self.sampler, self.rng = sampler, rng
         self.learned = np.array([name not in sampler.fixed for name in HYPERPARAMETERS])
+        self.log_density: float | None = None
         self._build(state)
 
     def _build(self, state: State) -> None:
@@ -150,28 +157,27 @@ class CauseChain:
             exclusive=sampler.exclusive,
         )
         self.scratch = np.zeros(slots, dtype=np.int64), np.zeros(slots)
-        rebuild(self.graph)
 
-    def _admit_cases(self, warm_up: float) -> None:
-        """Few cases flatten the posterior as a high temperature would, and cost less."""
+    def _admit_cases(self, warm_up: float) -> bool:
+        """Whether any were added. Few cases flatten the posterior, as a high temperature would."""
         everyone = len(self.sampler.values)
         stages = max(0, math.floor(math.log(everyone / FIRST_CASES, GROWTH)))
         to_come = math.ceil(stages * max(0.0, 1 - warm_up / GROWING_SHARE))
         n_cases = round(everyone / GROWTH**to_come)
-        if n_cases > self.graph.n_cases:
+        if has_grown := n_cases > self.graph.n_cases:
             self.graph = self.graph._replace(n_cases=n_cases)
-            for k in [*range(self.graph.count[0])] * 4:
-                revisit_cause(self.rng, self.graph, k, True)
+        return has_grown
 
     def sweep(self, warm_up: float) -> None:
         if self.graph.count[0] + SPARE_SLOTS > len(self.graph.members):
             self._build(self.state())
-        if self.graph.n_cases < len(self.sampler.values):
-            self._admit_cases(warm_up)
+        has_grown = self.graph.n_cases < len(self.sampler.values) and self._admit_cases(warm_up)
         learned = self.learned & (warm_up >= HELD_SHARE)
         prune = warm_up < PRUNING_SHARE and not self.sampler.exclusive
         exchanges = WARM_UP_EXCHANGES if warm_up < 1 else EXCHANGES
-        sweep(self.rng, self.graph, learned, *self.scratch, exchanges, prune)
+        self.log_density = sweep(
+            self.rng, self.graph, learned, *self.scratch, exchanges, prune, SETTLING * has_grown
+        )
         if self.learned[ALPHA]:
             self.redraw_alpha()
 
@@ -199,8 +205,10 @@ class CauseChain:
         else:
             total -= alpha * expected_per_alpha(n_signs, 1.0, self._min_members)
             total -= math.lgamma(len(sizes) + 1)
-        total += sum(log_priors(graph, which) for which in (STRENGTH, LEAK, PREVALENCE))
-        return float(total + log_likelihood(graph))
+        if self.log_density is None:  # no sweep has run since the chain was opened
+            rebuild(graph)
+            return float(total + log_given_graph(graph))
+        return float(total + self.log_density)
 
     def draw(self) -> Draw:
         """The shared causes come first, by falling effect, which suits inference about cases."""

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from latentia.compute.compiled import implements, kernel
 from latentia.compute.integers import int64, uint64
+from latentia.compute.references import by_reference
 from latentia.models.features.exchange import swap_slots
 
 ALPHA, STRENGTH, LEAK, PREVALENCE = range(4)
@@ -25,6 +26,7 @@ BLOCK_SIZE = 3  # the most causes whose activations are summed out together
 CHUNK = 256  # cases whose likelihood ratios are multiplied before a logarithm is taken
 
 
+@by_reference
 class CauseState(NamedTuple):
     cells: NDArray[np.uint8]  # (signs, cases)
     spared: NDArray[np.float64]  # (signs, cases): prod (1 - strength) over the causes that are on

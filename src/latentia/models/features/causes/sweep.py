@@ -7,7 +7,11 @@ from numpy.typing import NDArray
 from latentia.compute.compiled import kernel
 from latentia.compute.variates import draw_index, shuffle
 from latentia.models.features.causes.blocks import revisit_block, split_or_merge, transfer
-from latentia.models.features.causes.hyperparameters import redraw_backgrounds, redraw_typical
+from latentia.models.features.causes.hyperparameters import (
+    log_given_graph,
+    redraw_backgrounds,
+    redraw_typical,
+)
 from latentia.models.features.causes.moves import choose_trades, revisit_cause
 from latentia.models.features.causes.state import STRENGTH, CauseState, rebuild
 from latentia.models.features.exchange import KINDS, exchange
@@ -25,9 +29,16 @@ def sweep(
     pulls: NDArray[np.float64],
     exchanges: int,
     prune: bool,
-) -> None:
-    """Move everything but alpha. `order` and `pulls` are scratch, with a place for each slot."""
+    settling: int,
+) -> float:
+    """Move everything but alpha, and return `log_given_graph`.
+
+    `order` and `pulls` are scratch, with a place for each slot. Cases that have just been added
+    need some `settling` rounds, in which only the activations move.
+    """
     rebuild(s)
+    for turn in range(settling * s.count[0]):
+        revisit_cause(rng, s, turn % s.count[0], settling > 0)
     for turn in range(exchanges if len(s.own) > 1 else 0):
         choose_trades(rng, s)
         kind = draw_index(rng, len(KINDS))
@@ -48,3 +59,4 @@ def sweep(
     for which in range(STRENGTH, len(learned)):
         if learned[which]:
             redraw_typical(rng, s, which)
+    return log_given_graph(s)

@@ -29,7 +29,6 @@ from latentia.models.features.linear.state import (
     drop_empty,
     install,
     log_column_prior,
-    log_joint,
     restore,
 )
 from latentia.models.features.linear.statistics import (
@@ -275,20 +274,25 @@ def birth_or_death(rng: Generator, s: LinearStatistics, c: LinearColumns) -> Non
 
 
 @kernel(allocates=False)
+def _sweep_features(
+    rng: Generator, s: LinearStatistics, c: LinearColumns, learned: NDArray[np.bool_]
+) -> None:
+    recombine(rng, s, c, np.int64(RECOMBINATIONS))
+    split_or_merge(rng, s, c)
+    for _ in range(BIRTHS_OR_DEATHS if s.scale_spread[0] else 0):
+        birth_or_death(rng, s, c)
+    redraw_hyperparameters(rng, s, c.x.shape[0], learned)
+
+
 def sweep(
     rng: Generator,
     s: LinearStatistics,
     c: LinearColumns,
     rows: NDArray[np.int64],
     learned: NDArray[np.bool_],
-) -> float:
-    """Returns the log joint that it ends at."""
+) -> None:
+    """In Python, so that each part is compiled once, and only if the data need it."""
     sweep_rows(rng, s, c, rows)
-    recombine(rng, s, c, np.int64(RECOMBINATIONS))
-    split_or_merge(rng, s, c)
-    for _ in range(BIRTHS_OR_DEATHS if s.scale_spread[0] else 0):
-        birth_or_death(rng, s, c)
-    redraw_hyperparameters(rng, s, len(rows), learned)
+    _sweep_features(rng, s, c, learned)
     if len(c.noise):
         redraw_column_noise(rng, s, c)
-    return log_joint(s, c, learned)

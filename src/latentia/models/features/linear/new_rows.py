@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel
+from latentia.compute.references import by_reference
 from latentia.models.features.linear.statistics import (
     CONTINUOUS,
     Matrix,
@@ -28,6 +29,7 @@ from latentia.models.features.linear.statistics import (
 Stack = NDArray[np.float64]  # of matrices
 
 
+@by_reference
 class NewRowPrior(NamedTuple):
     rates: Vector  # (features,)
     means: Vector  # (features,): of the Gaussians that stand in for the values' priors
@@ -39,6 +41,7 @@ class NewRowPrior(NamedTuple):
     n_levels: int
 
 
+@by_reference
 class NewRows(NamedTuple):
     """Sums over each row's observed cells x, less the background, with the images A."""
 
@@ -48,6 +51,7 @@ class NewRows(NamedTuple):
     cells: Vector  # (rows,)
 
 
+@by_reference
 class ValueParticles(NamedTuple):
     values: Stack  # (rows, particles, 1 + features), after a 1 for the background
     weights: Matrix  # (rows, particles), summing to 1 for each row

@@ -39,6 +39,7 @@ from latentia.models.features.linear.symmetry import on_rarer_side
 START_ROWS = 2000  # the search for a first mode looks at no more rows than this
 START_ROUNDS = 3
 WORK_PER_CHAIN = 8e9
+MAX_SWEEPS_TIMES_COUNT = 20_000  # chains with dozens of features that differ so long never agree
 
 
 def values_of(draw: Draw) -> Matrix:
@@ -49,7 +50,6 @@ def values_of(draw: Draw) -> Matrix:
 class LinearChain:
     def __init__(self, current: LinearState, rng: Generator, unit: float) -> None:
         self.current, self.rng, self.unit = current, rng, unit
-        self.log_joint: float | None = None
 
     def sweep(self, warm_up: float) -> None:
         p = self.current
@@ -57,7 +57,7 @@ class LinearChain:
             fit_scales(p)
             if self.rng.random() < 0.15 * min(1.0, 10 * START_ROWS / len(p.rows)):
                 _search(self.rng, p)
-        self.log_joint = sweep(self.rng, p.s, p.c, p.rows, p.problem.learned)
+        sweep(self.rng, p.s, p.c, p.rows, p.problem.learned)
 
     def draw(self) -> Draw:
         p = self.current
@@ -78,8 +78,7 @@ class LinearChain:
         if p.problem.n_levels != 1:
             kind = np.float32 if p.problem.n_levels == CONTINUOUS else np.uint8
             structure["values"] = values.astype(kind)
-        log_joint = p.log_joint() if self.log_joint is None else self.log_joint
-        return Draw(log_joint, values.shape[1], hyperparameters, structure)
+        return Draw(p.log_joint(), values.shape[1], hyperparameters, structure)
 
     def state(self) -> State:
         p = self.current
@@ -145,7 +144,7 @@ class LinearSampler:
             warm_up=warm_up,
             min_sweeps=min(4 * warm_up, most),
             max_sweeps=most,
-            max_sweeps_times_count=counted,
+            max_sweeps_times_count=min(counted, MAX_SWEEPS_TIMES_COUNT),
         )
 
     def budget(self) -> Budget:

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel
+from latentia.compute.references import by_reference
 from latentia.models.features.buffet import (
     expected_per_alpha,
     log_alpha_prior,
@@ -48,6 +49,7 @@ NOISE_SPREAD_PRIOR = (1.0, 0.05)  # and so is that of the columns' log noise
 MAX_FEATURES = 200
 
 
+@by_reference
 class LinearColumns(NamedTuple):
     values: Matrix  # (slots, rows): W', with zeros in the unused slots
     x: Matrix  # (rows, width), with the missing cells filled in

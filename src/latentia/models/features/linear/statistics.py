@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel
+from latentia.compute.references import by_reference
 
 Vector = NDArray[np.float64]
 Matrix = NDArray[np.float64]
@@ -22,6 +23,7 @@ CONTINUOUS = 0  # in place of a number of levels; binary values have one level
 MAX_CANCELLATION = 1e5  # a rank-one update that would lose more digits is redone from scratch
 
 
+@by_reference
 class LinearStatistics(NamedTuple):
     gram: Matrix  # (slots, slots): W'W
     cross: Matrix  # (slots, width): W'X

@@ -88,8 +88,8 @@ class AdditiveSampler:
         n = len(self.similarities)
         work = self.rounds * len(self.powers) * n * (1 + (n / 24) ** 2)
         most = int(np.clip(max(1e7 / work, min(800, 3e7 / n**2)), 150, 8000))
-        warm_up = max(most // 12, 75)
-        return Budget(warm_up, max(most // 4, 120), most, draws=1000, max_probe_gap=0.1)
+        warm_up, least = min(max(most // 12, 75), 200), min(max(most // 4, 120), 600)
+        return Budget(warm_up, least, most, draws=1000, max_probe_gap=0.1)
 
     def start(self, rng: Generator, index: int) -> State:
         """No features. Annealing in the warm-up takes each replica its own way."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel
 from latentia.compute.integers import int64
+from latentia.compute.references import by_reference
 from latentia.compute.variates import accept, draw_index, shuffle
 from latentia.models.features.buffet import draw_alpha
 from latentia.models.features.exchange import KINDS, exchange
@@ -24,6 +25,7 @@ SIGMA_FRACTION = 1 / 3
 LOG_SHAPE_SD = 1 / 3  # log shape and log scale have mean 0; log scale and log sigma have sd 1
 
 
+@by_reference
 class Replicas(NamedTuple):
     observed: NDArray[np.float64]
     residuals: NDArray[np.float64]  # this and the next five: a row for each replica

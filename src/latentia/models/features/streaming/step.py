@@ -13,6 +13,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel, subroutine
+from latentia.compute.references import by_reference
 from latentia.compute.variates import draw_weighted
 from latentia.inference.ancestry import Steps
 from latentia.inference.particles import (
@@ -48,6 +49,7 @@ MIN_CHANCE = 1e-3  # the least chance of either choice, which bounds the weights
 FRESH_EVERY = 256  # rows between factorisations, which end the drift of rank-one updates
 
 
+@by_reference
 class FeatureParticles(NamedTuple):
     """The fields of `LinearStatistics` for every particle, and what its features are called."""
 
@@ -63,6 +65,7 @@ class FeatureParticles(NamedTuple):
     log_weights: Vector
 
 
+@by_reference
 class FeatureScratch(NamedTuple):
     values: Matrix  # (particles, slots): the row's
     weights: Vector  # (particles,)
