@@ -25,7 +25,9 @@ def describe(columns, P, **options):
 
 def test_with_sure_classes_the_intervals_are_students_and_wilsons(rng):
     z, y, yes = np.arange(40) % 2, rng.normal(1e6, 1, 40), np.arange(40) % 6 == 0
-    found = describe({"y": y, "yes": yes}, np.eye(2)[z]).set_index(["column", "part"])[BOUNDS]
+    columns = {"y": y, "yes": yes, "one": 1 * yes}
+    found = describe(columns, np.eye(2)[z]).set_index(["column", "part"])[BOUNDS]
+    np.testing.assert_allclose(found.loc["one"], found.loc["yes"])
     for k in (0, 1):
         interval = stats.ttest_1samp(y[z == k], 0).confidence_interval()
         np.testing.assert_allclose(found.loc["y", k], [y[z == k].mean(), *interval], atol=1e-7)

@@ -16,7 +16,7 @@ from latentia.report.description import overview
 from latentia.report.words import cell_texts, flat_frame, is_numeric
 
 MAX_ROWS = 40
-MAX_DESCRIBED = 8  # parts, each a column
+MAX_ACROSS = 4  # estimates with intervals, in a line
 PIPE_WIDTH = 100
 
 
@@ -43,6 +43,14 @@ def _table(frame: pd.DataFrame) -> Table:
     return table
 
 
+def _described(frame: pd.DataFrame) -> list[RenderableType]:
+    """The shorter side goes across, in several tables if it is still too long."""
+    if frame.shape[1] > max(len(frame), MAX_ACROSS):
+        frame = frame.T.rename_axis(frame.index.name)
+    starts = range(0, min(frame.shape[1], MAX_ROWS), MAX_ACROSS)
+    return [part for j in starts for part in (_table(frame.iloc[:, j : j + MAX_ACROSS]), "")]
+
+
 def print_answer(answer: Answer, file: IO[str]) -> None:
     width = None if file.isatty() else PIPE_WIDTH
     console = Console(file=file, width=width, markup=False, emoji=False, highlight=False)
@@ -54,7 +62,7 @@ def print_answer(answer: Answer, file: IO[str]) -> None:
         parts.append(Text(verdict, style="yellow" if answer.in_doubt() else "green"))
     parts += ["", *([view, ""] if view else [])]
     if (described := answer.result.description) is not None and len(described):
-        parts += [_table(overview(described, answer.described_unit(), MAX_DESCRIBED)), ""]
+        parts += _described(overview(described, answer.described_unit(), len(described)))
     parts += map(worded, answer.remarks())
     parts.append(Text(answer.agreement(), style="dim"))
     with console.capture() as captured:

@@ -89,7 +89,7 @@ def outcomes(frame: pd.DataFrame, *, as_groups: bool = False) -> Iterator[Outcom
             seen, numbers = ~np.isnan(y[:, 0]), pd.Series(y[:, 0])
             if not as_groups:
                 value = schema.levels[0][1] if kind == YES_NO else "mean"
-                yield Outcome(name, [value], y[seen], seen, is_share=kind == YES_NO)
+                yield Outcome(name, [value], y[seen], seen, bool(np.isin(y[seen], (0, 1)).all()))
             elif numbers.nunique() <= MAX_NUMBERS_AS_GROUPS:
                 yield _levels(name, cells)
             else:

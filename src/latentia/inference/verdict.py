@@ -89,7 +89,7 @@ def judge(
     if unstable_share <= 0.5:
         finding = (
             f"Of the {len(parts):,} {unit}, these are not stable across chains: {unstable}. "
-            f"The other {is_stable.sum():,} recur."
+            f"The other {f'{is_stable.sum():,} recur' if is_stable.sum() > 1 else 'recurs'}."
         )
         return Verdict("partly_stable", finding, advice)
     stable = list_names(parts.index[is_stable].tolist(), 12)
