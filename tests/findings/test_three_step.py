@@ -63,7 +63,7 @@ def test_a_frequency_is_so_many_rows(rng):
 def test_doubt_about_the_parameters_widens_the_intervals(rng):
     z, P = overlapping(rng, 400)
     draws = [special.softmax(power * np.log(P), axis=1) for power in (0.5, 1, 2)]
-    sure, unsure = (describe({"y": 1.0 * z}, P, draws=d) for d in ([], draws))
+    sure, unsure = (describe({"y": 2.0 * z}, P, draws=d) for d in ([], draws))
     assert (unsure["lower"] < sure["lower"]).all()
     np.testing.assert_array_equal(unsure["estimate"], sure["estimate"])
 
