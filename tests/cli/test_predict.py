@@ -53,6 +53,7 @@ def test_columns_are_matched_by_name_or_else_by_position(run):
 
     rows.rename(columns={"seven": "SEVEN"}).assign(note="hm").to_csv("more.csv", index=False)
     assert run("predict", CAUSES, "more.csv") == (usual, "Not used by the model: note.\n")
+    assert run("predict", CAUSES, "more.csv", "--quiet") == (usual, "")
     rows.to_csv("bare.csv", index=False, header=False)
     assert run("predict", CAUSES, "bare.csv").out == usual
     refusal = run("predict", CAUSES, "plain.csv", "--drop", "eight", status=2).err

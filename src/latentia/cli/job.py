@@ -10,6 +10,7 @@ from typing import Annotated, Any, Self
 
 import typer
 
+from latentia.cli.options import Quiet, ignore_reading_notices
 from latentia.cli.output_folder import CHECKPOINT, MODEL, REPORT, RESULT, OutputFolder
 from latentia.core.messages import InputError, tell
 from latentia.core.progress import busy
@@ -34,9 +35,7 @@ class Job:
         int, typer.Option(metavar="N", min=0, help="The same seed gives the same answer.")
     ] = 0
     json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False
-    quiet: Annotated[
-        bool, typer.Option("--quiet", "-q", help="No progress or notices, only the answer.")
-    ] = False
+    quiet: Quiet = False
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on with the run that was cut short in --out.")
     ] = False
@@ -54,7 +53,7 @@ class Job:
         self._origin: dict[str, str] = {}
         self._reading = ExitStack()
         if self.quiet:
-            warnings.filterwarnings("ignore", category=UserWarning, module="latentia.data")
+            ignore_reading_notices()
 
     def __enter__(self) -> Self:
         """The verb reads its file next, and then calls `run` or `earlier`."""

@@ -1,6 +1,7 @@
 """Options that several verbs share. A verb takes a group as one parameter."""
 
 import inspect
+import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict, dataclass, is_dataclass
@@ -16,6 +17,13 @@ BARE = -1  # the value of an option such as --flat when no number follows it
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model.npz, or the folder that --out wrote.")
 ]
+Quiet = Annotated[
+    bool, typer.Option("--quiet", "-q", help="No progress or notices, only the answer.")
+]
+
+
+def ignore_reading_notices() -> None:
+    warnings.filterwarnings("ignore", category=UserWarning, module="latentia.data")
 
 
 def _sampling(*names: str, **settings: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from latentia.cli.options import ModelFile, Reading
+from latentia.cli.options import ModelFile, Quiet, Reading, ignore_reading_notices
 from latentia.core.atomic import replacing
 from latentia.core.messages import InputError, list_names, printable, tell
 from latentia.data.readers.settings import Settings
@@ -37,6 +37,7 @@ def predict(
         Path | None, typer.Option(metavar="NEW_FILE", help="Write here, and not to the terminal.")
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="JSON Lines in place of CSV.")] = False,
+    quiet: Quiet = False,
 ) -> None:
     """Apply a saved model to new rows.
 
@@ -48,6 +49,8 @@ def predict(
 
     if out is not None:
         check_new_file(out)
+    if quiet:
+        ignore_reading_notices()
     fitted = open_fitted(model)
     result = fitted.result()
     try:
@@ -56,7 +59,7 @@ def predict(
         elif result.model == "AdditiveClustering":  # its rows are pairs of items
             data = reading.read(file)
         else:
-            data = _read_for(result.schema, file, reading)
+            data = _read_for(result.schema, file, reading, quiet)
         table = predictions(fitted, data)
     except InputError as error:
         raise error.in_file(source_name(file)) from None
@@ -77,7 +80,7 @@ def predictions(model: Any, X: Any) -> Any:
     return import_module(f"latentia.cli.{_VERBS[type(model).__name__]}").predictions(model, X)
 
 
-def _read_for(schema: Any, file: str, reading: Reading) -> Any:
+def _read_for(schema: Any, file: str, reading: Reading, quiet: bool) -> Any:
     """A few rows may not show a column's kind, as "F" alone could be false. The schema does."""
     from latentia.data.readers.reader import read_with
 
@@ -88,7 +91,7 @@ def _read_for(schema: Any, file: str, reading: Reading) -> Any:
     data = read_with(file, Settings(name=source_name(file), expected=expected, **reading.options()))
     if schema.is_named and hasattr(data, "columns"):
         found = schema.locate(data, "the model")
-        if unused := data.columns[found < 0].tolist():
+        if not quiet and (unused := data.columns[found < 0].tolist()):
             tell(f"Not used by the model: {list_names(unused)}.")
     return data
 

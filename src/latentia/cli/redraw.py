@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from latentia.cli.options import ModelFile
+from latentia.cli.options import ModelFile, Quiet
 from latentia.cli.output_folder import REPORT, is_report
 from latentia.core.atomic import replacing
 from latentia.core.messages import tell
@@ -17,6 +17,7 @@ def report(
         Path | None,
         typer.Option(metavar="PATH", help="A file or a folder. Default: report.html beside MODEL."),
     ] = None,
+    quiet: Quiet = False,
 ) -> None:
     """Draw a saved model's report again."""
     from latentia.cli.saved import check_new_file, model_path, open_fitted
@@ -33,4 +34,5 @@ def report(
     html = page_html(answer_for(fitted.result()))
     with replacing(path) as file:
         file.write(html)
-    tell(f"Wrote {path}.")
+    if not quiet:
+        tell(f"Wrote {path}.")
