@@ -27,6 +27,7 @@ from latentia.inference.three_step import describe_parts
 from latentia.models.features.causes.cases import CauseGraph
 from latentia.models.features.causes.consensus import MAX_DRAWS, consensus, stability
 from latentia.models.features.causes.predict import (
+    BEAM_WIDTH,
     Network,
     activations,
     distinct_cases,
@@ -45,6 +46,7 @@ from latentia.store.model_file import Document
 AVERAGED_DRAWS = 32
 DESCRIBED_DRAWS = 16
 ACTIVATION_EFFORT = 200_000  # draws times distinct cases, so that large tables average fewer draws
+HURRIED_EFFORT = 5_000_000  # combinations of causes times distinct cases, once time is up
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -134,14 +136,16 @@ class HiddenCauses(TransformerMixin, TablePredictions, SampledModel):
 
     def _summarise(self, draws: list[Draw], rng: Generator) -> None:
         networks = [network_of(draw) for draw in spaced(draws, MAX_DRAWS)]
-        n_kept = ACTIVATION_EFFORT // len(distinct_cases(self._values)[0])
-        n_kept = 1 if out_of_time() else min(max(n_kept, self.n_chains), AVERAGED_DRAWS)
+        n_cases, width = len(distinct_cases(self._values)[0]), BEAM_WIDTH
+        n_kept = min(max(ACTIVATION_EFFORT // n_cases, self.n_chains), AVERAGED_DRAWS)
+        if out_of_time():
+            n_kept, width = 1, int(np.clip(HURRIED_EFFORT // n_cases, 32, BEAM_WIDTH))
         best = consensus(networks, n_kept)
         self.components_, self.features_ = best.links.T.copy(), best.links >= 0.5
         self._strengths, self._existence = best.strengths.T.copy(), best.existence
         self._leaks = np.mean([1 - (1 - n.leaks) * n.own_spared for n in networks], axis=0)
         self._networks, self._averaged = best.networks, spaced_indices(len(draws), AVERAGED_DRAWS)
-        self.activations_ = activations(self._networks, self.features_, self._values)
+        self.activations_ = activations(self._networks, self.features_, self._values, width)
         self.__dict__.pop("stability_", None)
         self.notices_ = [notice for notice in self.notices_ if notice.code != "vague_cause"]
         for existence, signs in best.vague:

@@ -91,7 +91,10 @@ def explain(
 
 
 def activations(
-    networks: Sequence[Network], features: NDArray[np.bool_], values: NDArray[np.uint8]
+    networks: Sequence[Network],
+    features: NDArray[np.bool_],
+    values: NDArray[np.uint8],
+    width: int = BEAM_WIDTH,
 ) -> NDArray[np.float64]:
     """(cases, causes): P(each cause of `features` is on), over the networks that have it."""
     cases, which = distinct_cases(values)
@@ -99,7 +102,8 @@ def activations(
     n_shared = features.shape[1] - len(alone)
     total, counts = np.zeros((len(cases), features.shape[1])), np.zeros(features.shape[1])
     for network in networks if features.size else ():
-        found, own_on = explain(graph_of(network), cases, signs=len(alone) > 0), 1 - network.own_off
+        found = explain(graph_of(network), cases, width, signs=len(alone) > 0)
+        own_on = 1 - network.own_off
         total[:, : found.groups_on.shape[1]] += found.groups_on
         total[:, n_shared:] += np.where(
             cases[:, alone] == MISSING, own_on[alone], found.signs[:, alone]
