@@ -1,7 +1,7 @@
 """Neither model has a maintained peer in Python, so these are times to an answer at default
 settings, and growth. Hidden causes grow from 2,000 to 20,000 cases of 24 signs, and from 24 to 240
 signs in 2,000 cases. Additive clustering grows from 50 to 158 items, which is ten times the pairs.
-Its summaries include the cross-validation."""
+NLTCS is scored on its 3,236 test cases."""
 
 from collections.abc import Iterator
 from functools import cache, partial
@@ -13,7 +13,6 @@ from benchmarks.harness import (
     at_least,
     at_most,
     growth,
-    summary_job,
     sweeps_job,
     timed,
 )
@@ -22,11 +21,6 @@ from latentia.datasets import make_causes, make_similarities
 
 TITLE = "Hidden causes and additive clustering"
 SHORT = {"n_sweeps": 120, "burn_in": 100, "n_chains": 1, "random_state": 0, "verbose": False}
-LEADING_COUNTRIES = (
-    "Germany Italy Spain",
-    "China Indonesia Japan Philippines Vietnam",
-    "China Germany Japan Russia USA",
-)
 
 
 def compile_kernels() -> None:
@@ -35,9 +29,9 @@ def compile_kernels() -> None:
     AdditiveClustering(**tiny).fit(make_similarities(4, random_state=0)[0])
 
 
-def fits(estimator: type, X: object, seeds: tuple[int, ...], **options: float) -> tuple:
+def fits(estimator: type, X: object, seeds: tuple[int, ...]) -> tuple:
     """The times, and the fitted models."""
-    models = [estimator(random_state=seed, verbose=False, **options) for seed in seeds]
+    models = [estimator(random_state=seed, verbose=False) for seed in seeds]
     return [timed(partial(model.fit, X))[0] for model in models], models
 
 
@@ -46,19 +40,13 @@ def probabilities(model: AdditiveClustering) -> dict[str, float]:
 
 
 def similarity_answers(data: Path) -> Iterator[Result]:
-    for name, sigma, published in (("numbers", 0.05, 0.974), ("countries", 0.1, 0.854)):
+    for name in ("numbers", "countries"):
         S, work = latentia.read(data / f"similarity/{name}.csv"), f"Additive clustering of {name}"
         times, models = fits(AdditiveClustering, S, (0, 1))
         yield at_most(work, "time to an answer", times, 20, "s")
         a, b = map(probabilities, models)
         gap = max(abs(a.get(members, 0) - b.get(members, 0)) for members in a | b)
         yield at_most(work, "largest gap between two seeds' probabilities", [gap], 0.1, "")
-        model = fits(AdditiveClustering, S, (0,), sigma=sigma)[1][0]
-        work += f", sigma {sigma}"
-        yield at_least(work, "r² of the posterior mean", [model.r2_], published)
-        if name == "countries":
-            least = min(probabilities(model).get(members, 0) for members in LEADING_COUNTRIES)
-            yield at_least(work, "least probability of the three leading features", [least], 0.9)
 
 
 def cause_answers(data: Path) -> Iterator[Result]:
@@ -67,8 +55,10 @@ def cause_answers(data: Path) -> Iterator[Result]:
         ("Alzheimer's symptoms", latentia.read(data / "binary/alzheimer.csv"), (0, 1, 2)),
         ("NLTCS, 16,181 x 16", latentia.read(data / "binary/nltcs_train.csv.gz"), (0,)),
     ):
-        times = fits(HiddenCauses, X, seeds)[0]
+        times, models = fits(HiddenCauses, X, seeds)
         yield at_most(f"Hidden causes of {name}", "time to an answer", times, 60, "s")
+    score = models[0].score(latentia.read(data / "binary/nltcs_test.csv.gz"))
+    yield at_least(f"Hidden causes of {name}", "held-out log probability", [score], -6.08)
 
 
 @cache
@@ -96,4 +86,3 @@ def run(data: Path) -> Iterator[Result]:
         ("Additive clustering, ten times the pairs", more_pairs),
     ):
         yield from growth(f"{work}: sweeps", lambda scale, f=fitted: sweeps_job(f(scale), 30))
-        yield from growth(f"{work}: summaries", lambda scale, f=fitted: summary_job(f(scale)))

@@ -1,14 +1,20 @@
 """The baseline is `benchmarks/numpy_ibp.py`: collapsed Gibbs sampling in plain NumPy, with Z'Z
 and Z'X kept up to date. Both samplers run on one thread, at the four features of `blocks.npz`. Our
 sweep also has a background, moves on whole features and hyperparameter updates; the baseline's has
-none of these. The other lines are whole fits with default options, on generated data. The scenes'
-memory is the peak of the arrays allocated, the images included.
+none of these. The other lines are whole fits with default options. The scenes' memory is the peak
+of the arrays allocated, the images included. For imputation, a tenth of the cells are hidden in 400
+of scikit-learn's digits and in 600 people's ratings (bfi); the values are continuous, and the
+error is the root mean square.
 """
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from sklearn.datasets import load_digits
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
 from threadpoolctl import threadpool_limits
 
 from benchmarks import numpy_ibp
@@ -20,7 +26,6 @@ from benchmarks.harness import (
     growth,
     peak_megabytes,
     race,
-    summary_job,
     sweeps_job,
     timed,
 )
@@ -77,12 +82,29 @@ def _scenes() -> Iterator[Result]:
     yield at_least(work, OVERLAP, found, 0.99)
 
 
+def _imputation(data: Path) -> Iterator[Result]:
+    ratings = pd.read_csv(data / "grouped" / "bfi.csv.gz").drop(columns="truth").dropna()
+    for name, X in (("digits", load_digits().data[:400]), ("bfi", ratings.to_numpy(float)[:600])):
+        hidden = np.random.default_rng(0).random(X.shape) < 0.1
+        gappy = np.where(hidden, np.nan, X)
+        ours, theirs, means = (
+            float(np.sqrt(np.mean((filled - X)[hidden] ** 2)))
+            for filled in (
+                _fit(gappy, values="continuous").impute(gappy),
+                IterativeImputer(random_state=0).fit_transform(gappy),
+                np.nanmean(gappy, axis=0),
+            )
+        )
+        peer = {"peer": "IterativeImputer", "theirs": [theirs]}
+        note = f"the columns' means give {means:.2f}"
+        yield Result(f"Missing cells of {name}", "error", "", [ours], **peer, note=note)
+
+
 def _growth() -> Iterator[Result]:
     run = {"n_sweeps": 60, "n_chains": 1}
     models = {k: _fit(make_features(2000 * k, random_state=0)[0], **run) for k in (1, 10)}
     work = "LatentFeatures, 2,000 to 20,000 rows"
     yield from growth(f"{work}: sweeps", lambda scale: sweeps_job(models[scale], 20))
-    yield from growth(f"{work}: summaries", lambda scale: summary_job(models[scale]))
 
 
 def _large() -> Iterator[Result]:
@@ -99,5 +121,6 @@ def _large() -> Iterator[Result]:
 def run(data: Path) -> Iterator[Result]:
     yield from _against_numpy(data)
     yield from _scenes()
+    yield from _imputation(data)
     yield from _growth()
     yield from _large()
