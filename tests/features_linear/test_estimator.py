@@ -177,6 +177,13 @@ def test_the_check_of_fit_sees_a_misfit_and_survives_without_the_data(planted, t
     assert gap(fit(rng.random((500, 10)))) > 0.12
 
 
+def test_the_check_of_fit_looks_at_the_few_columns_that_features_change(rng):
+    X = rng.normal(size=(100, 1000))
+    X[:, 510:520] += 5 * (rng.random((100, 1)) < 0.4)
+    real, simulated = fit(X).result().fit_check().correlations
+    assert (real > 0.5).sum() > 10 and simulated[real > 0.5].min() > 0.5
+
+
 def test_a_halted_start_does_no_search(monkeypatch, planted, rng):
     sampler, halt = planted[2]._sampler(), Halt(None)
     halt.interrupt.set()

@@ -99,6 +99,15 @@ def test_a_run_that_is_cut_at_once_gives_the_answer_so_far(tmp_path, capsys, mon
     assert latentia.load(tmp_path / "out/model.npz").fitted_.shape == (72, 72)
 
 
+def test_simulated_similarities_scatter_about_the_fit_by_sigma(planted, rng):
+    result = planted[0].result()
+    simulated = result.simulate(rng)
+    np.testing.assert_allclose(simulated, simulated.T)
+    gaps = (simulated - result.fitted)[np.triu_indices(16, 1)]
+    assert abs(gaps.mean()) < result.sigma / 2
+    assert gaps.std() == pytest.approx(result.sigma, rel=0.3)
+
+
 def test_a_cross_validation_that_is_cut_never_says_that_nothing_was_found():
     S = np.where(np.eye(20), np.nan, make_similarities(20, 3, random_state=0)[0])
     some = np.where(np.add.outer(range(20), range(20)) % 2, 1.0, np.nan)

@@ -58,7 +58,9 @@ def draw_fit(ax: "Axes", check: FitCheck) -> None:
     pairs.axline((0, 0), slope=1, color="0.8", zorder=0)
     real, simulated = check.correlations
     pairs.scatter(real, simulated, s=8, color=colour(0), alpha=0.5, linewidths=0)
+    reach = 1.05 * np.abs(check.correlations).max(initial=0.5)
     pairs.set(xlabel="real rank correlation of two columns", ylabel="simulated")
+    pairs.set(xlim=(-reach, reach), ylim=(-reach, reach))
 
 
 def pictures_size(count: int, shape: Sequence[int]) -> tuple[float, float]:

@@ -1,8 +1,10 @@
 """The result of `AdditiveClustering`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.results.base import Result
@@ -14,6 +16,7 @@ class SimilarityResult(Result):
     observed: NDArray[np.float64] | None  # (items, items); None if saved without data
     fitted: NDArray[np.float64]  # (items, items): the posterior mean
     held_out: NDArray[np.float64]  # (items, items): from chains that never saw the pair
+    simulate: Callable[[Generator], NDArray[np.float64]]  # (items, items), from a random draw
     found: bool | None  # whether held-out pairs are predicted well; None if there was no time
     sigma: float
     constant: float

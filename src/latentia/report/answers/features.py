@@ -31,6 +31,7 @@ MAX_SKETCHES = 8
 MAX_TABLED_COLUMNS = 5000
 SKETCH_WIDTH = 16
 MANY_FEATURES = 0.5  # for each column
+DENSE_SHARE = 0.7
 SHADES = (" ", "░", "▒", "▓", "█")
 GALLERY_CSS = """
 .gallery { display: grid; grid-template-columns: repeat(auto-fill, minmax(140px, 1fr)); gap: 14px; }
@@ -87,6 +88,12 @@ class FeatureAnswer(Answer[FeatureResult]):
             remarks.append(
                 "So many features usually mean that the data are not sums of a few parts. They "
                 "then describe the data well together, but may mean little one by one."
+            )
+        is_dense = self.result.membership.mean(axis=0) > DENSE_SHARE
+        if self.result.options["values"] == "continuous" and is_dense.sum() > 1:
+            remarks.append(
+                f"Features that most {self.noun}s have are fixed only up to a rotation, as in "
+                "factor analysis. Chains can differ on them and still predict alike."
             )
         is_bare = self.image_shape is None and not self.result.schema.is_named
         if is_bare and side > 3 and side**2 == len(self.columns):

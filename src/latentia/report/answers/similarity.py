@@ -20,6 +20,7 @@ MAX_SHOWN = 20
 LEAST_SHOWN = 0.25
 MAX_NAMED_ITEMS = 24
 MAX_POINTS = 2000
+SIMULATED_PAIRS = 20_000
 
 
 class SimilarityAnswer(Answer[SimilarityResult]):
@@ -103,10 +104,15 @@ class SimilarityAnswer(Answer[SimilarityResult]):
     def figures(self) -> list[Figure]:
         members = "Each row is a feature, labelled with its weight and shaded by its probability."
         fit = "Held-out pairs were predicted by chains that never saw them: that is the fair test."
+        simulated = (
+            "Matrices simulated from the model beside the real one. If it fits, the histograms "
+            "agree. Too large a sigma makes the simulated one wider."
+        )
         height = 1.8 + 0.17 * len(self._leading)
         figures = [
             Figure("features", "Who shares what", self._draw_features, members, (5.5, height)),
             Figure("fit", "Fitted against observed", self._draw_fit, fit, (5.0, 4.0)),
+            Figure("simulated", "Does the model fit?", self._draw_simulated, simulated, (9.0, 2.8)),
         ]
         return figures[:1] if self.result.observed is None else figures
 
@@ -137,3 +143,17 @@ class SimilarityAnswer(Answer[SimilarityResult]):
             ax.scatter(pairs["observed"], pairs[column], label=label, **style)
         ax.set(xlabel="observed similarity", ylabel="fitted similarity")
         ax.legend(frameon=False, loc="upper left")
+
+    def _draw_simulated(self, ax: "Axes") -> None:
+        assert self.result.observed is not None
+        rng, seen = np.random.default_rng(0), np.triu(~np.isnan(self.result.observed), 1)
+        real = self.result.observed[seen]
+        n_matrices = min(-(-SIMULATED_PAIRS // len(real)), 200)
+        simulated = np.concatenate([self.result.simulate(rng)[seen] for _ in range(n_matrices)])
+        n_bins = int(np.clip(1.5 * len(real) ** 0.5, 8, 40))
+        edges = np.histogram_bin_edges(np.append(real, simulated), n_bins)
+        shares = [np.histogram(values, edges, density=True)[0] for values in (real, simulated)]
+        ax.stairs(shares[0], edges, fill=True, color="0.8", label="real")
+        ax.stairs(shares[1], edges, color=ACCENT, lw=1.5, label="simulated")
+        ax.set(xlabel="similarity of a pair", yticks=[])
+        ax.legend(frameon=False)

@@ -23,9 +23,19 @@ def _correlations(x: Matrix) -> Vector:
     return matrix[np.triu_indices(len(matrix), 1)]
 
 
-def check_fit(X: NDArray[Any], units: Units, draws: Sequence[Explanation]) -> FitCheck:
+def _checked_columns(units: Units, e: Explanation) -> NDArray[np.int64]:
+    """Of many, half are evenly spaced and half follow the features, which most pixels lack."""
     columns = np.flatnonzero(units.spreads > 0 if units.spreads.any() else units.steps)
-    columns = columns[spaced_indices(len(columns), MAX_COLUMNS)]
+    if len(columns) <= MAX_COLUMNS:
+        return columns
+    signal = e.rates @ np.square(e.images[1:, columns] / e.relative_noise[columns])
+    running, half = np.cumsum(signal + 1e-12), MAX_COLUMNS // 2
+    telling = np.searchsorted(running, running[-1] * (np.arange(half) + 0.5) / half)
+    return columns[np.union1d(telling, spaced_indices(len(columns), half))]
+
+
+def check_fit(X: NDArray[Any], units: Units, draws: Sequence[Explanation]) -> FitCheck:
+    columns = _checked_columns(units, draws[0])
     real = X[np.ix_(spaced_indices(len(X), MAX_ROWS), columns)] - units.centre[columns]
     real /= units.steps[columns]
     narrow = [

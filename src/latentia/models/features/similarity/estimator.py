@@ -230,12 +230,20 @@ class AdditiveClustering(SampledModel):
         frame = pd.DataFrame({"members": pd.Series(members, dtype=object)} | columns)
         return frame.rename_axis("feature")
 
+    def _simulate(self, rng: Generator) -> NDArray[np.float64]:
+        """A matrix from the posterior predictive distribution."""
+        draws = self._draws()
+        draw = draws[rng.integers(len(draws))]
+        noise = np.triu(rng.normal(0, draw.hyperparameters["sigma"], self.fitted_.shape), 1)
+        return mean_fit([draw]) + noise + noise.T
+
     def result(self) -> SimilarityResult:
         return SimilarityResult(
             **self._shared_results(),
             **self._fit_to_pairs(),
             members=self._table["members"],
             observed=self.similarities_,
+            simulate=self._simulate,
             sigma=self.sigma_,
         )
 
