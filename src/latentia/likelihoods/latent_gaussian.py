@@ -38,7 +38,12 @@ from latentia.likelihoods.reals import (
     draw_column_natural,
     t_variance,
 )
-from latentia.likelihoods.shared_covariance import MEAN_VARIANCE, MIN_PIVOT
+from latentia.likelihoods.shared_covariance import (
+    DOF_SPREAD,
+    MEAN_VARIANCE,
+    MIN_PIVOT,
+    MIN_SPARE_DOF,
+)
 
 MAX_KAPPA = 0.2  # over the columns. Beyond it, clusters that hardly differ could patch any misfit
 FIRST_SHARED = 0.05
@@ -105,7 +110,7 @@ class JointPart(OrderedPart):
         d, (a, b) = self.width, np.tril_indices(self.width)
         return [
             _kappa(d),
-            fixed_or_log_normal(None, d + 2.0, 1.0, floor=1.0),
+            fixed_or_log_normal(None, d + 2.0, DOF_SPREAD, floor=MIN_SPARE_DOF),
             Hyper(1.0),
             *[Hyper(0.0, OWN)] * d,
             *(Hyper(FIRST_SHARED * on, OWN) for on in a == b),
@@ -130,10 +135,10 @@ class JointPart(OrderedPart):
         )
 
     def _draw_clusters(self, rng: Generator, c: Components) -> tuple[Floats, Floats]:
-        """`shared_covariance.draw_natural`'s result, and its working memory."""
+        """`shared_covariance.draw_clusters`'s result, and its working memory."""
         eta, d = np.empty((len(c.sizes), self._n_moments + 2)), self.width
-        work, (sizes, stats) = np.empty((2, d + 1, d)), map(np.ascontiguousarray, c[:2])
-        shared_covariance.draw_natural(rng, sizes, stats, c.hyper, eta, work)
+        work, (sizes, stats) = np.empty((2 * d + 2, d)), map(np.ascontiguousarray, c[:2])
+        shared_covariance.draw_clusters(rng, sizes, stats, c.hyper, eta, work)
         return eta, work
 
     def update_own(self, rng: Generator, c: Components) -> None:

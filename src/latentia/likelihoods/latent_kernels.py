@@ -18,6 +18,7 @@ from latentia.compute.simd import (
     Simd,
     exp,
     if_positive,
+    lane,
     largest,
     load,
     log,
@@ -60,7 +61,7 @@ def _log_marginal_of_bounds(
 
 
 @subroutine
-def _within(rng: Generator, x: float, mean: float, sd: float, low: float, high: float) -> float:
+def within(rng: Generator, x: float, mean: float, sd: float, low: float, high: float) -> float:
     """A slice step for a normal that is cut off at `low` and `high`."""
     reach = math.sqrt((x - mean) ** 2 + 2.0 * sd * sd * rng.standard_exponential())
     low, high = max(low, mean - reach), min(high, mean + reach)
@@ -68,14 +69,18 @@ def _within(rng: Generator, x: float, mean: float, sd: float, low: float, high: 
 
 
 @subroutine
-def _draw_weight(rng: Generator, log_odds: Simd) -> float:
-    odds = exp(log_odds - largest(log_odds))
+def draw_lane(rng: Generator, odds: Simd) -> int:
     left = rng.random() * total(odds)
     for g in range(WIDTH):
-        left -= total(odds * one_hot(g))
+        left -= lane(odds, g)
         if left < 0:
-            return WEIGHTS[g]
-    return 1.0
+            return g
+    return 1
+
+
+@subroutine
+def _draw_weight(rng: Generator, log_odds: Simd) -> float:
+    return WEIGHTS[draw_lane(rng, exp(log_odds - largest(log_odds)))]
 
 
 # Jointly. Statistics: `gaussian_kernels`' times w, the sum of w, and how many rows have each w.
@@ -266,7 +271,7 @@ def redraw_joint(
         if is_gap:
             x[j] = mean + sd * rng.standard_normal()
         else:
-            x[j] = _within(rng, x[j], mean, sd, x[at + 1 + a], x[at + 1 + d + a])
+            x[j] = within(rng, x[j], mean, sd, x[at + 1 + a], x[at + 1 + d + a])
 
 
 JOINT = Kernels(
@@ -343,7 +348,7 @@ def redraw_lone(
         if steps[j] > 0 and not math.isnan(x[low]):
             variance = -0.5 / eta[z.stats + 3 * a + 2, k]
             mean = eta[z.stats + 3 * a + 1, k] * variance
-            x[j] = _within(rng, x[j], mean, math.sqrt(variance), x[low], x[low + z.width])
+            x[j] = within(rng, x[j], mean, math.sqrt(variance), x[low], x[low + z.width])
 
 
 LONE = Kernels(

@@ -9,12 +9,15 @@ from numpy.random import Generator
 
 from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.simd import WIDTH
+from latentia.compute.variates import accept
 from latentia.likelihoods.gaussian_kernels import TINY, packed
 from latentia.likelihoods.protocol import Floats
 from latentia.likelihoods.reals import KAPPA, MEAN, SPARE_DOF
 
 MEAN_VARIANCE = 0.5  # of the shared covariance's prior
 MIN_PIVOT = 1e-7  # the least variance that it leaves a column, given those before
+DOF_SPREAD, MIN_SPARE_DOF = 1.0, 1.0  # log(dof - d + 1) is normal about log(d + 2)
+DOF_STEPS = 3
 
 
 @kernel(allocates=False, vectorise=True)
@@ -54,44 +57,77 @@ def _draw_wishart(rng: Generator, dof: float, inverse_scale: Floats, root: Float
     return log_det
 
 
+@subroutine
+def draw_cluster(
+    rng: Generator, size: float, stats: Floats, hyper: Floats, eta: Floats, work: Floats
+) -> None:
+    """eta = the natural parameters of w x, w x x' and w, and then log|precision|/2.
+
+    `work` has shape (2 d + 2, d).
+    """
+    d, kappa = work.shape[1], hyper[KAPPA]
+    scale, root, mean, w = work[:d], work[d : 2 * d], work[2 * d], work[2 * d + 1]
+    dof, n_moments = hyper[SPARE_DOF] + d - 1, d + packed(d)
+    mass = stats[n_moments]
+    for a in range(d):
+        mean[a] = (stats[a] + kappa * hyper[MEAN + a]) / (mass + kappa)
+        gap = (stats[a] / mass - hyper[MEAN + a]) * mass * kappa / (mass + kappa)
+        for c in range(a + 1):
+            scatter = stats[d + packed(a) + c] - stats[a] * stats[c] / mass
+            scale[a, c] = max(scatter, 0.0) if a == c else scatter
+            scale[a, c] += gap * (stats[c] / mass - hyper[MEAN + c])
+            scale[a, c] += dof * hyper[MEAN + d + packed(a) + c]
+    eta[n_moments + 1] = _draw_wishart(rng, dof + size, scale, root)
+    for c in range(d):  # w = root' mu
+        w[c] = rng.standard_normal() / math.sqrt(mass + kappa)
+        for a in range(d):
+            w[c] += root[a, c] * mean[a]
+    eta[n_moments] = -0.5 * _dot(w, w, d)
+    for a in range(d):
+        eta[a] = _dot(root[a], w, d)
+        for c in range(a + 1):
+            eta[d + packed(a) + c] = -_dot(root[a], root[c], d) / (1 + (a == c))
+
+
 @kernel(allocates=False)
-def draw_natural(
+def draw_clusters(
     rng: Generator, sizes: Floats, stats: Floats, hyper: Floats, eta: Floats, work: Floats
 ) -> None:
-    """eta[k] = the natural parameters of w x, w x x' and w, and then log|precision|/2.
-
-    `work` has shape (2, d + 1, d).
-    """
-    d, kappa = work.shape[2], hyper[KAPPA]
-    scale, root, mean, w = work[0, :d], work[1, :d], work[0, d], work[1, d]
-    dof, n_moments = hyper[SPARE_DOF] + d - 1, d + packed(d)
     for k in range(len(stats)):
-        own, mass = stats[k], stats[k, n_moments]
-        for a in range(d):
-            mean[a] = (own[a] + kappa * hyper[MEAN + a]) / (mass + kappa)
-            gap = (own[a] / mass - hyper[MEAN + a]) * mass * kappa / (mass + kappa)
-            for c in range(a + 1):
-                scatter = own[d + packed(a) + c] - own[a] * own[c] / mass
-                scale[a, c] = max(scatter, 0.0) if a == c else scatter
-                scale[a, c] += gap * (own[c] / mass - hyper[MEAN + c])
-                scale[a, c] += dof * hyper[MEAN + d + packed(a) + c]
-        eta[k, n_moments + 1] = _draw_wishart(rng, dof + sizes[k], scale, root)
-        for c in range(d):  # w = root' mu
-            w[c] = rng.standard_normal() / math.sqrt(mass + kappa)
-            for a in range(d):
-                w[c] += root[a, c] * mean[a]
-        eta[k, n_moments] = -0.5 * _dot(w, w, d)
-        for a in range(d):
-            eta[k, a] = _dot(root[a], w, d)
-            for c in range(a + 1):
-                eta[k, d + packed(a) + c] = -_dot(root[a], root[c], d) / (1 + (a == c))
+        draw_cluster(rng, sizes[k], stats[k], hyper, eta[k], work)
+
+
+@subroutine
+def _log_density_of_dof(spare: float, eta: Floats, k: int, m: Floats) -> float:
+    """Of log(dof - d + 1) given k clusters' precisions, with S summed out."""
+    d = len(m)
+    dof, prior = spare + d - 1, (math.log(spare / (d + 2.0)) / DOF_SPREAD) ** 2 / 2
+    _set_precision(m, eta, dof, (d + 1) / MEAN_VARIANCE)
+    result = dof * (eta[d + packed(d) + 1] + k * d * math.log(dof) / 2) - prior
+    for a in range(d):
+        result += math.lgamma((k * dof + d + 1 - a) / 2) - k * math.lgamma((dof - a) / 2)
+    return result - (k * dof + d + 1) * _cholesky(m)
+
+
+@subroutine
+def _draw_spare_dof(rng: Generator, spare: float, eta: Floats, k: int, m: Floats) -> float:
+    """Given S alone it hardly moves, where a few large clusters have many columns."""
+    fit = -math.inf
+    for step in range(DOF_STEPS + 1):
+        reach = 2.0 * math.exp(-3.0 * rng.random())
+        proposed = spare * math.exp((step > 0) * reach * rng.standard_normal())
+        if proposed >= MIN_SPARE_DOF:
+            other = _log_density_of_dof(proposed, eta, k, m)
+            if accept(rng, other - fit):
+                spare, fit = proposed, other
+    return spare
 
 
 @kernel(allocates=False)
 def update_prior(rng: Generator, eta: Floats, n_clusters: int, hyper: Floats, work: Floats) -> None:
-    """Gibbs steps for the prior's mean and for S, given the sum of the clusters' `eta`."""
-    d, kappa = work.shape[2], hyper[KAPPA]
-    m, root, x, dof = work[0, :d], work[1, :d], work[0, d], hyper[SPARE_DOF] + d - 1
+    """The prior's mean, and then its dof and S together, given the sum of the clusters' `eta`."""
+    d, kappa = work.shape[1], hyper[KAPPA]
+    m, root, x = work[:d], work[d : 2 * d], work[2 * d]
     _set_precision(m, eta, kappa, 1.0)
     _cholesky(m)
     for a in range(d):
@@ -102,8 +138,9 @@ def update_prior(rng: Generator, eta: Floats, n_clusters: int, hyper: Floats, wo
             x[a] -= m[e, a] * hyper[MEAN + e]
         hyper[MEAN + a] = x[a] / m[a, a]
 
-    _set_precision(m, eta, dof, (d + 1) / MEAN_VARIANCE)
-    log_root = _draw_wishart(rng, d + 1 + n_clusters * dof, m, root)
+    spare = _draw_spare_dof(rng, hyper[SPARE_DOF], eta, n_clusters, m)
+    _set_precision(m, eta, spare + d - 1, (d + 1) / MEAN_VARIANCE)
+    log_root = _draw_wishart(rng, d + 1 + n_clusters * (spare + d - 1), m, root)
     for a in range(d):
         for c in range(a + 1):
             m[a, c] = _dot(root[a], root[c], d)
@@ -114,7 +151,7 @@ def update_prior(rng: Generator, eta: Floats, n_clusters: int, hyper: Floats, wo
     for a in range(d):
         for c in range(a + 1):
             hyper[MEAN + d + packed(a) + c] = _dot(root[a], root[c], d)
-    hyper[MEAN + d + packed(d) + WIDTH] = 2.0 * log_root
+    hyper[SPARE_DOF], hyper[MEAN + d + packed(d) + WIDTH] = spare, 2.0 * log_root
 
 
 @subroutine

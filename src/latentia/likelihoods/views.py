@@ -16,6 +16,7 @@ from scipy.special import ndtri
 from latentia.likelihoods.protocol import Floats
 
 MIN_POWER, MAX_POWER = 1e-3, 2 - 1e-3  # between these, the warp maps the reals onto themselves
+POWER_SPREAD = 100.0
 N_QUANTILES = 128
 MIN_MASS = 0.05  # the share of a column at one bound, from which that may be a point mass
 COARSE_STEP = 0.03  # in standard deviations: coarser values are intervals

@@ -6,11 +6,11 @@ from numpy.random import Generator
 from latentia.inference.sampler import Draw, State
 from latentia.likelihoods.clusters import score_rows
 from latentia.likelihoods.layout import statistics_of
-from latentia.likelihoods.protocol import Floats, Rows
+from latentia.likelihoods.protocol import Floats, Part, Rows
 from latentia.models.mixture import latent
 from latentia.models.mixture.blocked import blocked_gibbs, draw_parameters
 from latentia.models.mixture.gibbs import Labels
-from latentia.models.mixture.powers import update_powers
+from latentia.models.mixture.ordered_moves import OrderedMoves, joint_of
 from latentia.models.mixture.restaurant import MixtureModel, Restaurant, count_statistics
 from latentia.models.mixture.split_merge import (
     Proposal,
@@ -19,7 +19,6 @@ from latentia.models.mixture.split_merge import (
     log_split_ratio,
     split_merge,
 )
-from latentia.models.mixture.tails import update_tails
 from latentia.priors.seating import discount_of
 
 FIRST_STAGE = 1000  # rows
@@ -28,6 +27,12 @@ STAGE_SWEEPS = (30, 20, 6)
 MIN_SPLIT = 10  # rows
 STRONG_EVIDENCE = 3.0  # nats
 SEED_SHARES = (1.0, 0.5, 1.5, 0.75)  # of the square root of the rows, chain by chain
+ATTEMPTS = 24  # to split or merge, in a sweep
+SPLIT_EFFORT, FEW_ROWS = 0.25, 300  # the share of rows allocated in a sweep; all, if they are few
+
+
+def _has_cells_to_redraw(part: Part) -> bool:
+    return bool(part.rounding.any()) or part.auxiliary != slice(0)
 
 
 class CollapsedChain:
@@ -39,10 +44,11 @@ class CollapsedChain:
         stats = count_statistics(model.layout, self.rows, self.labels, int(self.labels.max()) + 1)
         self.restaurant = Restaurant(model, state["alpha"], state["learned"], stats)
         self.allocation = self.restaurant.new_allocation(len(self.labels))
-        # Latent values fit their own cluster, so merges are costly to refuse.
-        self.attempts = int(np.clip(len(self.labels) // 8, 2, 10 if model.layout.warps else 40))
-        self.redraws = bool(model.layout.rounding.any()) or any(
-            map(np.any, model.layout.is_auxiliary)
+        self.attempts = int(np.clip(len(self.labels) // 8, 2, ATTEMPTS))
+        self.redraws = any(map(_has_cells_to_redraw, model.layout.parts))
+        self._ordered = OrderedMoves(model.layout, seen)
+        self._redraws_others = any(
+            _has_cells_to_redraw(part) for part in model.layout.parts if not joint_of(part)
         )
         self._has_latent = latent.has_latent_cells(model.layout, seen)
         self._reopened = latent.without_auxiliaries(model.layout, seen)
@@ -56,20 +62,21 @@ class CollapsedChain:
                 self.merge_and_split()
             if warm_up < 1 and self.rng.random() < 0.3:
                 self.try_splitting_each()
-        if self.redraws:
-            self.redraw_cells(learns=True)
-        update_powers(
-            self.rng, self.layout, self.restaurant.clusters, self.seen, self.rows, self.labels
-        )
-        self.restaurant.update_hyperparameters(self.rng)
+        if self._redraws_others:
+            self.redraw_cells()
+        change = self._ordered.update(self.rng, self.restaurant.clusters, self.rows, self.labels)
+        if self._log_base is not None:
+            self._log_base += change
+        self.restaurant.update_hyperparameters(self.rng, with_own=False)
 
     def gibbs(self) -> None:
         seen = latent.with_auxiliary_counts(self.layout, self._reopened, self.rows)
         self.restaurant.reseat(self.rng, seen, self.rows, self.labels, 0, len(self.labels))
 
     def split_merge(self) -> None:
-        """Splits allocate about as many rows in all as one Gibbs sweep visits, or fewer."""
-        r, left, effort = self.restaurant, self.attempts, len(self.labels) / self.attempts
+        """Allocating a row costs several times a Gibbs step, so splits get a share of the rows."""
+        r, left, n = self.restaurant, self.attempts, len(self.labels)
+        effort = max(min(n, FEW_ROWS), SPLIT_EFFORT * n) / self.attempts
         self.allocation.trial.hyper[:] = r.clusters.hyper
         data = (self.rows, self.labels)
         while left := split_merge(
@@ -132,22 +139,16 @@ class CollapsedChain:
             if gain > STRONG_EVIDENCE:
                 commit_split(r.clusters, allocation, self.labels, p, n, int(r.sizes.argmin()))
 
-    def redraw_cells(self, learns: bool = False) -> None:
+    def redraw_cells(self) -> None:
         """A blocked step in which every row is an anchor, so that only latent cells move."""
         r, used = self.restaurant, np.flatnonzero(self.restaurant.sizes)
         p = draw_parameters(
             self.rng, self.layout, r.clusters.hyper, r.stats, 0.0, used, (0, 1), True
         )
-        if learns:
-            update_tails(self.rng, self.layout, r.clusters.hyper, p, self.rows, self.labels)
         blocked_gibbs(self.rng, r.clusters, p, self.seen, self.rows, self.labels, r.scores)
 
     def draw(self) -> Draw:
-        if (
-            self._log_base is None
-            or self.layout.warps
-            or (self._has_latent and len(self.rows.values))
-        ):
+        if self._log_base is None or (self._has_latent and len(self.rows.values)):
             hyper = self.restaurant.clusters.hyper
             self._log_base = self.layout.log_latent_base(hyper, self.seen, self.rows)
         return self.restaurant.draw(self.labels, self._log_base, self._has_latent)

@@ -9,56 +9,56 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.integers import int64
-from latentia.compute.simd import WIDTH
+from latentia.compute.simd import WIDTH, exp, if_positive, load, spread, store, total
 from latentia.compute.variates import accept
 from latentia.likelihoods.clusters import Clusters, log_evidence
 from latentia.likelihoods.gaussian_kernels import packed
-from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.ordered import OrderedPart
-from latentia.likelihoods.protocol import Floats, Rows
-from latentia.likelihoods.views import MAX_POWER, MIN_POWER
+from latentia.likelihoods.protocol import Block, Floats, Ints, Rows
+from latentia.likelihoods.reals import MEAN
+from latentia.likelihoods.views import MAX_POWER, MIN_POWER, POWER_SPREAD
 from latentia.models.mixture.gibbs import Labels
 
-STEP = 4.0  # over the root of the rows times the variance of v
-N_TAIL = 20  # quantiles beyond one standard deviation
+STEP = 2.4  # standard deviations
+NEGLIGIBLE = 0.5  # of a power's own standard deviation: such a part of a move is left out
 
 
-def update_powers(
-    rng: Generator, layout: Layout, c: Clusters, seen: Rows, rows: Rows, labels: Labels
-) -> None:
-    """Each column's power, then all together, as columns that go together need like powers."""
-    each = zip(layout.parts, layout.blocks, layout.own_hyper(c.hyper), strict=True)
-    for p, (part, b, hyper) in enumerate(each):
-        if not isinstance(part, OrderedPart) or not part.learns_power.any():
-            continue
-        own, powers = slice(b.first, b.first + part.n_encoded), hyper[-part.width :]
-        columns = PartColumns(
-            np.ascontiguousarray(seen.x[:, own]),
-            np.ascontiguousarray(rows.x[:, own]),
-            part.quantiles,
-            layout.rounding[own],
-            part.at_weight,
-            b.stats + part.sides.n_statistics,
-            part.fills_gaps,
-        )
-        _move_powers(rng, c, p, columns, labels, powers, np.flatnonzero(part.learns_power))
-        rows.x[:, own] = columns.z
+class PowerColumns(NamedTuple):
+    """One part's columns. Those of `v` and `quantiles` are rows here, padded to whole vectors."""
 
-
-class PartColumns(NamedTuple):
-    """One part's encoded columns."""
-
-    v: Floats
-    z: Floats
-    quantiles: Floats
-    steps: Floats
+    part: int
+    first: int
     at_weight: int
     stats: int  # the row of a table at which the latent values' statistics start
-    is_joint: bool
+    powers: int  # their place among the hyperparameters
+    shared: int  # that of S, or -1 if the columns stand alone
+    v: Floats
+    quantiles: Floats
+    spreads: Floats  # of v; 0 if the power is fixed
+    steps: Floats
+    prior_spread: float
+
+    @classmethod
+    def of(cls, p: int, part: OrderedPart, b: Block, n_hyper: int, seen: Rows) -> "PowerColumns":
+        d, latent = part.width, b.hyper + part.sides.n_hyper
+        v = np.zeros((d, -(-len(seen.x) // WIDTH) * WIDTH))
+        v[:, : len(seen.x)] = seen.x[:, b.first : b.first + d].T
+        return cls(
+            p,
+            b.first,
+            b.first + part.at_weight,
+            b.stats + part.sides.n_statistics,
+            b.hyper + n_hyper - d,
+            latent + MEAN + d if part.fills_gaps else -1,
+            v,
+            part.quantiles.T.copy(),
+            part.quantiles.std(axis=0) * part.learns_power,
+            part.rounding[:d].astype(np.float64),
+            POWER_SPREAD,
+        )
 
 
 @subroutine
@@ -68,55 +68,86 @@ def _warp(v: float, power: float) -> float:
 
 
 @subroutine
-def _centre_and_unit(quantiles: Floats, a: int, power: float) -> tuple[float, float]:
-    first, mean, squares = _warp(quantiles[0, a], power), 0.0, 0.0
-    for q in range(len(quantiles)):
-        z = _warp(quantiles[q, a], power) - first
-        mean, squares = mean + z / len(quantiles), squares + z * z / len(quantiles)
-    return first + mean, math.sqrt(squares - mean * mean)
+def _warp_all(v: Floats, power: float, centre: float, unit: float, z: Floats) -> None:
+    for i in range(0, len(v), WIDTH):
+        rate = if_positive(load(v, i), power, power - 2.0)
+        store(z, i, ((exp(rate * load(v, i)) - 1.0) / rate - centre) * (1.0 / unit))
 
 
-@kernel(allocates=False, vectorise=True)
-def _add_scaled(into: Floats, x: Floats, factor: float) -> None:
-    for a in range(len(into)):
-        into[a] += factor * x[a]
+@subroutine
+def _centre_and_unit(quantiles: Floats, power: float, z: Floats) -> tuple[float, float]:
+    first, sums, squares = _warp(quantiles[0], power), spread(0.0), spread(0.0)
+    _warp_all(quantiles, power, first, 1.0, z)
+    for q in range(0, len(quantiles), WIDTH):
+        sums, squares = sums + load(z, q), squares + load(z, q) * load(z, q)
+    mean = total(sums) / len(quantiles)
+    return first + mean, math.sqrt(total(squares) / len(quantiles) - mean * mean)
+
+
+@subroutine
+def _invert(m: Floats) -> None:
+    """A positive definite matrix, by Gauss and Jordan's elimination."""
+    for p in range(len(m)):
+        pivot, m[p, p] = 1.0 / max(m[p, p], 1e-12), 1.0
+        for c in range(len(m)):
+            m[p, c] *= pivot
+        for a in range(len(m)):
+            if a != p:
+                factor, m[a, p] = m[a, p], 0.0
+                for c in range(len(m)):
+                    m[a, c] -= factor * m[p, c]
+
+
+@subroutine
+def _information(hyper: Floats, x: PowerColumns, n: int, m: Floats) -> None:
+    """Roughly the powers' Fisher information. It must not depend on them, and takes only S.
+
+    A power adds about s z^2/2 to its column, where s is the spread of v. That leaves
+    n s_a s_b (S^-1)_ab S_ab r_ab, where r is the correlation.
+    """
+    for inverted in range(2):
+        for a in range(len(m)):
+            for c in range(a + 1):
+                at, entry, scale = x.shared + packed(a), 1.0 * (a == c), 1.0
+                if x.shared >= 0:
+                    entry = hyper[at + c]
+                    scale = math.sqrt(hyper[at + a] * hyper[x.shared + packed(c) + c])
+                if inverted:
+                    entry *= 0.5 * n * x.spreads[a] * x.spreads[c] * m[a, c] * entry / scale
+                    entry += 10.0 * (a == c)  # the range is 2
+                m[a, c] = m[c, a] = entry
+        if not inverted:
+            _invert(m)
 
 
 @subroutine
 def _rewarp(
-    c: Clusters, x: PartColumns, labels: Labels, a: int, old: float, new: float, sums: Floats
-) -> float:
-    """Change column a's values and statistics. Returns the change in the log Jacobian."""
-    d, log_jacobian = x.quantiles.shape[1], 0.0
-    old_centre, old_unit = _centre_and_unit(x.quantiles, a, old)
-    centre, unit = _centre_and_unit(x.quantiles, a, new)
-    log_units = math.log(old_unit / unit)
+    c: Clusters, x: PowerColumns, z: Floats, labels: Labels, a: int, new: Floats, sums: Floats
+) -> None:
+    """Give column a these values, and change the statistics with it."""
+    d, is_joint = len(x.v), x.shared >= 0
     for k in range(len(sums)):
         for e in range(d + 2):
             sums[k, e] = 0.0
     for i in range(len(labels)):
-        v, z, own, w = x.v[i, a], x.z[i, a], sums[labels[i]], x.z[i, x.at_weight]
-        if math.isnan(v):
-            continue
-        if x.steps[a] > 0:
-            raw = old_centre + old_unit * z
-            rate = old - 2.0 if raw < 0 else old
-            v = math.log(1.0 + rate * raw) / rate
-        moved = (_warp(v, new) - centre) / unit
-        log_jacobian += (new - old) * v + log_units
-        if x.is_joint:
-            _add_scaled(own[:d], x.z[i], w * (moved - z))
-        own[d] += w * (moved - z)
-        own[d + 1] += w * (moved * moved - z * z)
-        x.z[i, a] = moved
+        if not math.isnan(x.v[a, i]):
+            row, own = z[i, x.first :], sums[labels[i]]
+            change = z[i, x.at_weight] * (new[i] - row[a])
+            whole = d - d % WIDTH if is_joint else 0
+            for e in range(0, whole, WIDTH):
+                store(own, e, load(own, e) + change * load(row, e))
+            for e in range(whole, d * is_joint):
+                own[e] += change * row[e]
+            own[d] += change
+            own[d + 1] += change * (new[i] + row[a])
+            row[a] = new[i]
     for k in range(len(sums)):
         table = c.tables[k // WIDTH, x.stats :, k % WIDTH]
-        table[a if x.is_joint else 3 * a + 1] += sums[k, d]
-        table[d + packed(a) + a if x.is_joint else 3 * a + 2] += sums[k, d + 1]
-        for e in range(d if x.is_joint else 0):
+        table[a if is_joint else 3 * a + 1] += sums[k, d]
+        table[d + packed(a) + a if is_joint else 3 * a + 2] += sums[k, d + 1]
+        for e in range(d if is_joint else 0):
             if e != a:
                 table[d + packed(max(a, e)) + min(a, e)] += sums[k, e]
-    return log_jacobian
 
 
 @subroutine
@@ -126,48 +157,78 @@ def _copy(source: Floats, target: Floats) -> None:
 
 
 @kernel
-def _move_powers(
+def update_powers(
     rng: Generator,
     c: Clusters,
-    part: int,
-    x: PartColumns,
+    x: PowerColumns,
+    seen: Floats,
+    z: Floats,
     labels: Labels,
-    powers: Floats,
-    learned: NDArray[np.int64],
-) -> None:
-    n, d, tables = len(labels), len(powers), c.tables.reshape(-1)
-    sums, kept = np.empty((len(c.tables) * WIDTH, d + 2)), np.empty((d, n))
-    kept_tables, first_powers = np.empty(len(tables)), powers.copy()
-    fit = log_evidence(c, part, int64(-1))
-    for move in range(len(learned) + 2 * (len(learned) > 1)):
-        moved = learned[move : move + 1] if move < len(learned) else learned[:]
-        spread = 0.0
-        for a in moved:
-            spread += (x.quantiles[-N_TAIL, a] - x.quantiles[N_TAIL - 1, a]) ** 2 / 4
-        step = min(0.7, STEP / math.sqrt(n * spread + 1e-12)) * math.exp(-1.2 * rng.random())
-        step *= rng.standard_normal()
+    order: Ints,
+) -> float:
+    """A move for each column in `order`: alone, or with those that must bend as it does.
+
+    Returns the change in the log Jacobian of the exact values.
+    """
+    n, d, tables = len(labels), len(x.v), c.tables.reshape(-1)
+    powers, kept_tables = c.hyper[x.powers : x.powers + d], np.zeros((1, len(tables)))[0]
+    sums, kept = np.zeros((len(c.tables) * WIDTH, d + 2)), np.zeros((d, n))
+    new, covariance = np.zeros((1, max(x.v.shape[1], x.quantiles.shape[1])))[0], np.zeros((d, d))
+    notes = np.zeros((7, d))
+    centres, units, totals, counts = notes[0], notes[1], notes[2], notes[3]
+    alone, shifts, first_powers = notes[4], notes[5], notes[6]
+    _information(c.hyper, x, n, covariance)
+    for a in range(d):
+        alone[a], first_powers[a] = covariance[a, a] ** -0.5, powers[a]
+        centres[a], units[a] = _centre_and_unit(x.quantiles[a], powers[a], new)
+        for i in range(n if x.spreads[a] > 0 else 0):
+            if not math.isnan(x.v[a, i]):
+                if x.steps[a] > 0:
+                    raw = centres[a] + units[a] * z[i, x.first + a]
+                    rate = powers[a] - 2.0 if raw < 0 else powers[a]
+                    x.v[a, i] = math.log(1.0 + rate * raw) / rate
+                totals[a], counts[a] = totals[a] + x.v[a, i], counts[a] + 1
+    _invert(covariance)
+    fit, exact_change = log_evidence(c, x.part, int64(-1)), 0.0
+    for lead in order:
+        size, together = STEP * math.exp(-rng.random()) * rng.standard_normal(), rng.random() < 0.6
         is_possible = True
-        for a in moved:
-            is_possible &= MIN_POWER <= powers[a] + step <= MAX_POWER
+        for a in range(d):
+            shift = covariance[lead, a] / math.sqrt(max(covariance[lead, lead], 1e-300))
+            shift = shift * (abs(shift) > NEGLIGIBLE * alone[a]) if together else 0.0
+            shifts[a] = size * (shift if together else alone[a] * (a == lead))
+            is_possible &= MIN_POWER <= powers[a] + shifts[a] <= MAX_POWER
         if not is_possible:
             continue
         _copy(tables, kept_tables)
-        log_jacobian = 0.0
-        for a in moved:
-            _copy(x.z[:, a], kept[a])
-            log_jacobian += _rewarp(c, x, labels, a, powers[a], powers[a] + step, sums)
-        proposed = log_evidence(c, part, int64(-1))
-        if accept(rng, proposed - fit + log_jacobian):
-            fit = proposed
-            for a in moved:
-                powers[a] += step
+        log_ratio, exact = 0.0, 0.0
+        for a in range(d):
+            if shifts[a] != 0:
+                centre, unit = _centre_and_unit(x.quantiles[a], powers[a] + shifts[a], new)
+                _warp_all(x.v[a], powers[a] + shifts[a], centre, unit, new)
+                for i in range(n):
+                    kept[a, i] = z[i, x.first + a]
+                _rewarp(c, x, z, labels, a, new, sums)
+                log_jacobian = shifts[a] * totals[a] + counts[a] * math.log(units[a] / unit)
+                log_prior = -shifts[a] * (powers[a] - 1.0 + shifts[a] / 2) / x.prior_spread**2
+                log_ratio += log_jacobian + log_prior
+                exact += log_jacobian * (x.steps[a] == 0)
+        proposed = log_evidence(c, x.part, int64(-1))
+        is_taken = accept(rng, proposed - fit + log_ratio)
+        if is_taken:
+            fit, exact_change = proposed, exact_change + exact
         else:
             _copy(kept_tables, tables)
-            for a in moved:
-                _copy(kept[a], x.z[:, a])
-    for a in learned:
+        for a in range(d):
+            if shifts[a] != 0 and is_taken:
+                powers[a] += shifts[a]
+                centres[a], units[a] = _centre_and_unit(x.quantiles[a], powers[a], new)
+            elif shifts[a] != 0:
+                for i in range(n):
+                    z[i, x.first + a] = kept[a, i]
+    for a in range(d):
         if x.steps[a] > 0 and powers[a] != first_powers[a]:
-            centre, unit = _centre_and_unit(x.quantiles, a, powers[a])
             for i in range(n):
-                for at in (x.at_weight + 1 + a, x.at_weight + 1 + d + a):
-                    x.z[i, at] = (_warp(x.v[i, at], powers[a]) - centre) / unit
+                for at in range(x.at_weight + 1 + a, x.at_weight + 1 + 2 * d, d):
+                    z[i, at] = (_warp(seen[i, at], powers[a]) - centres[a]) / units[a]
+    return exact_change

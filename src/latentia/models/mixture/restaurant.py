@@ -97,12 +97,16 @@ class Restaurant:
                 return
             self.make_room()
 
-    def update_hyperparameters(self, rng: Generator) -> None:
-        """Their cost does not grow with the rows, so more rows pay for more rounds."""
+    def update_hyperparameters(self, rng: Generator, *, with_own: bool = True) -> None:
+        """Their cost does not grow with the rows, so more rows pay for more rounds.
+
+        `with_own` includes those that a part moves itself.
+        """
         rounds = int(min(MAX_HYPER_ROUNDS, 1 + self.sizes.sum() // ROWS_PER_HYPER_ROUND))
         layout, c = self.model.layout, self.clusters
+        rounds = rounds if with_own or not layout.warps else 1
         for _ in range(rounds if len(self.model.moves) else 0):
-            if layout.warps:
+            if layout.warps and with_own:
                 each = layout.components(c.hyper, self.stats[self.sizes > 0])
                 for part, own in zip(layout.parts, each, strict=True):
                     part.update_own(rng, own)

@@ -28,6 +28,8 @@ from latentia.likelihoods.protocol import SIZE, Floats, Rows
 from latentia.models.mixture.gibbs import Labels, survey
 from latentia.priors.seating import Seating, discount_of, new_table_weight
 
+SPLIT_SHARE = 0.3  # of the attempts that pick clusters first
+
 
 class Allocation(NamedTuple):
     """Working memory for allocating rows between two halves."""
@@ -60,6 +62,16 @@ def log_split_ratio(trial: Clusters, seating: Seating, merged_count: int) -> flo
     return result
 
 
+@subroutine
+def _log_ratio_of_pair(
+    c: Clusters, trial: Clusters, seating: Seating, a: int, b: int, count: int
+) -> float:
+    for s in range(c.n_stats):
+        trial.tables[0, s, 0] = c.tables[a // WIDTH, s, a % WIDTH]
+        trial.tables[0, s, 1] = c.tables[b // WIDTH, s, b % WIDTH]
+    return log_split_ratio(trial, seating, count - 1)
+
+
 @kernel(allocates=False)
 def propose(
     rng: Generator,
@@ -86,13 +98,68 @@ def propose(
             if rng.random() < tried and new_table_weight(seating, count) > 0:
                 return Proposal(left, a, b, i, j, log_u + math.log(tried))
             continue
-        for s in range(c.n_stats):
-            trial.tables[0, s, 0] = c.tables[a // WIDTH, s, a % WIDTH]
-            trial.tables[0, s, 1] = c.tables[b // WIDTH, s, b % WIDTH]
-        threshold = log_u + log_split_ratio(trial, seating, count - 1) - math.log(tried)
+        threshold = log_u + _log_ratio_of_pair(c, trial, seating, a, b, count) - math.log(tried)
         if threshold < 0:
             return Proposal(left, a, b, i, j, threshold)
     return Proposal(0, -1, -1, -1, -1, 0.0)
+
+
+@subroutine
+def _nth_cluster(c: Clusters, n: int) -> int:
+    k = -1
+    while n >= 0:
+        k += 1
+        n -= size_of(c, k) > 0
+    return k
+
+
+@subroutine
+def _nth_member(labels: Labels, k: int, n: int) -> int:
+    i = -1
+    while n >= 0:
+        i += 1
+        n -= labels[i] == k
+    return i
+
+
+@subroutine
+def _log_choices(first: float, second: float, merged_count: int) -> float:
+    """log P(these anchors, to merge)/P(the same, to split), if clusters are picked first."""
+    n = first + second
+    pairs = n * (n - 1.0) / (first * second * (merged_count + 1.0))
+    return math.log(pairs * (1.0 - SPLIT_SHARE) / SPLIT_SHARE)
+
+
+@subroutine
+def _propose_by_cluster(
+    rng: Generator, c: Clusters, trial: Clusters, seating: Seating, labels: Labels, effort: float
+) -> Proposal:
+    """One attempt that picks clusters, all alike, and then anchors, so that small ones get a turn.
+
+    A split's threshold lacks `_log_choices`, which needs the sizes of its halves.
+    """
+    count, nothing = survey(c)[0], Proposal(0, -1, -1, -1, -1, 0.0)
+    place, log_u = draw_index(rng, count), -rng.standard_exponential()
+    a = b = _nth_cluster(c, place)
+    n = size_of(c, a)
+    if rng.random() < SPLIT_SHARE:
+        tried = min(1.0, effort / n)
+        if n < 2 or rng.random() >= tried or new_table_weight(seating, count) <= 0:
+            return nothing
+        threshold = log_u + math.log(tried)
+    elif count > 1:
+        other = draw_index(rng, count - 1)
+        b = _nth_cluster(c, other + (other >= place))
+        threshold = log_u + _log_ratio_of_pair(c, trial, seating, a, b, count)
+        threshold += _log_choices(n, size_of(c, b), count - 1)
+        threshold -= math.log(min(1.0, effort / (n + size_of(c, b))))
+        if not threshold < 0:
+            return nothing
+    else:
+        return nothing
+    i, j = draw_index(rng, int(n)), draw_index(rng, int(size_of(c, b)) - (a == b))
+    j += a == b and j >= i
+    return Proposal(0, a, b, _nth_member(labels, a, i), _nth_member(labels, b, j), threshold)
 
 
 @kernel(allocates=False)
@@ -174,14 +241,21 @@ def split_merge(
         count, vacant, _ = survey(c)
         if vacant < 0:
             break
-        p = propose(rng, c, allocation.trial, seating, labels, attempts, effort)
-        attempts = p.attempts_left
+        trial, by_cluster, attempts = allocation.trial, attempts % 2 == 0, attempts - 1
+        if by_cluster:
+            p = _propose_by_cluster(rng, c, trial, seating, labels, effort)
+        else:
+            p = propose(rng, c, trial, seating, labels, int64(1), effort)
         if p.first < 0:
-            break
+            continue
         n, log_q = allocate_rows(rng, allocation, discount_of(seating), rows, labels, p)
         if p.first != p.second:
             if log_q > p.threshold:
                 _commit_merge(c, labels, p.first, p.second)
-        elif log_split_ratio(allocation.trial, seating, count) - log_q > p.threshold:
+            continue
+        log_ratio = log_split_ratio(trial, seating, count) - log_q
+        if by_cluster:
+            log_ratio += _log_choices(size_of(trial, int64(0)), size_of(trial, int64(1)), count)
+        if log_ratio > p.threshold:
             commit_split(c, allocation, labels, p, n, vacant)
     return attempts
