@@ -16,7 +16,7 @@ from latentia.data.column_kinds import NUMBER, ORDINAL
 from latentia.likelihoods.discrete import Shares
 from latentia.likelihoods.latent_kernels import N_SIDES
 from latentia.likelihoods.protocol import OWN, Components, Floats, Hyper, Ints, Part
-from latentia.likelihoods.views import View, centre_and_unit, unwarp, warp
+from latentia.likelihoods.views import View, centre_and_unit, standardise, unwarp
 
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(15)
 MAX_V = 115.0  # squares of its warps stay finite
@@ -144,11 +144,11 @@ class OrderedPart(Part):
         return powers, *centre_and_unit(self.quantiles, powers)
 
     def warped(self, hyper: Floats, x: Floats) -> tuple[Floats, Floats]:
-        (powers, centre, unit), d, z = self._warp(hyper), self.width, x.copy()
-        for first in (0, *range(self.at_weight + 1, self.n_encoded, d)):
-            z[:, first : first + d] = (warp(x[:, first : first + d], powers) - centre) / unit
-        v = x[:, :d]
-        return z, np.nansum(np.where(v < 0, powers - 2, powers) * v - np.log(unit), axis=1)
+        scales, z, log_slopes = np.array(self._warp(hyper)), x.copy(), np.zeros(len(x))
+        standardise(z, 0, scales, log_slopes)
+        for limits in range(self.at_weight + 1, self.n_encoded, self.width):
+            standardise(z, limits, scales, np.zeros(len(x)))
+        return z, log_slopes
 
     def jitter(self, rng: Generator, x: Floats) -> None:
         if self.has_limits:

@@ -5,6 +5,7 @@ and is then warped by a power (Yeo and Johnson 2000) and standardised. With the 
 at zero, that is Box and Cox's power; for ratings, the fixed map gives normal scores.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,10 +14,11 @@ from numpy.typing import NDArray
 from scipy import stats
 from scipy.special import ndtri
 
+from latentia.compute.compiled import kernel
 from latentia.likelihoods.protocol import Floats
 
 MIN_POWER, MAX_POWER = 1e-3, 2 - 1e-3  # between these, the warp maps the reals onto themselves
-POWER_SPREAD = 100.0
+POWER_SPREAD = 0.2  # of its prior, which is normal about 1 between those
 N_QUANTILES = 128
 MIN_MASS = 0.05  # the share of a column at one bound, from which that may be a point mass
 COARSE_STEP = 0.03  # in standard deviations: coarser values are intervals
@@ -32,6 +34,23 @@ def signed_log(t: Floats) -> Floats:
 def warp(v: Floats, power: Any) -> Floats:
     rate = np.where(v < 0, power - 2, power)
     return np.expm1(rate * v) / rate
+
+
+@kernel(allocates=False)
+def standardise(x: Floats, first: int, scales: Floats, log_slopes: Floats) -> None:
+    """Warp the columns from `first` on, in place, by `scales`: the powers, centres and units.
+
+    The rows' log Jacobians are added to `log_slopes`.
+    """
+    for a in range(scales.shape[1]):
+        power, centre, unit = scales[0, a], scales[1, a], scales[2, a]
+        log_unit = math.log(unit)
+        for i in range(len(x)):
+            v = x[i, first + a]
+            if not math.isnan(v):
+                rate = power - 2.0 if v < 0 else power
+                x[i, first + a] = ((math.exp(rate * v) - 1.0) / rate - centre) / unit
+                log_slopes[i] += rate * v - log_unit
 
 
 def unwarp(z: Floats, power: Any) -> Floats:

@@ -166,7 +166,9 @@ def summarise(
         calls = [(s, None, arguments) for s in range(len(table.shards.sizes))]
         return [reply for _, reply in table.shards.run(task, calls)]
 
-    n_draws = np.clip(WORK / len(chains[0][0].structure["assignments"]), MIN_DRAWS, MAX_DRAWS)
+    effort = 1 + sum(part.n_cached for part in model.layout.parts) / 10  # for covariances
+    n_draws = WORK / effort / len(chains[0][0].structure["assignments"])
+    n_draws = np.clip(n_draws, MIN_DRAWS, MAX_DRAWS)
     chains = [spaced(chain, max(1, n_draws // len(chains))) for chain in chains]
     draws = [draw for chain in chains for draw in chain]
     snapshots = [table.snapshot(d, np.zeros(d.size, np.int64), 1 / len(draws)) for d in draws]

@@ -10,7 +10,7 @@ from latentia.likelihoods.protocol import Floats, Part, Rows
 from latentia.models.mixture import latent
 from latentia.models.mixture.blocked import blocked_gibbs, draw_parameters
 from latentia.models.mixture.gibbs import Labels
-from latentia.models.mixture.ordered_moves import OrderedMoves, joint_of
+from latentia.models.mixture.ordered_moves import OrderedMoves, ordered_part
 from latentia.models.mixture.restaurant import MixtureModel, Restaurant, count_statistics
 from latentia.models.mixture.split_merge import (
     Proposal,
@@ -48,7 +48,7 @@ class CollapsedChain:
         self.redraws = any(map(_has_cells_to_redraw, model.layout.parts))
         self._ordered = OrderedMoves(model.layout, seen)
         self._redraws_others = any(
-            _has_cells_to_redraw(part) for part in model.layout.parts if not joint_of(part)
+            _has_cells_to_redraw(part) for part in model.layout.parts if not ordered_part(part)
         )
         self._has_latent = latent.has_latent_cells(model.layout, seen)
         self._reopened = latent.without_auxiliaries(model.layout, seen)

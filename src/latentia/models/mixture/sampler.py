@@ -17,7 +17,8 @@ SHARDED_FROM = 30_000  # rows
 ROWS_PER_SHARD = 4_000
 MAX_SHARDS = 16
 WORK = 4e8  # statistics visited by a chain that is left alone
-CLUSTER_SWEEPS = 30_000
+MAX_SWEEPS, CLUSTER_SWEEPS = 2500, 10_000
+SWEEP_OVERHEAD = 100_000  # what a sweep costs however few the rows, in statistics
 ROW_OVERHEAD = 40  # what a row costs besides, in statistics
 LATENT_PASSES = 3  # over the rows in a sweep, to redraw latent values and powers
 N_PROBES = 200
@@ -42,8 +43,9 @@ class MixtureSampler:
         return cls(model, n, cost, shards=LocalShards(model, seen, n_shards, n_threads))
 
     def budget(self) -> Budget:
-        sweeps = int(np.clip(WORK / (self.n_rows * self.row_cost), 60, 1000))
-        warm_up = int(np.clip(sweeps // 6, 10, 100))
+        work = self.n_rows * self.row_cost + SWEEP_OVERHEAD
+        sweeps = int(np.clip(WORK / work, 60, MAX_SWEEPS))
+        warm_up = int(np.clip(sweeps // 6, 10, 80))
         return Budget(
             warm_up=warm_up,
             min_sweeps=3 * warm_up,
