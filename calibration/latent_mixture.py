@@ -28,7 +28,7 @@ ROWS, SWEEPS, BURN_IN = 80, 500, 140
 LARGEST = 1e6  # tables with a larger value are drawn again, which changes no posterior
 
 _PLAIN = {"knots": np.array([[0.0, 1.0]] * 2), "quantiles": np.linspace(-0.5, 1.5, 128)}
-_PLAIN |= {"levels": np.zeros(0), "sides": np.zeros(0), "power": 1.0, "learns_power": True}
+_PLAIN |= {"levels": np.zeros(0), "sides": np.zeros(0), "power": 0.3, "learns_power": True}
 MASSED = _PLAIN | {"step": 0.0, "is_whole": False, "low": -7.0, "high": 9.0}
 MASSED["sides"] = np.array([14.0, 4.0, 2.0])
 COUNTED = _PLAIN | {"step": 1.0, "is_whole": True, "low": 0.0, "high": np.inf}
@@ -62,11 +62,17 @@ def _draw_one(rng, h):
     return x if h.floor <= x <= h.ceiling else _draw_one(rng, h)
 
 
+def _draw_power(rng, marginal):
+    power = rng.uniform(views.MIN_POWER, views.MAX_POWER)
+    is_kept = views.log_power_prior(power, marginal) > -rng.standard_exponential()
+    return power if is_kept else _draw_power(rng, marginal)
+
+
 def draw_hyper(rng: np.random.Generator, layout: Layout) -> np.ndarray:
     hyper = np.array([_draw_one(rng, h) for prior in layout.priors for h in prior], dtype=float)
     for part, own in zip(layout.parts, layout.own_hyper(hyper), strict=True):
         if isinstance(part, JointPart | LonePart):
-            powers = rng.uniform(views.MIN_POWER, views.MAX_POWER, part.width)
+            powers = np.array([_draw_power(rng, view.power) for view in part.view])
             own[-part.width :][part.learns_power] = powers[part.learns_power]
         if isinstance(part, JointPart):
             d, latent = part.width, own[part.sides.n_hyper :]

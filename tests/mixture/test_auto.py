@@ -59,6 +59,7 @@ def test_auto_reads_column_types(rng):
         (lambda rng: rng.poisson(0.05, (100, 400)), "Multinomial"),
         (lambda rng: rng.multinomial(1000, [0.2, 0.3, 0.5], 50), "Multinomial"),
         (lambda rng: rng.integers(0, 5, (200, 6)), "LatentGaussian"),
+        (lambda rng: rng.integers(-1, 2, (200, 6)), "LatentGaussian"),
         (lambda rng: rng.integers(20, 90, (200, 3)), "LatentGaussian"),
         (lambda rng: rng.integers(0, 2, (200, 6)), "Discrete"),
         (lambda rng: rng.normal(size=(20, 30)), "LowRankGaussian"),
@@ -150,6 +151,18 @@ def test_a_warped_density_sums_to_one_and_matches_the_samples(rng):
     assert np.mean(drawn == 0) == pytest.approx(at_zero, abs=0.015)
     assert np.mean(drawn > 30) == pytest.approx(masses[grid > 30].sum(), abs=0.015)
     assert model.impute([[np.nan]])[0, 0] == pytest.approx(drawn.mean(), rel=0.05)
+
+
+def test_rounded_totals_are_placed_and_scored_as_they_were_fitted(rng):
+    """The latent values lie on a plane, which their intervals' middles miss."""
+    kind = rng.integers(2, size=400)
+    parts = 50 + rng.normal(size=(400, 2)) * 2 + 14 * kind[:, None] * [1, -1]
+    X = np.column_stack([parts, parts.sum(axis=1) + 0.02 * rng.normal(size=400)]).round()
+    model = fit(X, n_sweeps=300, n_chains=1)
+    assert adjusted_rand_score(kind, model.labels_) > 0.95
+    around = np.mgrid[30:80, 20:65, -3:4].reshape(3, -1).T.astype(float)
+    around[:, 2] += around[:, :2].sum(axis=1)
+    assert np.exp(model.score_samples(around)).sum() == pytest.approx(1, abs=0.05)
 
 
 def test_a_low_rank_density_is_near_the_true_one(rng):

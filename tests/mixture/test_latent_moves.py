@@ -9,6 +9,7 @@ from exactness import LIMIT
 
 from calibration.latent_mixture import draw_hyper, layout_of, simulate
 from latentia import likelihoods as L
+from latentia.likelihoods import latent_gaussian
 from latentia.likelihoods.dirichlet_multinomial import TABULATED, _stirling_table, log_stirling
 from latentia.likelihoods.ordered import OrderedPart
 from latentia.models.mixture import latent
@@ -18,6 +19,12 @@ from latentia.models.mixture.sharded import LocalShards, ShardedChain
 from latentia.priors import CRP
 
 ROWS = 6
+
+
+@pytest.fixture(autouse=True)
+def close_clusters(monkeypatch):
+    """Under the default prior, clusters lie so far apart that the partition would seldom move."""
+    monkeypatch.setattr(latent_gaussian, "MAX_KAPPA", 3.0)
 
 
 def draw_everything(rng, layout, **gaps):

@@ -35,8 +35,11 @@ def _reason_to_stop(sampler: Sampler, run: Run, budget: Budget) -> str | None:
     first_test = run.schedule.first_test
     may_stop = first_test is not None and run.sweeps >= first_test and all(run.kept())
     if may_stop:
-        if diagnose(sampler, run.kept(), budget)["converged"]:
+        found = diagnose(sampler, run.kept(), budget)
+        if found["converged"]:
             return "agreement"
+        if run.sweeps * budget.min_ess > budget.max_sweeps_needed * min(found["ess"].values()):
+            return "budget"
         count = min(chain[-1].size for chain in run.kept())
         if run.sweeps * count >= budget.max_sweeps_times_count:
             return "budget"

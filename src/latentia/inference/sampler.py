@@ -43,6 +43,7 @@ class Budget:
     max_r_hat: float = 1.05
     min_ess: float = 100.0
     max_sweeps_times_count: float = math.inf  # for a model whose sweeps cost more as it finds more
+    max_sweeps_needed: float = math.inf  # a run stops once its effective draws call for more
 
     def with_limits(self, max_r_hat: float | None, min_ess: float | None) -> "Budget":
         """Under the user's limits. Stricter ones bring the sweeps and the draws to reach them.
@@ -58,6 +59,7 @@ class Budget:
             draws=round(self.draws * stricter),
             max_sweeps=round(self.max_sweeps * (2 * stricter - 1)),
             max_sweeps_times_count=self.max_sweeps_times_count * (2 * stricter - 1),
+            max_sweeps_needed=self.max_sweeps_needed * (2 * stricter - 1),
         )
 
 

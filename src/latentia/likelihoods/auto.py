@@ -216,7 +216,9 @@ def _is_ordered(cells: pd.Series, is_stream: bool) -> bool:
     if not has_few_values(cells):
         return True
     shares = cells.value_counts(normalize=True)
-    return not is_stream and len(shares) >= MIN_RATING_LEVELS and shares.max() <= MAX_RATING_SHARE
+    is_spread = len(shares) >= MIN_RATING_LEVELS and shares.max() <= MAX_RATING_SHARE
+    is_bipolar = len(shares) > 2 and cells.min() == -cells.max()
+    return not is_stream and (is_spread or is_bipolar)
 
 
 def _group(table: pd.DataFrame, columns: list[int], is_stream: bool) -> Groups:

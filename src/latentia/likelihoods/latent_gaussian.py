@@ -1,6 +1,7 @@
 """Amounts, counts and ratings, as monotone views of a latent Gaussian with heavy tails."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,7 @@ from latentia.compute.simd import WIDTH
 from latentia.core.memory import require_memory
 from latentia.data import tables
 from latentia.likelihoods import evidence, shared_covariance
-from latentia.likelihoods.gaussian import (
-    Conditional,
-    Posterior,
-    unpack,
-)
+from latentia.likelihoods.gaussian import Conditional, Posterior
 from latentia.likelihoods.latent_kernels import LOG_WEIGHTS, VARIANCES, WEIGHTS
 from latentia.likelihoods.ordered import OrderedPart
 from latentia.likelihoods.protocol import (
@@ -46,7 +43,7 @@ from latentia.likelihoods.shared_covariance import (
 )
 
 MAX_KAPPA = 0.2  # over the columns. Beyond it, clusters that hardly differ could patch any misfit
-FIRST_SHARED = 0.05
+FIRST_SHARED, FIRST_CLUSTERS = 0.05, 30
 TAILS = np.geomspace(2.0, 40.0, 64)  # the degrees of freedom that the weights can have, all alike
 LOG_WEIGHT_PRIORS = log_softmax(TAILS[:, None] / 2 * (LOG_WEIGHTS - WEIGHTS), axis=1)
 
@@ -82,6 +79,15 @@ class JointPart(OrderedPart):
     def _n_moments(self) -> int:
         return self.width * (self.width + 3) // 2
 
+    @cached_property
+    def _pairs(self) -> tuple[Ints, ...]:
+        """The row and column of each entry of a packed matrix."""
+        return np.tril_indices(self.width)
+
+    @cached_property
+    def _diagonal(self) -> Ints:
+        return np.flatnonzero(np.equal(*self._pairs))
+
     @property
     def _at_tail(self) -> int:
         return MEAN + self._n_moments + WIDTH + 1
@@ -107,15 +113,17 @@ class JointPart(OrderedPart):
         return slice(self.width)
 
     def _latent_hyperparameters(self) -> list[Hyper]:
-        d, (a, b) = self.width, np.tril_indices(self.width)
+        d, (a, b) = self.width, self._pairs
+        # Chains widen a narrow S, but a wide one hides tight clusters, which lie k^(-1/d) apart.
+        first = FIRST_SHARED * FIRST_CLUSTERS ** (-2 / d)
         return [
             _kappa(d),
             fixed_or_log_normal(None, d + 2.0, DOF_SPREAD, floor=MIN_SPARE_DOF),
             Hyper(1.0),
             *[Hyper(0.0, OWN)] * d,
-            *(Hyper(FIRST_SHARED * on, OWN) for on in a == b),
+            *(Hyper(first * on, OWN) for on in a == b),
             *(Hyper(p, OWN) for p in LOG_WEIGHT_PRIORS[-1]),
-            Hyper(d * np.log(FIRST_SHARED), OWN),  # log|S|
+            Hyper(d * np.log(first), OWN),  # log|S|
             Hyper(TAILS[-1], OWN),
         ]
 
@@ -151,7 +159,27 @@ class JointPart(OrderedPart):
 
     def log_own_prior(self, hyper: Floats) -> float:
         own, d = hyper[self.sides.n_hyper + MEAN :], self.width
-        return -(own[:d] @ own[:d] + (d + 1) / MEAN_VARIANCE * unpack(own[d:], d).trace()) / 2
+        squares = own[:d] @ own[:d] + (d + 1) / MEAN_VARIANCE * own[d + self._diagonal].sum()
+        return super().log_own_prior(hyper) - squares / 2
+
+    def for_midpoints(self, c: Components) -> Floats:
+        """Latent values can be tied more closely than their intervals' middles are."""
+        if not self.has_limits:
+            return c.stats
+        c = c._replace(stats=c.stats.copy())
+        (sizes, stats, hyper), d, (a, b) = self._latent(c), self.width, self._pairs
+        used, products = sizes > 0, slice(d, self._n_moments)
+        mass, dof = stats[used, self._n_moments, None], sizes[used, None] + hyper[SPARE_DOF]
+        mean = stats[used, :d] / mass
+        scatter = stats[used, products] - mass * mean[:, a] * mean[:, b]
+        prior = (hyper[SPARE_DOF] + d - 1) * hyper[MEAN + d + self._diagonal]
+        sd = np.sqrt((scatter[:, self._diagonal].clip(0) + prior) / dof)
+        mean, slope, rest = self._midpoint_moments(c.hyper, mean, sd)
+        scatter *= slope[:, a] * slope[:, b]
+        scatter[:, self._diagonal] += dof * rest
+        stats[used, :d] = mass * mean
+        stats[used, products] = scatter + mass * mean[:, a] * mean[:, b]
+        return c.stats
 
     def _log_weight_prior(self, c: Components) -> Floats:
         return c.hyper[MEAN + self._n_moments :][:WIDTH]

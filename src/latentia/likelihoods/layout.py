@@ -151,7 +151,7 @@ class Layout:
         gappy = np.zeros(n, dtype=np.bool_)
         for part, x in encoded:
             if part.fills_gaps:
-                gappy |= np.isnan(x.sum(axis=1))
+                gappy |= np.isnan(x.sum(axis=1)) if part.is_sparse else np.isnan(x).any(axis=1)
         dense = [x for part, x in encoded if not part.is_sparse] or [np.zeros((n, 0))]
         counts = [x for part, x in encoded if part.is_sparse] or [sparse.csr_array((n, 0))]
         csr = sparse.hstack(counts, format="csr")
@@ -190,6 +190,12 @@ class Layout:
                 x[:, columns], term = part.warped(own, rows.x[:, columns])
                 log_slope += term
         return rows._replace(x=x), log_slope
+
+    def for_midpoints(self, hyper: Floats, stats: Floats) -> Floats:
+        if not self.rounding.any():
+            return stats
+        pairs = zip(self.parts, self.components(hyper, stats), strict=True)
+        return np.column_stack([stats[:, SIZE], *(part.for_midpoints(c) for part, c in pairs)])
 
     def log_latent_base(self, hyper: Floats, seen: Rows, rows: Rows) -> float:
         each = zip(self.own_hyper(hyper), self.split(seen), self.split(rows), strict=True)

@@ -16,7 +16,14 @@ from latentia.data.column_kinds import NUMBER, ORDINAL
 from latentia.likelihoods.discrete import Shares
 from latentia.likelihoods.latent_kernels import N_SIDES
 from latentia.likelihoods.protocol import OWN, Components, Floats, Hyper, Ints, Part
-from latentia.likelihoods.views import View, centre_and_unit, standardise, unwarp
+from latentia.likelihoods.views import (
+    View,
+    centre_and_unit,
+    log_power_prior,
+    standardise,
+    unwarp,
+    warp,
+)
 
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(15)
 MAX_V = 115.0  # squares of its warps stay finite
@@ -149,6 +156,39 @@ class OrderedPart(Part):
         for limits in range(self.at_weight + 1, self.n_encoded, self.width):
             standardise(z, limits, scales, np.zeros(len(x)))
         return z, log_slopes
+
+    @cached_property
+    def _ends(self) -> Floats:
+        """(4, columns) of v: the first interval's start and middle; the last's middle and end."""
+        ends = np.outer([-MAX_V, -MAX_V, MAX_V, MAX_V], np.ones(self.width))
+        for a, view in enumerate(self.view):
+            if view.step:
+                y = np.repeat([view.low, view.high], 2) + view.step * np.array([-0.5, 0, 0, 0.5])
+                ends[:, a] = view.to_v(y).clip(-MAX_V, MAX_V)
+        return ends
+
+    def _midpoint_moments(self, hyper: Floats, mean: Floats, sd: Floats) -> tuple[Floats, ...]:
+        """Regress an interval's middle on a normal latent value: the mean, slope and residual.
+
+        The end intervals are open, which clips the value. Rounding adds Sheppard's width^2/12.
+        """
+        powers, centre, unit = self._warp(hyper)
+        start, first, last, end = (warp(self._ends, powers) - centre) / unit
+        nodes = _NODES[:, None, None]
+        moves = (nodes * sd).clip(start - mean, end - mean)
+        shift, covariance, square = (
+            np.average(terms, axis=0, weights=_MASSES) for terms in (moves, moves * nodes, moves**2)
+        )
+        mean, widths = (mean + shift).clip(first, last), np.zeros(mean.shape)
+        v = unwarp(centre + unit * mean, powers).clip(-MAX_V, MAX_V)
+        for a in np.flatnonzero(self.rounding):
+            widths[:, a] = self.view[a].width(v[:, a], powers[a]) / unit[a]
+        rest = np.maximum(square - shift**2 - covariance**2, 0) + widths**2 / 12
+        # No interval may have a probability, density times width, above 1.
+        return mean, covariance / sd, np.maximum(rest, widths**2 / (2 * np.pi) - covariance**2)
+
+    def log_own_prior(self, hyper: Floats) -> float:
+        return sum(map(log_power_prior, hyper[-self.width :], (view.power for view in self.view)))
 
     def jitter(self, rng: Generator, x: Floats) -> None:
         if self.has_limits:

@@ -197,6 +197,10 @@ class Part:
         """x as the kernels read it under these hyperparameters, and its log Jacobians."""
         return x, 0.0
 
+    def for_midpoints(self, c: Components) -> Floats:
+        """Statistics under which to score rows whose intervals are taken at their middles."""
+        return c.stats
+
     def jitter(self, rng: Generator, x: Floats) -> None:
         """Move warped values to anywhere in their intervals."""
         for j in np.flatnonzero(self.rounding):

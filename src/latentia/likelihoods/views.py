@@ -18,7 +18,7 @@ from latentia.compute.compiled import kernel
 from latentia.likelihoods.protocol import Floats
 
 MIN_POWER, MAX_POWER = 1e-3, 2 - 1e-3  # between these, the warp maps the reals onto themselves
-POWER_SPREAD = 0.2  # of its prior, which is normal about 1 between those
+POWER_SPREAD = 0.15  # of its prior's shoulders
 N_QUANTILES = 128
 MIN_MASS = 0.05  # the share of a column at one bound, from which that may be a point mass
 COARSE_STEP = 0.03  # in standard deviations: coarser values are intervals
@@ -34,6 +34,16 @@ def signed_log(t: Floats) -> Floats:
 def warp(v: Floats, power: Any) -> Floats:
     rate = np.where(v < 0, power - 2, power)
     return np.expm1(rate * v) / rate
+
+
+@kernel(allocates=False)
+def log_power_prior(power: float, marginal: float) -> float:
+    """Flat from no bend to the one that makes the whole column normal, with normal shoulders.
+
+    A further bend would serve only to hide clusters that differ in their spread.
+    """
+    beyond = max(min(marginal, 1.0) - power, power - max(marginal, 1.0), 0.0)
+    return -0.5 * (beyond / POWER_SPREAD) ** 2
 
 
 @kernel(allocates=False)
@@ -82,7 +92,7 @@ class View(NamedTuple):
     low: float  # the support. A value at either end is censored there, unless that is a point mass
     high: float
     sides: Floats  # the counts inside, at `low` and at `high`, if those are point masses; or empty
-    power: float  # a start, or the value if it is fixed
+    power: float  # the whole column's, from which chains start; or the value if it is fixed
     learns_power: bool
 
     def numbered(self, cells: Floats) -> Floats:
@@ -107,6 +117,11 @@ class View(NamedTuple):
     def log_slope(self, v: Floats) -> Floats:
         """log dv/dy."""
         return np.log(piecewise(self.from_v(v), *self.knots)[1]) - np.abs(v)
+
+    def width(self, v: Floats, power: float) -> Floats:
+        """Of an interval about v, once warped."""
+        dy_dt = piecewise(np.sign(v) * np.expm1(np.abs(v)), *self.knots[::-1])[1]
+        return self.step / dy_dt * np.exp((power - 1) * v)
 
     def side_of(self, y: Floats) -> Floats:
         at_low, at_high = (

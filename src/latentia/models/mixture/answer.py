@@ -166,7 +166,8 @@ def summarise(
         calls = [(s, None, arguments) for s in range(len(table.shards.sizes))]
         return [reply for _, reply in table.shards.run(task, calls)]
 
-    effort = 1 + sum(part.n_cached for part in model.layout.parts) / 10  # for covariances
+    covariances = sum(part.n_cached for part in model.layout.parts)
+    effort = 1 + covariances * max(chains[0][-1].size, 8) / 80
     n_draws = WORK / effort / len(chains[0][0].structure["assignments"])
     n_draws = np.clip(n_draws, MIN_DRAWS, MAX_DRAWS)
     chains = [spaced(chain, max(1, n_draws // len(chains))) for chain in chains]

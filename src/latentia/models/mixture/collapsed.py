@@ -27,6 +27,7 @@ STAGE_SWEEPS = (30, 20, 6)
 MIN_SPLIT = 10  # rows
 STRONG_EVIDENCE = 3.0  # nats
 SEED_SHARES = (1.0, 0.5, 1.5, 0.75)  # of the square root of the rows, chain by chain
+FIRST_SPLITS = 3  # rounds
 ATTEMPTS = 24  # to split or merge, in a sweep
 SPLIT_EFFORT, FEW_ROWS = 0.25, 300  # the share of rows allocated in a sweep; all, if they are few
 
@@ -181,7 +182,15 @@ def _around_seeds(rng: Generator, model: MixtureModel, seen: Rows, index: int) -
     score_rows(c, rows, scores)
     labels = (scores.reshape(n, -1)[:, :k] + rng.gumbel(size=(n, k))).argmax(axis=1)
     values = latent.latent_values(layout, seen, rows)
-    return {"labels": labels, "alpha": model.alpha or 1.0, "learned": learned, "latent": values}
+    state = {"labels": labels, "alpha": model.alpha or 1.0, "learned": learned, "latent": values}
+    if not layout.warps or not model.split_merge:
+        return state
+    # A shared covariance widens at once to fit whatever clusters it has, so those divide first.
+    chain = CollapsedChain(model, seen, state, rng)
+    for _ in range(FIRST_SPLITS):
+        chain.gibbs()
+        chain.try_splitting_each()
+    return chain.state()
 
 
 def staged_start(rng: Generator, model: MixtureModel, seen: Rows, index: int) -> State:

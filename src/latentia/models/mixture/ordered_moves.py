@@ -12,7 +12,7 @@ from latentia.models.mixture.joint_step import update_joint
 from latentia.models.mixture.lone_step import update_lone
 from latentia.models.mixture.powers import PowerColumns, update_powers
 
-MAX_POWER_MOVES = 12  # in a sweep
+MAX_POWER_MOVES = 32  # in a sweep
 
 
 def ordered_part(part: Part) -> OrderedPart | None:

@@ -19,7 +19,7 @@ from latentia.likelihoods.gaussian_kernels import packed
 from latentia.likelihoods.ordered import OrderedPart
 from latentia.likelihoods.protocol import Block, Floats, Ints, Rows
 from latentia.likelihoods.reals import MEAN
-from latentia.likelihoods.views import MAX_POWER, MIN_POWER, POWER_SPREAD
+from latentia.likelihoods.views import MAX_POWER, MIN_POWER, log_power_prior
 from latentia.models.mixture.gibbs import Labels
 
 STEP = 2.4  # standard deviations
@@ -39,7 +39,7 @@ class PowerColumns(NamedTuple):
     quantiles: Floats
     spreads: Floats  # of v; 0 if the power is fixed
     steps: Floats
-    prior_spread: float
+    marginal_powers: Floats
 
     @classmethod
     def of(cls, p: int, part: OrderedPart, b: Block, n_hyper: int, seen: Rows) -> "PowerColumns":
@@ -57,7 +57,7 @@ class PowerColumns(NamedTuple):
             part.quantiles.T.copy(),
             part.quantiles.std(axis=0) * part.learns_power,
             part.rounding[:d].astype(np.float64),
-            POWER_SPREAD,
+            np.array([view.power for view in part.view], dtype=np.float64),
         )
 
 
@@ -210,8 +210,8 @@ def update_powers(
                     kept[a, i] = z[i, x.first + a]
                 _rewarp(c, x, z, labels, a, new, sums)
                 log_jacobian = shifts[a] * totals[a] + counts[a] * math.log(units[a] / unit)
-                log_prior = -shifts[a] * (powers[a] - 1.0 + shifts[a] / 2) / x.prior_spread**2
-                log_ratio += log_jacobian + log_prior
+                log_ratio += log_power_prior(powers[a] + shifts[a], x.marginal_powers[a])
+                log_ratio += log_jacobian - log_power_prior(powers[a], x.marginal_powers[a])
                 exact += log_jacobian * (x.steps[a] == 0)
         proposed = log_evidence(c, x.part, int64(-1))
         is_taken = accept(rng, proposed - fit + log_ratio)

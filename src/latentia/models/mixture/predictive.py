@@ -92,7 +92,8 @@ def _normalise(scores: Floats, weights: Floats, log_mass: Floats) -> None:
 
 def _shares(layout: Layout, snapshot: Snapshot, rows: Rows) -> tuple[Floats, Floats]:
     """Each row's probability of each cluster, and its log weighted density (without the base)."""
-    c = layout.clusters(layout.with_learned(snapshot.learned), snapshot.stats.toarray(), room=0)
+    hyper = layout.with_learned(snapshot.learned)
+    c = layout.clusters(hyper, layout.for_midpoints(hyper, snapshot.stats.toarray()), room=0)
     rows, log_slope = layout.warped(c.hyper, rows)
     n, k = len(rows.x), len(snapshot.weights)
     scores, log_mass = np.empty((n, len(c.tables), WIDTH)), np.empty(n)

@@ -17,7 +17,9 @@ SHARDED_FROM = 30_000  # rows
 ROWS_PER_SHARD = 4_000
 MAX_SHARDS = 16
 WORK = 4e8  # statistics visited by a chain that is left alone
-MAX_SWEEPS, CLUSTER_SWEEPS = 2500, 10_000
+STRETCH = 3  # times that work, for unsharded chains that are on their way to agreeing
+PATIENCE = 2.0  # chains that would need more than this many budgets are not
+MAX_SWEEPS, CLUSTER_SWEEPS = 3000, 15_000
 SWEEP_OVERHEAD = 100_000  # what a sweep costs however few the rows, in statistics
 ROW_OVERHEAD = 40  # what a row costs besides, in statistics
 LATENT_PASSES = 3  # over the rows in a sweep, to redraw latent values and powers
@@ -46,11 +48,14 @@ class MixtureSampler:
         work = self.n_rows * self.row_cost + SWEEP_OVERHEAD
         sweeps = int(np.clip(WORK / work, 60, MAX_SWEEPS))
         warm_up = int(np.clip(sweeps // 6, 10, 80))
+        if self.shards is None:
+            sweeps = min(STRETCH * sweeps, MAX_SWEEPS)
         return Budget(
             warm_up=warm_up,
             min_sweeps=3 * warm_up,
             max_sweeps=sweeps,
             max_sweeps_times_count=CLUSTER_SWEEPS,
+            max_sweeps_needed=PATIENCE * sweeps,
         )
 
     def start(self, rng: Generator, index: int) -> State:

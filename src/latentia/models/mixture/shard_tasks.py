@@ -132,7 +132,7 @@ def lead_allocation(
     """Propose a split or a merge with anchors in this shard, and allocate this shard's rows."""
     rng, r = np.random.default_rng(seed), Restaurant(model, *totals)
     allocation = r.new_allocation(len(at.labels))
-    p = propose(rng, r.clusters, allocation.trial, r.seating, at.labels, attempts, effort)
+    p = propose(rng, r.clusters, allocation.trial, r.seating, at.labels, attempts, effort, np.inf)
     if p.first < 0:
         return None, (p, 0.0, None)
     at, log_q, halves = _allocated(rng, r, allocation, at, p, new)

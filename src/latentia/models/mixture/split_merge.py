@@ -29,6 +29,7 @@ from latentia.models.mixture.gibbs import Labels, survey
 from latentia.priors.seating import Seating, discount_of, new_table_weight
 
 SPLIT_SHARE = 0.3  # of the attempts that pick clusters first
+MERGE_EFFORT = 6.0  # over a split's. Overlapping clusters pass the first test of every merge
 
 
 class Allocation(NamedTuple):
@@ -72,6 +73,16 @@ def _log_ratio_of_pair(
     return log_split_ratio(trial, seating, count - 1)
 
 
+@subroutine
+def _screen(rng: Generator, effort: float, merge_effort: float, n: float, is_split: bool) -> float:
+    """A move of n rows is tried with a probability that bounds its cost, and enters the ratio.
+
+    Returns log P(the split is tried)/P(the merge is), or NaN if this move is not.
+    """
+    split, merge = min(1.0, effort / n), min(1.0, merge_effort / n)
+    return math.log(split / merge) if rng.random() < (split if is_split else merge) else math.nan
+
+
 @kernel(allocates=False)
 def propose(
     rng: Generator,
@@ -81,24 +92,27 @@ def propose(
     labels: Labels,
     attempts: int,
     effort: float,
+    merge_effort: float,
 ) -> Proposal:
     """Make attempts until one is worth allocating.
 
-    A split of n rows is tried with probability min(1, effort/n), which bounds its cost and enters
-    the ratio. As q <= 1, most merges fail on their statistics alone.
+    As q <= 1, merges of distant clusters fail on their statistics alone.
     """
     count = survey(c)[0]
     for left in range(attempts - 1 if len(labels) > 1 else -1, -1, -1):
         i, j = draw_index(rng, len(labels)), draw_index(rng, len(labels) - 1)
         j += j >= i
         a, b = int64(labels[i]), int64(labels[j])
-        tried = min(1.0, effort / (size_of(c, a) + (a != b) * size_of(c, b)))
+        n = size_of(c, a) + (a != b) * size_of(c, b)
+        tried = _screen(rng, effort, merge_effort, n, a == b)
+        if math.isnan(tried):
+            continue
         log_u = -rng.standard_exponential()
         if a == b:
-            if rng.random() < tried and new_table_weight(seating, count) > 0:
-                return Proposal(left, a, b, i, j, log_u + math.log(tried))
+            if new_table_weight(seating, count) > 0:
+                return Proposal(left, a, b, i, j, log_u + tried)
             continue
-        threshold = log_u + _log_ratio_of_pair(c, trial, seating, a, b, count) - math.log(tried)
+        threshold = log_u + _log_ratio_of_pair(c, trial, seating, a, b, count) - tried
         if threshold < 0:
             return Proposal(left, a, b, i, j, threshold)
     return Proposal(0, -1, -1, -1, -1, 0.0)
@@ -143,20 +157,22 @@ def _propose_by_cluster(
     a = b = _nth_cluster(c, place)
     n = size_of(c, a)
     if rng.random() < SPLIT_SHARE:
-        tried = min(1.0, effort / n)
-        if n < 2 or rng.random() >= tried or new_table_weight(seating, count) <= 0:
+        if n < 2 or new_table_weight(seating, count) <= 0:
             return nothing
-        threshold = log_u + math.log(tried)
     elif count > 1:
         other = draw_index(rng, count - 1)
         b = _nth_cluster(c, other + (other >= place))
-        threshold = log_u + _log_ratio_of_pair(c, trial, seating, a, b, count)
-        threshold += _log_choices(n, size_of(c, b), count - 1)
-        threshold -= math.log(min(1.0, effort / (n + size_of(c, b))))
-        if not threshold < 0:
-            return nothing
     else:
         return nothing
+    tried = _screen(rng, effort, MERGE_EFFORT * effort, n + (a != b) * size_of(c, b), a == b)
+    if math.isnan(tried):
+        return nothing
+    threshold = log_u + tried
+    if a != b:
+        threshold = log_u + _log_ratio_of_pair(c, trial, seating, a, b, count) - tried
+        threshold += _log_choices(n, size_of(c, b), count - 1)
+        if not threshold < 0:
+            return nothing
     i, j = draw_index(rng, int(n)), draw_index(rng, int(size_of(c, b)) - (a == b))
     j += a == b and j >= i
     return Proposal(0, a, b, _nth_member(labels, a, i), _nth_member(labels, b, j), threshold)
@@ -245,7 +261,7 @@ def split_merge(
         if by_cluster:
             p = _propose_by_cluster(rng, c, trial, seating, labels, effort)
         else:
-            p = propose(rng, c, trial, seating, labels, int64(1), effort)
+            p = propose(rng, c, trial, seating, labels, int64(1), effort, MERGE_EFFORT * effort)
         if p.first < 0:
             continue
         n, log_q = allocate_rows(rng, allocation, discount_of(seating), rows, labels, p)
