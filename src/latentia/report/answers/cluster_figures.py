@@ -43,8 +43,10 @@ def draw_map(ax: "Axes", scores: Floats, labels: Ints, is_outlier: NDArray[np.bo
         points = points + rng.normal(size=points.shape) * 0.06 * points.std(axis=0)
     colours = np.array([*map(charts.colour, labels)])
     size = float(np.clip(4000 / len(points), 5, 24))
-    ax.scatter(*points[~is_outlier].T, size, colours[~is_outlier], alpha=0.6, lw=0, rasterized=True)
-    ax.scatter(*points[is_outlier].T, 22, charts.INK, marker="x", lw=0.8)
+    x, y = points[~is_outlier].T
+    ax.scatter(x, y, size, colours[~is_outlier], alpha=0.6, lw=0, rasterized=True)
+    x, y = points[is_outlier].T
+    ax.scatter(x, y, 22, charts.INK, marker="x", lw=0.8)
     box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 1.0}
     for k in np.unique(labels)[: 2 * len(charts.PALETTE)]:
         x, y = np.median(points[labels == k], axis=0)
@@ -92,8 +94,8 @@ def draw_distributions(ax: "Axes", cells: pd.DataFrame, labels: Ints, n_shown: i
 def _name_ticks(panel: "Axes", levels: list[Any]) -> None:
     names = _level_names(levels, 10)
     is_crowded = max(map(len, names), default=0) * len(names) > 28
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    panel.set_xticks(range(len(names)), names, fontsize=8, **slant)
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    panel.set_xticks(range(len(names)), names, fontsize=8, **(slant if is_crowded else {}))
 
 
 def draw_tree(ax: "Axes", merges: Floats, sizes: Ints, n_groups: int | None) -> None:
@@ -157,5 +159,6 @@ def draw_fit(ax: "Axes", real: pd.DataFrame, simulated: pd.DataFrame, n_shown: i
         panel.set(title=charts.shorten(real.columns[j]), yticks=[])
     if real.shape[1] > 1:
         axes[-1].axline((0, 0), slope=1, color=charts.FAINT)
-        axes[-1].scatter(*_correlations(real, simulated), 8, charts.ACCENT, lw=0, zorder=3)
+        x, y = _correlations(real, simulated)
+        axes[-1].scatter(x, y, 8, charts.ACCENT, lw=0, zorder=3)
         axes[-1].set(title="correlations", xlabel="real", ylabel="simulated")

@@ -304,8 +304,8 @@ class ClusterAnswer(Answer[ClusterResult]):
         def draw_fit(ax: "Axes") -> None:
             real, compared = rows.cells(sample), np.sort(self._columns[:MAX_MAPPED_QUANTITIES])
             simulated = rows.simulate(min(max(len(sample), 1000), MAX_CELLS // width + 1))
-            pair = (cells.iloc[:, compared] for cells in (real, simulated))
-            cluster_figures.draw_fit(ax, *pair, n_shown=n_fitted)
+            real, simulated = real.iloc[:, compared], simulated.iloc[:, compared]
+            cluster_figures.draw_fit(ax, real, simulated, n_fitted)
 
         def size(n: int, each: float) -> tuple[float, float]:
             return 9.0, 0.3 + each * -(-n // cluster_figures.ACROSS)
