@@ -47,7 +47,7 @@ def test_overlapping_classes_are_kept_and_tell_one_story(rng):
     model = fit(answers, n_sweeps=200)
     summary, P = model.summary(), model.predict_proba(answers)
     assert len(summary) == 2
-    right = np.mean(model.labels_ == truth)
+    right = max(np.mean(model.labels_ == side) for side in (truth, ~truth))
     assert right > 0.83
     assert np.average(summary["certainty"], weights=summary["rows"]) == pytest.approx(
         right, abs=0.04

@@ -76,7 +76,9 @@ def test_without_its_data_it_predicts_and_reports_alike(path, tmp_path):
 @over([path for path in KEPT if path.with_suffix(".json").exists()])
 def test_it_answers_and_predicts_as_it_did(path):
     model, then = latentia.load(path), json.loads(path.with_suffix(".json").read_text())
-    assert stored(model) == then["stored"]
+    # A filter's weights are exponentials, whose last digit depends on the processor.
+    weights = pytest.approx(then["stored"]["draw_weights"], rel=1e-14)
+    assert stored(model) == then["stored"] | {"draw_weights": weights}
     assert len(model.summary()) > 0
     # Some predictions are sampled, and NumPy does not promise its streams for ever.
     np.testing.assert_allclose(predicted(model, path.stem), then["predicted"], atol=0.05)
