@@ -87,7 +87,7 @@ def many(rng, n):
 
 
 def _likelihood_case(name):
-    data = {"Bernoulli": signs, "Categorical": signs}.get(name, reals)
+    data = signs if name in ("Bernoulli", "Categorical", "Discrete") else reals
     data = words if name.endswith(("Multinomial", "Poisson", "Binomial")) else data
     parts = [{SCRIPT: latentia.likelihoods.Gaussian(), IMAGE: latentia.likelihoods.Gaussian()}]
     likelihood = getattr(latentia.likelihoods, name)(*parts * (name == "Columns"))

@@ -69,20 +69,18 @@ def kind_probabilities(layout: Layout, snapshots: Sequence[Snapshot], rows: Rows
 
 
 def _classify(model: MixtureModel, rows: Rows, _: None, snapshots: list[Snapshot]) -> Any:
-    """A shard's task: (snapshots, rows), each row's likeliest cluster."""
-    dtype = np.min_scalar_type(max(len(s.weights) for s in snapshots))
-    every = [np.ones(len(s.weights) - 1, bool) for s in snapshots]
+    """A shard's task: (2, snapshots, rows), a row's likeliest cluster, and if it is over half."""
     rows, places = distinct_rows(model.layout, rows)
-    likeliest = np.hstack(
-        [
-            [
-                _shares(model.layout, s, chunk, among).argmax(axis=1).astype(dtype)
-                for s, among in zip(snapshots, every, strict=True)
-            ]
-            for chunk in predictive._chunks(model.layout, rows)
-        ]
-    )
-    return None, likeliest[:, places]
+    dtype, first = np.min_scalar_type(max(len(s.weights) for s in snapshots)), 0
+    found = np.zeros((2, len(snapshots), len(rows.x)), dtype)
+    for chunk in predictive._chunks(model.layout, rows):
+        each = np.arange(len(chunk.x))
+        for m, s in enumerate(snapshots):
+            P = _shares(model.layout, s, chunk, np.ones(len(s.weights) - 1, bool))
+            likeliest = P.argmax(axis=1)
+            found[:, m, first : first + len(P)] = likeliest, P[each, likeliest] > 0.5
+        first += len(each)
+    return None, found[:, :, places]
 
 
 def _place(model: MixtureModel, rows: Rows, _: None, snapshots: list[Snapshot], k: int) -> Any:
@@ -173,7 +171,7 @@ def summarise(
     chains = [spaced(chain, max(1, n_draws // len(chains))) for chain in chains]
     draws = [draw for chain in chains for draw in chain]
     snapshots = [table.snapshot(d, np.zeros(d.size, np.int64), 1 / len(draws)) for d in draws]
-    classified = np.hstack(on_rows(_classify, snapshots))
+    classified, is_probable = np.concatenate(on_rows(_classify, snapshots), axis=2)
     repeated, n = [cases.repeat(z) for z in classified], classified.shape[1]
     counts, weights = cases.counts(n), cases.weights(n)
 
@@ -213,6 +211,7 @@ def summarise(
             expected = weighted_shares(P, counts, weights / np.maximum(counts, 1))
     certainty = (np.concatenate(probabilities) * (1 - elsewhere)).clip(0, 1)
     inliers = counts * ~is_outlier
+    probable = (z[cases.repeat(p) > 0] for z, p in zip(repeated, is_probable, strict=True))
     answer = MixtureAnswer(
         labels=labels,
         uncertainty=1 - certainty,
@@ -222,6 +221,6 @@ def summarise(
         certainty=np.bincount(labels, inliers * certainty) / np.bincount(labels, inliers),
         expected_shares=expected,
         stability=stability(cases.repeat(labels), by_chain, cases.repeat(~is_outlier)),
-        kind_counts=np.array([count_kinds(z, least) for z in repeated]),
+        kind_counts=np.array([count_kinds(z, least) for z in probable]),
     )
     return answer, snapshots, profiles.describe(model.layout, sums)
