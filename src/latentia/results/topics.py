@@ -13,6 +13,7 @@ from latentia.data.tokens import HAN
 from latentia.results.base import Result
 
 DISTINCTIVENESS = 0.4  # 1 - lambda, in the relevance of Sievert and Shirley (2014)
+PART = 0.3  # the relevance of a character, as a share of what a word's would be
 MOST_REPEATS = 10
 _CHARACTER = re.compile(f"[{HAN}]")
 
@@ -80,10 +81,12 @@ def label_words(
 ) -> list[list[str]]:
     """Up to n words of each topic, by log P(word | topic) - 0.4 log(documents with the word).
 
-    `topics` may be counts. Words that a topic lacks are left out, as are Chinese characters that
-    are part of another of its words.
+    `topics` may be counts. Words that a topic lacks are left out. A Chinese character that is part
+    of longer words ranks lower, and is left out beside one of them.
     """
-    relevance = topics / np.maximum(spread, 1) ** DISTINCTIVENESS
+    parts = set(_CHARACTER.findall("".join(word for word in vocabulary if len(word) > 1)))
+    is_part = np.array([word in parts for word in vocabulary])
+    relevance = topics * (np.where(is_part, PART, 1.0) / np.maximum(spread, 1) ** DISTINCTIVENESS)
     labels = []
     for scores, top in zip(relevance, top_word_ids(relevance, 4 * n), strict=True):
         words = [vocabulary[w] for w in top if scores[w] > 0]
