@@ -1,10 +1,10 @@
-"""The classic model, as the peer has it.
-One thread each, depth 3, eta = 0.1, every tenth document held out. Ours runs one chain, whose
-time includes its start and its summaries; tomotopy then gets at least as long. With its default
-gamma tomotopy grows only a few nodes, so it is given the gamma and alpha that ours learned, which
-yields a tree of like size and a better score. Sweeps are timed at the end of those runs; ours
-includes its subtree, split and merge moves. Perplexity is that of the last tree of each, new
-branches included, by the same particle filter. NIPS is run with one seed.
+"""Beside tomotopy, the classic model, as the peer has it: one thread each, depth 3, eta = 0.1, and
+every tenth document held out. Ours runs one chain, whose time includes its start and its summaries;
+tomotopy then gets at least as long. With its default gamma tomotopy grows only a few nodes, so it
+is given the gamma and alpha that ours learned, which yields a tree of like size and a better score.
+Sweeps are timed at the end of those runs; ours includes its subtree, split and merge moves.
+Perplexity is that of the last tree of each, new branches included, by the same particle filter.
+NIPS is run with one seed. Growth is that of the default model.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks.harness import SEEDS, Result, growth, race, summary_job, sweeps_job, timed
-from benchmarks.lda import QUIET, token_lists
+from benchmarks.lda import CLASSIC, ONE_CHAIN, token_lists
 from latentia import HierarchicalLDA
 from latentia.data.readers.documents import read_documents
 from latentia.datasets import make_topic_tree
@@ -27,7 +27,8 @@ ETA = 0.1
 
 
 def compile_kernels() -> None:
-    HierarchicalLDA(n_sweeps=10, **QUIET).fit(np.eye(20)).partial_fit(np.eye(20)).score(np.eye(20))
+    for run in (CLASSIC, ONE_CHAIN):
+        HierarchicalLDA(n_sweeps=10, **run).fit(X := np.eye(20)).partial_fit(X).score(X)
 
 
 def run(data: Path) -> Iterator[Result]:
@@ -36,7 +37,7 @@ def run(data: Path) -> Iterator[Result]:
     papers = read_documents(data / "text" / "docword.nips.txt.gz").counts
     yield from _beside_tomotopy("NIPS", papers, SEEDS[:1], 10, 1)
     models = {
-        scale: HierarchicalLDA(n_sweeps=30, random_state=0, **QUIET).fit(
+        scale: HierarchicalLDA(n_sweeps=30, random_state=0, **ONE_CHAIN).fit(
             make_topic_tree(1000 * scale, random_state=0)[0]
         )
         for scale in (1, 10)
@@ -74,7 +75,7 @@ def _beside_tomotopy(
     counts = counts[:, np.flatnonzero(counts[~held_out].sum(axis=0))]  # all that the peer knows
     times, scores, nodes = [], [], []
     for seed in seeds:
-        model = HierarchicalLDA(eta=ETA, n_sweeps=n_sweeps, random_state=seed, **QUIET)
+        model = HierarchicalLDA(eta=ETA, n_sweeps=n_sweeps, random_state=seed, **CLASSIC)
         seconds = timed(lambda model=model: model.fit(counts[~held_out]))[0]
         peer = _peer(counts[~held_out], model._run.chains[0].state, seconds, seed)
         trees = [model._topic_sets()[0], _tree_of(peer)]

@@ -1,16 +1,15 @@
-"""The classic model, as the peer has it, on one thread each.
-On NIPS, alpha = 0.1 and eta = 0.01 are fixed. tomotopy runs 100, 60 and 25
-sweeps, and ours runs until it has the same log p(words, assignments). Loading the corpus is
-not timed; our start is. That start, which places each token given those before it, raises this
-measure more than it raises held-out scores, so a second line races the sweeps alone, from
-uniformly random topics as tomotopy does. Perplexity is that of every tenth abstract under the
-topics of one last draw after 600 sweeps, by the same particle filter for both; tomotopy keeps its
-defaults, which learn alpha.
+"""Beside tomotopy, the classic model, as the peer has it, on one thread each. On NIPS, with one
+seed, alpha = 0.1 and eta = 0.01 are fixed. tomotopy runs 100, 60 and 25 sweeps, and ours runs until
+it has the same log p(words, assignments). Both start from uniformly random topics, and loading the
+corpus is not timed. Our sweep is timed at the end of that run. Perplexity is that of every tenth
+abstract under the topics of one last draw after 600 sweeps, by the same particle filter for both;
+tomotopy keeps its defaults, which learn alpha. Growth is that of the default model.
 """
 
 import statistics
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -24,13 +23,14 @@ from latentia.models.topics.heldout import TopicSet, perplexity
 
 TITLE = "LDA"
 ALPHA, ETA = 0.1, 0.01
-RACES = {20: (100, 1.2), 100: (60, 2), 500: (25, 4)}  # topics: the peer's sweeps, and the target
-QUIET = {"n_chains": 1, "verbose": False, "classic": True}
+RACES = {20: (100, 2), 100: (60, 3), 500: (25, 7)}  # topics: the peer's sweeps, and the target
+ONE_CHAIN = {"n_chains": 1, "verbose": False}
+CLASSIC = ONE_CHAIN | {"classic": True}
 
 
 def compile_kernels() -> None:
-    for n_topics in (2, None):
-        LDA(n_topics=n_topics, n_sweeps=10, **QUIET).fit(np.eye(3)).score(np.eye(3))
+    for n_topics, run in product((2, None), (CLASSIC, ONE_CHAIN)):
+        LDA(n_topics=n_topics, n_sweeps=10, **run).fit(np.eye(3)).score(np.eye(3))
 
 
 def run(data: Path) -> Iterator[Result]:
@@ -38,15 +38,11 @@ def run(data: Path) -> Iterator[Result]:
     yield from _races(nips)
     yield _held_out((data / "text" / "psychreview.txt").read_text().splitlines())
     for name, n_topics in {"LDA, 100 topics": 100, "LDA, topics learned": None}.items():
-        models = {
-            scale: LDA(n_topics=n_topics, n_sweeps=20, random_state=0, **QUIET).fit(
-                nips[: 174 * scale]
-            )
-            for scale in (1, 10)
-        }
+        model = partial(LDA, n_topics=n_topics, n_sweeps=20, random_state=0, **ONE_CHAIN)
+        models = {scale: model().fit(nips[: 174 * scale]) for scale in (1, 10)}
         work = f"{name}, 174 and 1,740 papers"
         yield from growth(f"{work}: sweeps", lambda scale, m=models: sweeps_job(m[scale], 5))
-        yield from growth(f"{work}: summaries", lambda scale, m=models: summary_job(m[scale]))
+    yield from growth(f"{work}: summaries", lambda scale: summary_job(models[scale]))
 
 
 def token_lists(counts: sparse.csr_array) -> list[list[str]]:
@@ -78,44 +74,32 @@ def _time_to_reach(goal: float, chain: FlatChain) -> float:
     return seconds
 
 
-def _race_once(sampler: FlatSampler, documents: list[list[str]], sweeps: int, seed: int) -> dict:
-    peer = _peer(documents, k=sampler.options.n_topics, alpha=ALPHA, eta=ETA, seed=seed + 1)
+def _race(counts: sparse.csr_array, documents: list[list[str]], n_topics: int) -> Iterator[Result]:
+    (sweeps, factor), work = RACES[n_topics], f"LDA on NIPS, {n_topics} topics"
+    peer = _peer(documents, k=n_topics, alpha=ALPHA, eta=ETA, seed=1)
     peer.optim_interval = 0
-    times = {"peer": timed(lambda: peer.train(sweeps, workers=1))[0]}
-    rng, goal = np.random.default_rng(seed), peer.ll_per_word * len(sampler.tokens.words)
-    starting, chain = timed(lambda: sampler.open(sampler.start(rng, 0), rng))
-    times["goal"] = starting + _time_to_reach(goal, chain)
-    times["sweep"] = timed(lambda: [chain.sweep(1.0) for _ in range(5)])[0] / 5
-    if seed == SEEDS[0]:
-        times["random"] = _time_to_reach(goal, sampler.open(_at_random(sampler, rng), rng))
-    return times
+    theirs = timed(lambda: peer.train(sweeps, workers=1))[0]
+    sampler = FlatSampler(counts, Options(n_topics, ALPHA, ETA, None))
+    rng = np.random.default_rng(0)
+    chain = sampler.open(_at_random(sampler, rng), rng)
+    ours = _time_to_reach(peer.ll_per_word * len(sampler.tokens.words), chain)
+    each = [1000 * timed(partial(chain.sweep, 1.0))[0] for _ in range(7)]
+    yield race(work, "a sweep", each, "tomotopy", [1000 * theirs / sweeps], factor, unit="ms")
+    measure = "time to the same log-likelihood"
+    yield Result(work, measure, "s", [ours], peer="tomotopy", theirs=[theirs])
 
 
 def _races(counts: sparse.csr_array) -> Iterator[Result]:
     counts = counts[:, np.flatnonzero(counts.sum(axis=0))]  # the peer knows only words in use
     documents = token_lists(counts)
-    for n_topics, (sweeps, factor) in RACES.items():
-        sampler = FlatSampler(counts, Options(n_topics, ALPHA, ETA, None))
-        runs = [_race_once(sampler, documents, sweeps, seed) for seed in SEEDS]
-        work, theirs = f"LDA on NIPS, {n_topics} topics", [run["peer"] for run in runs]
-        ours = [run["goal"] for run in runs]
-        yield race(work, "time to the same log-likelihood", ours, "tomotopy", theirs, factor)
-        beside = partial(Result, work, peer="tomotopy")
-        yield beside(
-            "the same, from a random start",
-            "s",
-            [runs[0]["random"]],
-            theirs=theirs,
-            note="one seed",
-        )
-        ours = [1000 * run["sweep"] for run in runs]
-        yield beside("a sweep", "ms", ours, theirs=[1000 * seconds / sweeps for seconds in theirs])
+    for n_topics in RACES:
+        yield from _race(counts, documents, n_topics)
 
 
 def _held_out(lines: list[str], n_topics: int = 50, sweeps: int = 600) -> Result:
     training, ours, theirs = [line for i, line in enumerate(lines) if i % 10], [], []
     for seed in SEEDS:
-        model = LDA(n_topics=n_topics, n_sweeps=sweeps, random_state=seed, **QUIET).fit(training)
+        model = LDA(n_topics=n_topics, n_sweeps=sweeps, random_state=seed, **CLASSIC).fit(training)
         unseen = model._encode(lines[::10])
         chain = model._sampler().open(model._run.chains[0].state, np.random.default_rng(seed))
         ours.append(perplexity(unseen, settle(chain, 0)[0].with_unseen()))

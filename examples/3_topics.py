@@ -29,12 +29,11 @@ def save(figure, name):
 
 abstracts = np.array((data / "text" / "psychreview.txt").read_text().splitlines(), dtype=object)
 held_out = np.arange(len(abstracts)) % 10 == 0
-run = SHORT | {"n_chains": 2, "n_sweeps": 300}
-flat = latentia.LDA(n_topics=50, **run).fit(abstracts[~held_out])
-tree = latentia.HierarchicalLDA(**run).fit(abstracts[~held_out])
+flat = latentia.LDA(random_state=0, verbose=False).fit(abstracts[~held_out])
+tree = latentia.HierarchicalLDA(random_state=0, verbose=False).fit(abstracts[~held_out])
 save(latentia.plot.draw(flat).figure, "flat")
 save(latentia.plot.draw(tree).figure, "tree")
-print(tree.summary().query("level < 2").to_string())
+print(flat.summary().to_string(), tree.summary().query("level < 2").to_string(), sep="\n")
 print("Nodes at each level:", np.bincount(tree.tree_["level"]))
 for model in (flat, tree):
     print(f"{type(model).__name__}: perplexity {model.perplexity(abstracts[held_out]):,.0f}")
@@ -44,7 +43,7 @@ lengths, scores = (10, 20, 40, 80), []
 for length in lengths:
     for seed in range(3):
         counts, truth, _ = make_topic_tree(length=length, random_state=seed)
-        found = latentia.HierarchicalLDA(**SHORT).fit(counts).paths_
+        found = latentia.HierarchicalLDA(depth=3, **SHORT).fit(counts).paths_
         scores.append([adjusted_rand_score(truth[:, i], found[:, i]) for i in (1, 2)])
 by_level = np.reshape(scores, (len(lengths), -1, 2)).T
 for name, score in zip(("3 branches", "9 leaves"), by_level, strict=True):
