@@ -93,6 +93,12 @@ def test_linkage_with_equal_weights_is_scipys(rng):
     assert len(set(cut_linkage(found, 7))) == 7
 
 
+def test_a_small_topic_joins_before_two_large_ones_that_are_a_little_more_alike():
+    weights, lifts = np.array([10.0, 10, 1]), np.array([[0, 1.1, 1], [1.1, 0, 0.5], [1, 0.5, 0]])
+    firsts = [average_linkage(lifts * np.outer(weights, weights), weights, p)[0] for p in (0, 0.25)]
+    assert [first[:2].tolist() for first in firsts] == [[0, 1], [0, 2]]
+
+
 @pytest.mark.parametrize("n_topics", [4, None])
 def test_seeds_steer_the_first_topics_and_leave_the_rest_free(texts, n_topics):
     seeds = [["Loan1", "emu"], ["cat2", "cat3"]]

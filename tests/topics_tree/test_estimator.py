@@ -18,7 +18,7 @@ import latentia
 from latentia import HierarchicalLDA, InputError
 from latentia.data import corpus
 from latentia.datasets import make_topic_tree
-from latentia.models.topics.tree import start
+from latentia.models.topics.tree import start, sweep
 from latentia.models.topics.tree.predict import parents_of, topic_set
 from latentia.models.topics.tree.summary import (
     consensus_paths,
@@ -199,6 +199,12 @@ def test_the_time_limit_reaches_the_start(planted, monkeypatch):
     assert_valid(model, model.paths_)
 
 
+def test_the_time_limit_ends_a_sweep(planted, monkeypatch):
+    monkeypatch.setattr(sweep, "_move_groups", lambda *_: pytest.fail("a move after the limit"))
+    model = quick(max_time=1e-9).fit(planted[0])
+    assert_valid(model, model.paths_)
+
+
 def test_describe_gives_each_groups_share_of_the_first_level(planted, fitted):
     found = fitted.describe(pd.DataFrame({"field": planted[1][:300, 1].astype(str)}))
     assert (found.groupby("value")["estimate"].max() > 0.97).all()
@@ -261,7 +267,7 @@ def test_psychological_review_has_a_handful_of_fields(real_data):
     tree = HierarchicalLDA(random_state=0, verbose=False).fit(lines).tree_
     fields = tree[(tree["level"] == 1) & (tree["size"] > 20)]
     assert {"model", "theory"} <= set(tree.at[0, "top_words"])
-    assert 4 <= len(fields) <= 14
+    assert 6 <= len(fields) <= 14
     assert {"memory", "visual", "social"} <= set(fields["top_words"].sum())
     assert (tree["size"] == 1).sum() < 50
     assert tree.groupby("level")["share"].sum().min() > 0.1

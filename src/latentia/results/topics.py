@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -106,11 +107,11 @@ def npmi(counts: sparse.csr_array, top: NDArray[np.int64]) -> NDArray[np.float64
     Probabilities are shares of documents. Words that never meet score -1, and independent words 0.
     """
     present = sparse.csc_array(counts > 0, dtype=np.float64)
-    i, j = np.triu_indices(top.shape[1], 1)
-    scores = np.zeros(len(top))
-    for k, words in enumerate(top if len(i) else ()):
-        p = (present[:, words].T @ present[:, words]).toarray() / counts.shape[0]
+    n, alone = counts.shape[0], present.sum(axis=0) / counts.shape[0]
+    pairs = []
+    for i, j in combinations(top.T, 2):  # each is a word of every topic
+        both = present[:, i].multiply(present[:, j]).sum(axis=0) / n
         with np.errstate(divide="ignore", invalid="ignore"):
-            pairs = np.log(p[i, j] / (p[i, i] * p[j, j])) / -np.log(p[i, j])
-        scores[k] = np.select([p[i, j] == 0, p[i, j] == 1], [-1.0, 1.0], pairs).mean()
-    return scores
+            scores = np.log(both / (alone[i] * alone[j])) / -np.log(both)
+        pairs.append(np.select([both == 0, both == 1], [-1.0, 1.0], scores))
+    return np.mean(pairs, axis=0) if pairs else np.zeros(len(top))

@@ -34,18 +34,20 @@ def one_hot(labels: NDArray[np.integer], width: int | None = None) -> sparse.csr
     return sparse.csr_array((np.ones(len(labels)), (np.arange(len(labels)), labels)), shape)
 
 
-def average_linkage(affinity: Floats, weights: Floats) -> Floats:
+def average_linkage(affinity: Floats, weights: Floats, small_first: float = 0.0) -> Floats:
     """A SciPy linkage, with similarities for heights, for items of unequal weight.
 
-    Two groups' similarity is the sum of their affinities over the product of their weights. The
-    merges are found along chains of nearest neighbours, in quadratic time.
+    Two groups' similarity is the sum of their affinities over the product of their weights, times
+    the sum of the inverses of their shares to the power `small_first`. The merges are found along
+    chains of nearest neighbours, in quadratic time.
     """
     affinity, weights, n = affinity.copy(), np.maximum(weights, 1e-12), len(weights)
-    alive, path = np.ones(n, bool), [0]
+    alive, path, total = np.ones(n, bool), [0], weights.sum()
     merges: list[tuple[float, int, int]] = []
     while len(merges) < n - 1:
         i = path[-1]
         similarity = np.where(alive, affinity[i] / (weights * weights[i]), -np.inf)
+        similarity *= (total / weights + total / weights[i]) ** small_first
         similarity[i] = -np.inf
         if len(path) == 1 or similarity.max() > similarity[path[-2]]:
             path.append(int(similarity.argmax()))

@@ -25,6 +25,7 @@ from latentia.results.topics import TopicResult, label_words, npmi, top_word_ids
 from latentia.store.model_file import Document
 
 SETTLING_SWEEPS = 20
+SMALL_FIRST = 0.25  # small topics join others early, so that a cut is spent on large differences
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -112,7 +113,8 @@ class LDA(TopicModel):
         check_is_fitted(self)
         weights = self.document_topics_.T @ self._likeness
         weights = (weights + weights.T) / 2
-        linkage = consensus.average_linkage(weights, weights.sum(axis=0) / weights.sum() ** 0.5)
+        sizes = weights.sum(axis=0) / weights.sum() ** 0.5
+        linkage = consensus.average_linkage(weights, sizes, SMALL_FIRST)
         linkage[:, 2] = 1 / (1 + linkage[:, 2])
         return linkage
 

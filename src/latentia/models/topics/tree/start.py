@@ -34,6 +34,7 @@ MOST_LEAVES = 3000  # of a dendrogram, whose cost is quadratic
 SMALLEST_BRANCH = 6  # documents, on average
 WIDTH_RATIO = 1.45
 LEAF_WIDTH = 8  # more than most nodes need: merging leaves is easy
+LEAVES = 1.5  # times the root of the number of documents
 SEARCHED_LEVELS = 3
 TRIAL_SWEEPS, FEWEST_TRIAL_SWEEPS, TRIAL_VISITS = 10, 3, 150_000
 # A larger corpus holds its trials on a sample: this many tokens, but no fewer documents than this.
@@ -45,17 +46,19 @@ class Search(NamedTuple):
 
     widths: tuple[int, ...] = (2, 3, 4, 5, 6, 8, 10)
     sweeps: int = TRIAL_SWEEPS
+    equal_leaves: bool = False  # whether all trees have as many, or all parents do
 
     @classmethod
     def brief(cls, rng: Generator, depth: int, visits_a_sweep: int) -> Self:
         """For one of many chains, each of which tries other widths.
 
-        Leaves are easily merged, so a first level of leaves begins wider.
+        Leaves are easily merged, so a first level of leaves begins wider. A few sweeps do not
+        merge them all, so a tree of fewer fields must not win by having fewer leaves.
         """
         steps = np.arange(2, 8) if depth == 2 else np.arange(7)
         widths = (2 * WIDTH_RATIO ** (steps + rng.random())).astype(int)
         sweeps = np.clip(TRIAL_VISITS // visits_a_sweep, FEWEST_TRIAL_SWEEPS, TRIAL_SWEEPS)
-        return cls(tuple(widths.tolist()), int(sweeps))
+        return cls(tuple(widths.tolist()), int(sweeps), equal_leaves=depth == 3)
 
 
 def embed(counts: sparse.csr_array, rng: Generator) -> NDArray[np.float64]:
@@ -179,13 +182,15 @@ class _Contest:
     def enter_paths(self, paths: NDArray[np.integer]) -> bool:
         return self.enter(_with_new_levels(self.rng, self.tokens, paths, self.values, self.sweeps))
 
-    def enter_top_down(self, choices: tuple[int, ...]) -> None:
+    def enter_top_down(self, search: Search) -> None:
         """Choose each inner level's width in turn."""
         depth, widest = len(self.values["alpha"]), max(1, len(self.points) // SMALLEST_BRANCH)
         widths, n_inner = [LEAF_WIDTH] * (depth - 1), max(1, depth - 2)
         for level in range(min(n_inner, SEARCHED_LEVELS)):
-            for width in sorted({min(width, widest) for width in choices}):
+            for width in sorted({min(width, widest) for width in search.widths}):
                 tried = widths[:level] + [width] * (n_inner - level) + widths[n_inner:]
+                if search.equal_leaves:
+                    tried[-1] = max(2, round(LEAVES * len(self.points) ** 0.5 / width))
                 if self.enter_paths(top_down_paths(self.points, tried, self.rng)):
                     widths = tried
                 if out_of_time():
@@ -211,7 +216,7 @@ def first_state(
     n_tried = max(TRIAL_DOCUMENTS, n_documents * TRIAL_TOKENS // int(counts.sum()))
     order = rng.permutation(n_documents) if n_tried < n_documents else np.arange(n_documents)
     contest = _Contest(rng, counts[order[:n_tried]], values, learn_gamma, search.sweeps)
-    contest.enter_top_down(search.widths)
+    contest.enter_top_down(search)
     contest.enter_bottom_up()
     if n_tried >= n_documents:
         return contest.best

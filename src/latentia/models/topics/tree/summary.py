@@ -103,7 +103,7 @@ def _consensus_groups(labels: Paths) -> Paths:
     linked, groups = spaced_indices(labels.shape[1], MAX_LINKED), np.full(labels.shape[1], -1)
     merges = linkage(pdist(labels[:, linked].T, "hamming"), "average")
     groups[linked] = fcluster(merges, 1 - TOGETHER, "distance")
-    return _reassigned(labels, groups)
+    return groups - 1 if out_of_time() and groups.min() > 0 else _reassigned(labels, groups)
 
 
 def consensus_paths(draws: list[Paths]) -> Paths:

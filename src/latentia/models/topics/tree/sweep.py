@@ -4,6 +4,7 @@ from numpy.random import Generator
 
 from latentia.compute.compiled import kernel
 from latentia.compute.integers import int64
+from latentia.inference.halting import out_of_time
 from latentia.models.topics.tree.levels import redraw_levels
 from latentia.models.topics.tree.regraft import regraft, regraft_with_levels
 from latentia.models.topics.tree.split_merge import split_or_merge
@@ -55,6 +56,8 @@ def _split_and_merge(rng: Generator, t: TreeState, level: int, begin: int) -> in
 def sweep(rng: Generator, tree: TreeState) -> TreeState:
     """From the documents up to the root. Hyperparameters are left as they are."""
     for top in range(tree.paths.shape[1], 1, -1):
+        if out_of_time():  # a deep tree's sweep takes seconds
+            break
         for step, level in ((_move_groups, top), (_split_and_merge, top - 1)):
             position = 0
             while (position := step(rng, tree, level, position)) != DONE:
