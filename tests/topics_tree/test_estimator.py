@@ -208,6 +208,7 @@ def test_the_time_limit_ends_a_sweep(planted, monkeypatch):
 def test_describe_gives_each_groups_share_of_the_first_level(planted, fitted):
     found = fitted.describe(pd.DataFrame({"field": planted[1][:300, 1].astype(str)}))
     assert (found.groupby("value")["estimate"].max() > 0.97).all()
+    assert (found["upper"] - found["lower"] > 0.02).all()  # none of a hundred is not "never"
 
 
 def test_draws_do_not_depend_on_threads(planted):

@@ -199,13 +199,14 @@ def prevalence_by_group(
     def group_means(values: Floats, o: Outcome) -> Floats:
         return values[o.seen].T @ o.y / o.y.sum(axis=0)
 
+    is_all_or_none = bool(np.isin(shares, (0, 1)).all())
     by_draw, found = [[group_means(draw, o) for o in columns] for draw in draws], []
     for j, o in enumerate(columns):
         mean, size = group_means(shares, o), o.y.sum(axis=0)
         variance = (group_means(shares**2, o) - mean**2).clip(min=0) / size
         if len(by_draw) > 1:
             variance += np.var([means[j] for means in by_draw], axis=0, ddof=1)
-        figures = _intervals(mean, variance, size + 0 * mean, is_share=False)
+        figures = _intervals(mean, variance, size + 0 * mean, is_share=is_all_or_none)
         found.append((o, [figure.clip(0, 1) for figure in figures]))
     return _frame(range(shares.shape[1]) if parts is None else parts, found)
 

@@ -46,7 +46,7 @@ MAX_DEPTH, USUAL_DEPTH = 20, 3
 SHORT = 30  # tokens: shorter documents cannot tell two levels below the root apart
 CLASSIC_ETA = 0.1
 ROOT_ETA, FIELD_ETA, LOWER_ETA = 0.2, 0.07, 0.2
-TWO_LEVEL_ROOT_ETA, TWO_LEVEL_ETA = 1.0, 0.35
+SHORT_ROOT_ETA, TWO_LEVEL_ETA = 1.0, 0.35
 ETA_LENGTH = 21  # tokens: the first level's eta is at most (mean length / this)^2
 N_TOP_WORDS = 10
 MIN_USES = 0.5  # a node's top words are those it gave rise to, on average, at least this often
@@ -184,9 +184,10 @@ class HierarchicalLDA(TopicModel):
         """
         if self._is_classic():
             return [CLASSIC_ETA] * self._depth
-        affordable = round(float(self._lengths[self._lengths > 0].mean() / ETA_LENGTH) ** 2, 3)
+        length = float(self._lengths[self._lengths > 0].mean())
+        affordable = round((length / ETA_LENGTH) ** 2, 3)
         if self._depth == 2:
-            return [TWO_LEVEL_ROOT_ETA, min(TWO_LEVEL_ETA, affordable)]
+            return [SHORT_ROOT_ETA if length < SHORT else ROOT_ETA, min(TWO_LEVEL_ETA, affordable)]
         return [ROOT_ETA, min(FIELD_ETA, affordable)] + [LOWER_ETA] * (self._depth - 2)
 
     def _check_options(self) -> None:
