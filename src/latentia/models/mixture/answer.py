@@ -165,7 +165,7 @@ def summarise(
         return [reply for _, reply in table.shards.run(task, calls)]
 
     covariances = sum(part.n_cached for part in model.layout.parts)
-    effort = 1 + covariances * max(chains[0][-1].size, 8) / 80
+    effort = 1 + covariances * max(chains[0][-1].size, 8) / 40
     n_draws = WORK / effort / len(chains[0][0].structure["assignments"])
     n_draws = np.clip(n_draws, MIN_DRAWS, MAX_DRAWS)
     chains = [spaced(chain, max(1, n_draws // len(chains))) for chain in chains]
