@@ -47,12 +47,16 @@ def on_one_thread(job: Callable[[], object]) -> tuple[float, object]:
         return time.process_time() - began, value
 
 
-def by_bic(table: pd.DataFrame, most: int):
+def standardised(table: pd.DataFrame):
     numbers = table.select_dtypes("number").loc[:, lambda t: t.std() > 0]
     Z = ((numbers - numbers.mean()) / numbers.std()).fillna(0)
     if len(words := table.select_dtypes(exclude="number").columns):
         Z = Z.join(pd.get_dummies(table[words].astype("string")))
-    Z = Z.to_numpy(float)
+    return Z.to_numpy(float)
+
+
+def by_bic(table: pd.DataFrame, most: int):
+    Z = standardised(table)
     fits = (
         GaussianMixture(k, covariance_type=shape, random_state=0).fit(Z)
         for shape in ("full", "tied", "diag", "spherical")

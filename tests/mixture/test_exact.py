@@ -52,7 +52,7 @@ def test_gibbs_alone(rng, name):
 @pytest.mark.parametrize("name", CASES)
 def test_split_merge_alone(rng, name):
     chain = collapsed(rng, name)
-    chain.attempts = 6
+    chain.attempts = 16  # so little effort for each that large merges are screened, as splits are
     assert_visits_match(visits(chain, chain.split_merge, 12_000), exact_posterior(name, CRP(1.3)))
 
 

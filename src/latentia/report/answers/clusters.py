@@ -94,7 +94,11 @@ class ClusterAnswer(Answer[ClusterResult]):
         if self.count() > 1 and (idle := self._relevance.index[self._relevance < 0.5].tolist()):
             remarks.append(f"Columns that do not tell the clusters apart: {list_names(idle)}.")
         if result.n_groups is not None and result.n_groups > self.count():
-            remarks.append(f"There are too few clusters for {result.n_groups:,} groups.")
+            remarks.append(
+                f"There are too few clusters for {result.n_groups:,} groups. For segments along a "
+                f"continuum, which are not kinds, give --n-components {result.n_groups} with "
+                "--likelihood diagonal, or discrete for ratings and categories."
+            )
         return remarks
 
     def details(self) -> dict[str, Any]:
