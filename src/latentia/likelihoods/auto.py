@@ -145,7 +145,7 @@ def _choose(
 
 
 def _readings(groups: Groups, names: list[Any]) -> list[Message]:
-    """What was chosen for which columns, and how to choose otherwise."""
+    """What was chosen for which columns, and how to choose otherwise if one name fits them all."""
     others = {
         Multinomial: "poisson",
         DirichletMultinomial: "multinomial",
@@ -155,13 +155,13 @@ def _readings(groups: Groups, names: list[Any]) -> list[Message]:
     other = next((others[kind] for kind in groups if kind in others), "categorical")
     advice = [" To choose otherwise, name one, as in ", Option("likelihood", other), "."]
     notices = []
-    for place, (kind, group) in enumerate(groups.items(), 1):
+    for kind, group in groups.items():
         listed = [names[j] for j in group]
         which = (
             f"all {len(group):,} columns" if len(group) == len(names) > 1 else list_names(listed)
         )
         parts = [f"Read as {READ_AS[kind]} ({kind.__name__}): {which}."]
-        parts += advice if place == len(groups) else []  # type: ignore[arg-type]
+        parts += advice if len(groups) == 1 else []  # type: ignore[arg-type]
         notices.append(Message(*parts, code="read_as", likelihood=kind.__name__, columns=listed))
     return notices
 

@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse, stats
 from scipy.special import gammaln, logsumexp, xlogy
-from sklearn.cluster import KMeans
 
 from latentia.data import tables
 from latentia.data.column_kinds import COUNT, FEW_VALUES, ORDINAL, in_words, stated_kinds
@@ -163,6 +162,8 @@ def fits_of_counts(counts: Any) -> CountFits:
 
 def _groups(points: Floats, x: Floats) -> tuple[Floats, Floats]:
     """(rows, groups) of memberships, and each group's sums of x."""
+    from sklearn.cluster import KMeans  # slow to import
+
     k = int(np.clip(len(x) // 25, 2, MAX_GROUPS))
     with warnings.catch_warnings(action="ignore"):  # of too few distinct rows
         labels = KMeans(k, n_init=2, random_state=0).fit_predict(points)

@@ -18,7 +18,7 @@ from latentia.compute.compiled import kernel
 from latentia.likelihoods.protocol import Floats
 
 MIN_POWER, MAX_POWER = 1e-3, 2 - 1e-3  # between these, the warp maps the reals onto themselves
-POWER_SPREAD = 0.15  # of its prior's shoulders
+POWER_SCALE, POWER_SPREAD = 0.25, 0.15  # of its prior: about 1, and beyond the whole column's
 N_QUANTILES = 128
 MIN_MASS = 0.05  # the share of a column at one bound, from which that may be a point mass
 COARSE_STEP = 0.03  # in standard deviations: coarser values are intervals
@@ -38,12 +38,12 @@ def warp(v: Floats, power: Any) -> Floats:
 
 @kernel(allocates=False)
 def log_power_prior(power: float, marginal: float) -> float:
-    """Flat from no bend to the one that makes the whole column normal, with normal shoulders.
+    """Laplace about no bend, and normal beyond the bend that makes the whole column normal.
 
     A further bend would serve only to hide clusters that differ in their spread.
     """
     beyond = max(min(marginal, 1.0) - power, power - max(marginal, 1.0), 0.0)
-    return -0.5 * (beyond / POWER_SPREAD) ** 2
+    return -abs(power - 1.0) / POWER_SCALE - 0.5 * (beyond / POWER_SPREAD) ** 2
 
 
 @kernel(allocates=False)

@@ -46,14 +46,13 @@ class MixtureSampler:
 
     def budget(self) -> Budget:
         work = self.n_rows * self.row_cost + SWEEP_OVERHEAD
-        sweeps = int(np.clip(WORK / work, 60, MAX_SWEEPS))
+        sweeps = max(int(WORK / work), 60)
         warm_up = int(np.clip(sweeps // 6, 10, 80))
-        if self.shards is None:
-            sweeps = min(STRETCH * sweeps, MAX_SWEEPS)
+        sweeps *= STRETCH if self.shards is None else 1
         return Budget(
             warm_up=warm_up,
             min_sweeps=3 * warm_up,
-            max_sweeps=sweeps,
+            max_sweeps=min(sweeps, MAX_SWEEPS),
             max_sweeps_times_count=CLUSTER_SWEEPS,
             max_sweeps_needed=PATIENCE * sweeps,
         )

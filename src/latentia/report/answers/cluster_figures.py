@@ -20,12 +20,15 @@ ACROSS = 3
 FEW_VALUES = 12
 MAX_LEAVES = 40
 MAX_CORRELATED = 60
+SKEWED = 1.5
 RIDGE = 0.02  # of a quantity's variance, added to that within clusters
 
 
 def standard_scores(values: Floats) -> Floats:
-    """With gaps at the mean. The outermost values are clipped, lest they set the scale."""
+    """With gaps at the mean. Skewed amounts are logged and the outermost values clipped."""
     frame = pd.DataFrame(values)
+    for j in frame.columns[(frame.min() >= 0) & (frame.skew() > SKEWED)]:
+        frame[j] = np.log1p(frame[j] / frame[j][frame[j] > 0].quantile(0.05))
     low, high = frame.quantile(0.01), frame.quantile(0.99)
     frame = frame.clip(low.where(high > low), high.where(high > low), axis=1)
     return ((frame - frame.mean()) / frame.std(ddof=0)).fillna(0.0).to_numpy()
@@ -63,6 +66,8 @@ def _levels(*columns: pd.Series) -> list[Any] | None:
 
 
 def _level_names(levels: list[Any], most: int) -> list[str]:
+    if all(isinstance(v, bool | np.bool_) for v in levels):
+        return ["yes" if v else "no" for v in levels]
     return [charts.shorten(f"{v:g}" if isinstance(v, float) else v, most) for v in levels]
 
 

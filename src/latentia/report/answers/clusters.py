@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from latentia.core.messages import list_names
+from latentia.data.column_kinds import CATEGORY
 from latentia.inference.summaries import spaced, spaced_indices
 from latentia.report import charts
 from latentia.report.answer import Answer, Figure, Table
@@ -30,6 +31,7 @@ MAX_CELLS = 5_000_000  # held densely at once
 N_TYPICAL = 3  # rows of each cluster
 UNCERTAIN = 0.2
 UNLIKELY = 0.05
+MARKS = {"marked by": "marked by (all rows)"}
 
 
 class ClusterAnswer(Answer[ClusterResult]):
@@ -83,10 +85,12 @@ class ClusterAnswer(Answer[ClusterResult]):
             )
         if result.count_probabilities.get(self.count(), 0.0) < UNLIKELY:
             usual = max(result.count_probabilities, key=result.count_probabilities.__getitem__)
-            remarks.append(
-                f"Single draws most often have {counted(usual, 'cluster')}, but do not divide the "
-                "rows alike. The answer has the divisions that they share."
+            why = (
+                "but do not divide the rows alike. The answer has the divisions that they share."
+                if usual > self.count()
+                else "not counting those that overlap too much to be sure of their rows."
             )
+            remarks.append(f"Single draws most often have {counted(usual, 'cluster')}, {why}")
         if doubtful := int(result.frequencies[result.uncertainty > UNCERTAIN].sum()):
             remarks.append(
                 f"Rows less than {1 - UNCERTAIN:.0%} sure of their cluster: {doubtful:,}."
@@ -137,7 +141,7 @@ class ClusterAnswer(Answer[ClusterResult]):
         return "groups" if self.result.n_groups else self.unit
 
     def terminal(self) -> pd.DataFrame:
-        return self._overview() if self._groups is None else self._groups[1]
+        return self._overview() if self._groups is None else self._groups[1].rename(columns=MARKS)
 
     def _overview(self) -> pd.DataFrame:
         summary, listed = self.result.summary, min(self._n_main, MAX_LISTED)
@@ -153,7 +157,7 @@ class ClusterAnswer(Answer[ClusterResult]):
                 "{n} small clusters, of {span} each, that fit no main one",
             ),
         ]
-        return pd.concat(lines).rename(columns={"marked by": "marked by (all rows)"})
+        return pd.concat(lines).rename(columns=MARKS)
 
     def tables(self) -> list[Table]:
         result = self.result
@@ -173,7 +177,9 @@ class ClusterAnswer(Answer[ClusterResult]):
             Table("rows", "Each row", self._each_row(), on_page=False),
         ]
         if self._groups is not None:
-            about = "Each is a branch of the tree of clusters."
+            about = (
+                "Each is a branch of the tree of clusters. Brackets hold the value for all rows."
+            )
             tables.insert(0, Table("groups", "The groups", self._groups[1], about))
         return tables if result.rows is None else tables + self._tables_of_rows(result.rows)
 
@@ -228,7 +234,8 @@ class ClusterAnswer(Answer[ClusterResult]):
         chosen = np.flatnonzero(weights)
         every = len(chosen)
         chosen = chosen[spaced_indices(every, MAX_CELLS / result.components.shape[1])]
-        numbers = rows.cells(chosen).infer_objects().select_dtypes("number")
+        is_ordered = [result.schema.kinds[j] != CATEGORY for j in result.schema.used]
+        numbers = rows.cells(chosen).loc[:, is_ordered].infer_objects().select_dtypes("number")
         values = numbers.to_numpy(float)
         medians = {
             k: [_median(x, weights[chosen[own]]) for x in values[own].T]
@@ -267,11 +274,12 @@ class ClusterAnswer(Answer[ClusterResult]):
     def figures(self) -> list[Figure]:
         height = 2.0 + 0.24 * min(self._n_main, charts.MAX_TICKS)
         about = "Red is above the average of all rows, and blue below, in standard units."
+        has_small = self._n_main < self.count()
         figures = [
             Figure(
                 "profiles", "What marks each cluster", self._draw_profiles, about, (8.0, height)
             ),
-            Figure("sizes", "Sizes", self._draw_sizes, "Small clusters are grey."),
+            Figure("sizes", "Sizes", self._draw_sizes, "Small clusters are grey." * has_small),
             Figure(
                 "coclustering",
                 "Which rows go together",
@@ -319,7 +327,8 @@ class ClusterAnswer(Answer[ClusterResult]):
                 "map",
                 "A map of the rows",
                 draw_map,
-                "The flat view that separates the clusters best. Crosses are outliers.",
+                "The flat view that separates the clusters best."
+                + " Crosses are outliers." * bool(len(self.result.outliers)),
                 (5.0, 4.2),
             ),
             Figure(
