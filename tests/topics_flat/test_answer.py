@@ -145,3 +145,4 @@ def test_groups_and_describe_on_the_command_line(texts, tmp_path, capsys):
     assert [group["documents"] for group in result["groups"]] == [80, 80]
     assert adjusted_rand_score(SUBJECT // 2, pd.read_csv(out / "documents.csv")["group"]) == 1
     assert set(pd.read_csv(out / "describe.csv")["value"]) == set(SUBJECTS)
+    assert "topic 0: dog" in (out / "report.html").read_text()

@@ -89,6 +89,10 @@ class Answer(Generic[R]):
         """What the parts of `result.description` are, in the plural."""
         return self.unit
 
+    def part_names(self) -> dict[int, str]:
+        """A word or two for each of those parts, if they have any."""
+        return {}
+
     def headline(self) -> str:
         """The answer in a sentence or two of plain words."""
         raise NotImplementedError

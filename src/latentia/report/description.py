@@ -1,5 +1,6 @@
 """What `describe` found, as tables and a figure that any model's answer can have."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,18 @@ if TYPE_CHECKING:
 
 MAX_PARTS, MAX_PANELS, ACROSS = 12, 12, 3
 _ABOUT = "With 95% intervals, which allow for uncertain membership."
+_PREVALENCE = "Each topic's share of each group of documents, with 95% intervals."
+
+
+def _about(unit: str) -> str:
+    return _PREVALENCE if unit == "topics" else _ABOUT
+
+
+def _named(description: pd.DataFrame, names: Mapping[int, str]) -> pd.DataFrame:
+    """With each part's name after its number."""
+    if not names:
+        return description
+    return description.assign(part=[f"{part}: {names[part]}" for part in description["part"]])
 
 
 def _label(column: Any, value: Any) -> str:
@@ -50,14 +63,14 @@ def overview(description: pd.DataFrame, unit: str, most: int = MAX_PARTS) -> pd.
     return pd.DataFrame.from_dict(lines, orient="index").rename_axis("described")
 
 
-def tables(description: pd.DataFrame, unit: str) -> list[Table]:
+def tables(description: pd.DataFrame, unit: str, names: Mapping[int, str]) -> list[Table]:
     more = description["part"].nunique() > MAX_PARTS
-    about = _ABOUT + f" The first {MAX_PARTS} {unit} are shown." * more
+    about = _about(unit) + f" The first {MAX_PARTS} {unit} are shown." * more
     return [
         Table(
             "described",
             f"What goes with the {unit}",
-            overview(description, unit),
+            overview(_named(description, names), unit),
             about,
             leads=True,
         ),
@@ -72,14 +85,15 @@ def _separation(lines: pd.DataFrame) -> float:
     return gap / width.median() if len(width) and width.median() > 0 else -np.inf
 
 
-def figures(description: pd.DataFrame, unit: str) -> list[Figure]:
-    each = _quantities(description) if len(description) else {}
+def figures(description: pd.DataFrame, unit: str, names: Mapping[int, str]) -> list[Figure]:
+    each = _quantities(_named(description, names)) if len(description) else {}
     clearest = sorted(each, key=lambda label: -_separation(each[label]))[:MAX_PANELS]
     shown = {label: lines for label, lines in each.items() if label in clearest}
     if not shown:
         return []
     height = -(-len(shown) // ACROSS) * (0.9 + 0.18 * len(each[clearest[0]]))
-    about = _ABOUT + f" These are the {MAX_PANELS} that differ most." * (len(each) > MAX_PANELS)
+    about = _about(unit)
+    about += f" These are the {MAX_PANELS} that differ most." * (len(each) > MAX_PANELS)
     draw = partial(_draw, shown, unit)
     return [Figure("described", f"How the {unit} differ", draw, about, (9.0, height))]
 
@@ -91,7 +105,8 @@ def _draw(shown: dict[str, pd.DataFrame], unit: str, ax: "Axes") -> None:
         colours = [*map(charts.colour, range(len(lines)))]
         panel.hlines(y, lines["lower"], lines["upper"], colours)
         panel.scatter(lines["estimate"], y, 18, colours)
-        panel.set_yticks(y, [charts.shorten(part, 8) for part in lines["part"]])
+        panel.set_yticks(y, [charts.shorten(part, 24) for part in lines["part"]])
+        panel.tick_params(labelleft=place % ACROSS == 0)
         panel.set(title=charts.shorten(label), ylim=(len(y) - 0.5, -0.5))
         panel.set_ylabel(unit.removesuffix("s") if place % ACROSS == 0 else "")
         panel.locator_params(axis="x", nbins=4)

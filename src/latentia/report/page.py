@@ -93,13 +93,15 @@ def _hyperparameters(result: Result) -> pd.DataFrame:
 def all_tables(answer: Answer) -> list[Table]:
     """The answer's own, with any description after the first."""
     own, described = answer.tables(), answer.result.description
-    more = [] if described is None else description.tables(described, answer.described_unit())
+    unit, names = answer.described_unit(), answer.part_names()
+    more = [] if described is None else description.tables(described, unit, names)
     return [*own[:1], *more, *own[1:]]
 
 
 def _all_figures(answer: Answer) -> list[Figure]:
     own, described = answer.figures(), answer.result.description
-    more = [] if described is None else description.figures(described, answer.described_unit())
+    unit, names = answer.described_unit(), answer.part_names()
+    more = [] if described is None else description.figures(described, unit, names)
     return [*own[:1], *more, *own[1:]]
 
 

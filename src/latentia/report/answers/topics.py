@@ -72,6 +72,9 @@ class TopicAnswer(Answer[TopicResult]):
     def count(self) -> int:
         return len(self.result.components)
 
+    def part_names(self) -> dict[int, str]:
+        return {k: " ".join(words[:2]) for k, words in enumerate(self.result.labels)}
+
     def headline(self) -> str:
         documents, topics = counted(self.shape()[0], "document"), counted(self.count(), "topic")
         if self.result.options["n_topics"] is not None:

@@ -47,6 +47,9 @@ class TreeAnswer(Answer[TreeResult]):
         """The nodes below the root that are not tiny."""
         return self._tree[self._tree["size"] > largest_tiny(self._tree)].iloc[1:]
 
+    def part_names(self) -> dict[int, str]:
+        return {k: " ".join(words[:2]) for k, words in enumerate(self._tree["top_words"])}
+
     def headline(self) -> str:
         documents, depth = counted(self.shape()[0], "document"), self.result.paths.shape[1]
         if len(self._tree) == depth:
@@ -113,6 +116,6 @@ class TreeAnswer(Answer[TreeResult]):
         html = render("tree.html", root=nodes[0], wordless=WORDLESS)
         caption = (
             "Open a topic for its most typical documents and the topics below it. The dots show "
-            "its stability: how nearly each chain found it on the same documents."
+            "its stability: how nearly other chains found it on the same documents."
         )
         return [Section("The tree", html, caption, render("tree.css"), render("tree.js"))]

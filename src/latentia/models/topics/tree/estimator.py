@@ -102,7 +102,7 @@ class HierarchicalLDA(TopicModel):
     eta: float | Sequence[float] | str | None = "auto"
     alpha: float | Sequence[float] | None = None
 
-    _unit: ClassVar[str] = "topics"
+    _unit: ClassVar[str] = "first-level topics"
     _most_chains: ClassVar[int] = 16
 
     def predict(self, X: Any, return_novelty: bool = False) -> Any:
