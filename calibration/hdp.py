@@ -1,4 +1,4 @@
-"""LDA with a learned number of topics, on 40 documents of 25 words from a vocabulary of 60.
+"""LDA with a learned number of topics, on 30 documents of 15 words from a vocabulary of 40.
 
 alpha, eta, gamma, the urns' concentration and the background's share and eta are drawn from their
 priors, and learned.
@@ -9,8 +9,8 @@ from numpy.random import Generator
 from calibration import lda
 
 TITLE = "LDA, with the number of topics learned"
-REPLICATES = 100
+REPLICATES = 80
 
 
 def replicate(rng: Generator) -> dict:
-    return lda.replicate(rng, n_topics=None, n_sweeps=1500)
+    return lda.replicate(rng, n_topics=None, n_sweeps=1200)

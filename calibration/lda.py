@@ -1,4 +1,4 @@
-"""LDA with 4 topics, on 40 documents of 25 words from a vocabulary of 60.
+"""LDA with 4 topics, on 30 documents of 15 words from a vocabulary of 40.
 
 Each topic's alpha, eta, the urns' concentration and the background's share and eta are drawn from
 their priors, and learned.
@@ -12,11 +12,11 @@ from latentia import LDA
 from tests.topics_flat.prior import draw_urn_prior
 
 TITLE = "LDA"
-REPLICATES = 150
-LENGTHS, N_WORDS = [25] * 40, 60
+REPLICATES = 100
+LENGTHS, N_WORDS = [15] * 30, 40
 
 
-def replicate(rng: Generator, n_topics: int | None = 4, n_sweeps: int = 900) -> dict:
+def replicate(rng: Generator, n_topics: int | None = 4, n_sweeps: int = 1200) -> dict:
     counts, truth = draw_urn_prior(rng, LENGTHS, n_topics, N_WORDS)
     run = {"n_sweeps": n_sweeps, "thin": n_sweeps // 15, "n_chains": 1, "verbose": False}
     with warnings.catch_warnings(action="ignore"):

@@ -10,9 +10,11 @@ from scipy.special import gammaln, logsumexp
 from topics_flat.prior import draw_urn_documents, draw_urn_prior
 from topics_flat.test_exact import STIRLING, log_polya, table
 
+from latentia.models.topics.flat import background
 from latentia.models.topics.flat.sampler import FlatSampler, Options
 from latentia.models.topics.flat.state import word_counts
 from latentia.models.topics.heldout import TopicSet, level_counts, log_likelihoods
+from latentia.models.topics.repeats import draw_concentration
 
 COUNTS = sparse.csr_array(np.array([[3, 0], [0, 0], [1, 1]]))
 DOCUMENT, WORD, EARLIER = np.array([[0, 0, 0, 2, 2], [0, 0, 0, 0, 1], [0, 1, 2, 0, 0]])
@@ -105,9 +107,27 @@ def test_sources_among_the_moves_of_the_process(rng, seeded):
     assert_visits_match(visited, exact)
 
 
+@pytest.mark.parametrize("seeded", [False, True])
+def test_a_fresh_deal_with_the_background(rng, monkeypatch, seeded):
+    monkeypatch.setattr(background, "USUAL_ETA", GENERAL_ETA)  # which holds it fixed
+    monkeypatch.setattr(background, "ETA_SPREAD", 0.0)
+    alpha = np.array([0.4, 1.2])
+    chain, visited, exact = opened(rng, Options(2, alpha, ETA, None, False), seeded), [], {}
+    for z in every_labelling(range(2), seeded):
+        if np.array_equal(z == COPY, labels_of(chain) == COPY):
+            log_topics = log_polya(table(DOCUMENT[z >= 0], z[z >= 0], (3, 2)), alpha)
+            exact[tuple(z)] = log_sources(z) + log_topics + log_words(z, 2)
+    for _ in range(10_000):
+        chain.redeal_background()
+        visited.append(tuple(labels_of(chain).tolist()))
+    assert_visits_match(visited, exact)
+
+
 @pytest.mark.slow
+@pytest.mark.parametrize("whole", [False, True])
 @pytest.mark.parametrize("n_topics", [3, None])
-def test_geweke_with_every_hyperparameter_learned(rng, n_topics):
+def test_geweke_with_every_hyperparameter_learned(rng, n_topics, whole):
+    """For the whole sweep, and with the deal as the only move of the background's values."""
     lengths = [7, 0, 4]
 
     def documents(rng, state):
@@ -117,7 +137,17 @@ def test_geweke_with_every_hyperparameter_learned(rng, n_topics):
 
     def step(rng, _, data):
         chain = FlatSampler(data[0], Options(n_topics, None, None, None, False)).open(data[1], rng)
-        chain.sweep(1.0)
+        if whole:
+            chain.sweep(1.0)
+        else:
+            chain.redraw_tokens()
+            chain.topics.redraw_topics()
+            c = draw_concentration(
+                rng, chain.text, chain.source, chain.values["repeat_concentration"]
+            )
+            chain.values["repeat_concentration"] = c
+            for _ in range(12):
+                chain.redeal_background()
         return chain.state()
 
     def statistics(state):

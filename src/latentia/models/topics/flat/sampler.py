@@ -11,6 +11,7 @@ from scipy import sparse
 
 from latentia.core.memory import require_memory
 from latentia.inference.sampler import Budget, Draw, State
+from latentia.models.topics.flat.background import Balance, Pool, redeal_background
 from latentia.models.topics.flat.gibbs import free_slot, gibbs_tokens
 from latentia.models.topics.flat.hyperparameters import (
     TINY,
@@ -49,6 +50,9 @@ from latentia.models.topics.repeats import (
 HOLD, CLASSIC_HOLD = 0.6, 0.2
 PAIR_TRIES = 2
 REDEAL_TOKENS = 20_000  # larger corpora seldom accept a fresh deal, and try fewer
+# In a corpus this small, the background and a topic can trade parts. So it is dealt afresh with
+# topics, and it begins sparse, or a topic would take the commonest words for good.
+FEW_TOKENS, SPARSE_BACKGROUND = 3_000, 0.01
 LEAST_ETA = 0.1  # of the classic process, which would else give each repeated word its own topic
 SPARE_SLOTS = 8
 PROBED_DOCUMENTS = 12
@@ -219,6 +223,8 @@ class UrnChain:
         if warm_up >= HOLD:
             self.topics.redraw_topics()
             self.redraw_source_weights()
+            for _ in range(PAIR_TRIES * (len(self.source) <= FEW_TOKENS)):
+                self.redeal_background()
 
     def redraw_tokens(self) -> None:
         done = 0
@@ -231,6 +237,29 @@ class UrnChain:
             done = gibbs_sources(self.rng, s, self.text, sources, done)
             self._chosen, tokens = self.sampler.topical(self.source)
             self.topics.use(tokens, topic[self._chosen])
+
+    def redeal_background(self) -> None:
+        rng, s, text, grows = self.rng, self.topics.tables, self.text, self.topics.grows
+        choices = np.flatnonzero((s.sizes > 0) | (not grows))
+        k, topic = choices[rng.integers(len(choices))], np.full(len(self.source), -1)
+        topic[self._chosen] = s.z
+        n_documents = len(text.starts) - 1
+        owner = np.repeat(np.arange(n_documents), np.diff(text.starts))
+        tokens = np.flatnonzero((topic == k) | (self.source == BACKGROUND))
+        turns = rng.permutation(n_documents)[owner[tokens]] + rng.random(len(tokens)) / 2
+        tokens = tokens[np.argsort(turns)]
+        others = np.bincount(owner[(topic >= 0) & (topic != k)], minlength=n_documents)
+        rest = np.delete(s.alpha, k).sum() + s.priors[UNSEEN]
+        pool = Pool(text.words[tokens], owner[tokens], others, rest, s.seeded, s.priors[ETA])
+        old = Balance(s.alpha[k], self.values["background_share"], self.values["background_eta"])
+        topical, learn = topic[tokens] == k, self.topics.options.alpha is None
+        if new := redeal_background(rng, s, pool, old, topical, grows=grows, learn_alpha=learn):
+            s.alpha[k], self.values["background_share"], self.values["background_eta"] = new
+            self.source[tokens], topic[tokens] = np.where(topical, TOPICAL, BACKGROUND), k
+            self.background = np.bincount(pool.words[~topical], minlength=len(self.background))
+            self._chosen, kept = self.sampler.topical(self.source)
+            self.topics.use(kept, topic[self._chosen].astype(np.uint32))
+            recount(self.topics.tables, kept)
 
     def redraw_source_weights(self) -> None:
         rng, (c, _, eta) = self.rng, self.values.values()
@@ -307,6 +336,8 @@ class FlatSampler:
         priors = {"alpha": weights, "unseen": unseen, "eta": eta, "gamma": gamma or 1.0}
         if not classic:
             priors |= FIRST_SOURCES | {"sources": np.zeros(0, np.uint8)}
+            if len(self.text.words) <= FEW_TOKENS:
+                priors["background_eta"] = SPARSE_BACKGROUND
         return self._place(priors | {"z": np.zeros(0, np.uint8)}, rng)
 
     def _likely_topics(self) -> float:
