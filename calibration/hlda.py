@@ -2,7 +2,7 @@
 
 Gamma, the urns' concentration, and each level's alpha and eta, are drawn from their priors, and
 learned. Three chains are pooled: where nodes have one child, their levels can trade places, which
-one chain seldom does.
+one chain seldom does. Each has 450 sweeps; 170 are too few, and leave the root's alpha high.
 """
 
 from numpy.random import Generator
@@ -17,7 +17,14 @@ N_DOCUMENTS, LENGTH, N_WORDS, DEPTH = 40, 25, 60, 3
 
 def replicate(rng: Generator) -> dict:
     counts, truth = draw_urn_prior(rng, [LENGTH] * N_DOCUMENTS, DEPTH, N_WORDS)
-    run = {"n_sweeps": 171, "burn_in": 70, "thin": 50, "n_chains": 3, "n_jobs": 1, "verbose": False}
+    run = {
+        "n_sweeps": 451,
+        "burn_in": 210,
+        "thin": 120,
+        "n_chains": 3,
+        "n_jobs": 1,
+        "verbose": False,
+    }
     model = HierarchicalLDA(depth=DEPTH, eta=None, random_state=rng, **run)
     posterior = model.fit(counts).posterior_
     found = {

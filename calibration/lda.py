@@ -1,7 +1,7 @@
 """LDA with 4 topics, on 30 documents of 15 words from a vocabulary of 40.
 
 Each topic's alpha, eta, the urns' concentration and the background's share and eta are drawn from
-their priors, and learned.
+their priors, and learned. One chain of 1,200 sweeps.
 """
 
 import warnings
