@@ -260,7 +260,8 @@ def _matrix(header: list[str] | None, body: list[_Row], settings: Settings) -> p
         cause = f"there are {width} values, and the header names {len(header)} items."
         raise settings.error(cause, body[lengths.index(max(lengths))].line, code="uneven_row")
     if not side:
-        width = max(width, min(len(rows), max(row.width for row in body) - labelled))
+        if not header:
+            width = max(width, min(len(rows), max(row.width for row in body) - labelled))
         for line in [row.line for row in body if row.width - labelled < width][:1]:
             cause = f"short rows, such as line {line}, end in missing values."
             settings.notice(cause, code="short_rows")
