@@ -205,6 +205,7 @@ def test_bad_input_is_refused(X, message):
         (FRAME.rename(index={"d": "e"}).to_csv(), "do not match"),
         (",a,b,c\na,about 1\nb,.8,1\nc,.5,.4,1\n", 'line 2: cell 2 holds "about 1"'),
         (",a,b,c\n", "no rows of numbers"),
+        (",a,b\na,1,.5,\nb,.5,1,\nc,.2,,\n", "3 rows and 2 columns"),
     ],
 )
 def test_bad_files_are_refused(tmp_path, text, message):
