@@ -248,3 +248,11 @@ def test_any_table_has_a_whole_report(name, tmp_path):
     assert all(title in page for title in ("A map of", "Typical rows", "Does the model fit?"))
     for table in answer_for(model.result()).tables():
         assert flat_frame(table.frame).columns.is_unique
+
+
+def test_rows_without_values_are_counted_and_join_the_largest_cluster(rng):
+    X = rng.normal(8.0 * (np.arange(90) < 30)[:, None], 1, (90, 2))
+    X[:3] = np.nan
+    model = fit(X)
+    assert [n.fields["rows"] for n in model.notices_ if n.code == "empty_rows"] == [3]
+    assert (model.labels_[:3] == 0).all()

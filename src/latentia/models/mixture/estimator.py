@@ -10,7 +10,7 @@ from numpy.random import Generator
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from latentia.core.messages import InputError, Option
+from latentia.core.messages import InputError, Message, Option
 from latentia.core.options import check_choice, check_fraction, check_positive, check_whole
 from latentia.data.tables import as_table, row_names
 from latentia.inference.hierarchy import cut_linkage, ward_linkage
@@ -45,6 +45,12 @@ DESCRIBED_DRAWS = 32
 class _Weighted(NamedTuple):
     X: Any
     sample_weight: Any
+
+
+def _of_empty_rows(table: Any, used: list[int]) -> list[Message]:
+    n = int(table.isna().to_numpy()[:, used].all(axis=1).sum()) if hasattr(table, "isna") else 0
+    text = f"Rows with no value in any used column: {n:,}. They are put in the largest cluster."
+    return [Message(text, code="empty_rows", rows=n)] if n else []
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -128,6 +134,7 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
                 names=None if X is given else row_names(given),
                 rows=None if X is given else self._layout.encode(given),
             )
+            notices += _of_empty_rows(given, schema.used)
         self._cases = cases
         self._notify(*choices, *notices)
 
