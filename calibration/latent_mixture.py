@@ -1,7 +1,11 @@
 """Tables of 80 rows under the likelihoods that "auto" chooses: an amount with point masses, a count
 and a rating that share a covariance, an amount that stands alone, two categories, and overdispersed
 counts of three things. A twentieth of the ordered cells are missing. Alpha, the powers, the tail,
-relevance and every other hyperparameter are learned. One chain of 500 sweeps."""
+relevance and every other hyperparameter are learned. One chain of 500 sweeps.
+
+A real fit takes its units from the table, while these are fixed. So a table is drawn again if the
+amount or the count lies far outside them, which changes no posterior. Without that, a power is tied
+to the shared covariance and hardly leaves its start: the truth ranked highest in 59 of 100."""
 
 from collections.abc import Collection
 
@@ -179,11 +183,17 @@ def _quantities(named: dict, labels: np.ndarray) -> dict[str, float]:
     }
 
 
+def _is_in_units(table: pd.DataFrame) -> bool:
+    amounts = table[0][~table[0].isin([MASSED["low"], MASSED["high"]])]
+    return bool(amounts.between(-2, 5).sum() > 0.7 * amounts.count() and table[1].median() <= 5)
+
+
 def replicate(rng: np.random.Generator) -> dict:
     layout, drawn = layout_of(["joint", "lone", "categories", "counts"]), None
     while drawn is None:
         alpha, hyper = rng.exponential(), draw_hyper(rng, layout)
         drawn = simulate(rng, layout, hyper, labels := CRP(alpha).sample(ROWS, rng))
+        drawn = drawn if drawn is not None and _is_in_units(drawn[0]) else None
     model, rows = MixtureModel(layout, None), layout.encode(drawn[0])
     chain, found = CollapsedChain(model, rows, staged_start(rng, model, rows, 0), rng), []
     for sweep in range(SWEEPS):

@@ -12,6 +12,7 @@ from latentia import InputError
 from latentia.inference import run
 from latentia.inference.diagnostics import r_hat_and_ess
 from latentia.inference.halting import out_of_time
+from latentia.inference.sampler import Budget
 
 X = [-1.0, 0.0, 0.3, 1.5]
 quiet = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -19,6 +20,15 @@ quiet = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarnin
 
 def means(model):
     return model.posterior_.hyperparameters["mean"]
+
+
+@quiet
+def test_a_run_stops_once_its_budget_cannot_be_enough(monkeypatch):
+    budget = Budget(warm_up=20, min_sweeps=60, max_sweeps=600, max_sweeps_needed=1200)
+    monkeypatch.setattr(ToySampler, "budget", lambda _: budget)
+    stuck = Toy(apart=100.0, random_state=0).fit(X).diagnostics_
+    assert stuck["stopped_by"] == "budget" and stuck["n_sweeps"] < 150
+    assert Toy(random_state=0).fit(X).converged_
 
 
 def test_slice_sampling_finds_the_posterior():

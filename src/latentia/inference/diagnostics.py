@@ -64,14 +64,21 @@ def _traces(draws: Sequence[Draw]) -> dict[str, NDArray[Any]]:
     return traces | {name: np.hstack(each).mean(axis=1) for name, each in scores.items()}
 
 
-def diagnose(sampler: Sampler, chains: Sequence[Sequence[Draw]], budget: Budget) -> dict[str, Any]:
-    """Compare the chains' latest draws. A lone chain is compared with itself, half against half."""
+def diagnose(
+    sampler: Sampler, chains: Sequence[Sequence[Draw]], budget: Budget, *, is_brief: bool = False
+) -> dict[str, Any]:
+    """Compare the chains' latest draws. A lone chain is compared with itself, half against half.
+
+    `is_brief` passes over the hyperparameters once too few effective draws have settled it.
+    """
     chains = [chain for chain in chains if chain]
     length = min(map(len, chains))
     chains = [chain[-length:] for chain in chains]
     r_hat, ess = {}, {}
     for name, trace in _traces([draw for chain in chains for draw in chain]).items():
         r_hat[name], ess[name] = r_hat_and_ess(trace.reshape(len(chains), length))
+        if is_brief and "count" in ess and min(ess.values()) < budget.min_ess:
+            break
     gap = _probe_gap(sampler, chains)
     converged = (
         all(value <= budget.max_r_hat for value in r_hat.values())

@@ -35,7 +35,7 @@ def _reason_to_stop(sampler: Sampler, run: Run, budget: Budget) -> str | None:
     first_test = run.schedule.first_test
     may_stop = first_test is not None and run.sweeps >= first_test and all(run.kept())
     if may_stop:
-        found = diagnose(sampler, run.kept(), budget)
+        found = diagnose(sampler, run.kept(), budget, is_brief=True)
         if found["converged"]:
             return "agreement"
         if run.sweeps * budget.min_ess > budget.max_sweeps_needed * min(found["ess"].values()):

@@ -174,10 +174,10 @@ class OrderedPart(Part):
         """
         powers, centre, unit = self._warp(hyper)
         start, first, last, end = (warp(self._ends, powers) - centre) / unit
-        nodes = _NODES[:, None, None]
+        nodes, masses = _NODES[:, None, None], _MASSES[:, None, None] / _MASSES.sum()
         moves = (nodes * sd).clip(start - mean, end - mean)
         shift, covariance, square = (
-            np.average(terms, axis=0, weights=_MASSES) for terms in (moves, moves * nodes, moves**2)
+            (masses * terms).sum(axis=0) for terms in (moves, moves * nodes, moves**2)
         )
         mean, widths = (mean + shift).clip(first, last), np.zeros(mean.shape)
         v = unwarp(centre + unit * mean, powers).clip(-MAX_V, MAX_V)

@@ -28,7 +28,7 @@ MIN_SPLIT = 10  # rows
 STRONG_EVIDENCE = 3.0  # nats
 SEED_SHARES = (1.0, 0.5, 1.5, 0.75)  # of the square root of the rows, chain by chain
 FIRST_SPLITS = 3  # rounds
-SUMMED_ROWS = 120  # whose weights a Gibbs sweep sums out, on average
+SUMMED_WORK = 3600  # statistics of the rows whose weights a Gibbs sweep sums out, on average
 ATTEMPTS = 24  # to split or merge, in a sweep
 SPLIT_EFFORT, FEW_ROWS = 0.25, 300  # the share of rows allocated in a sweep; all, if they are few
 
@@ -73,8 +73,8 @@ class CollapsedChain:
 
     def gibbs(self) -> None:
         """An outlier can open a cluster only if its weight is summed out, which costs more."""
-        has_weights = self.layout.is_auxiliary[0].any()
-        sums_out = has_weights and self.rng.random() * len(self.labels) < SUMMED_ROWS
+        work = len(self.labels) * self.layout.n_stats
+        sums_out = self.layout.is_auxiliary[0].any() and self.rng.random() * work < SUMMED_WORK
         seen = self.seen if sums_out else self._reopened
         seen = latent.with_auxiliary_counts(self.layout, seen, self.rows)
         self.restaurant.reseat(self.rng, seen, self.rows, self.labels, 0, len(self.labels))

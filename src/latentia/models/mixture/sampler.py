@@ -18,7 +18,7 @@ ROWS_PER_SHARD = 4_000
 MAX_SHARDS = 16
 WORK = 4e8  # statistics visited by a chain that is left alone
 STRETCH = 3  # times that work, for unsharded chains that are on their way to agreeing
-PATIENCE = 1.5  # chains that would need more than this many budgets are not
+PATIENCE, MOST_NEEDED = 2, 4500  # chains that would need more budgets, or more sweeps, are not
 MAX_SWEEPS, CLUSTER_SWEEPS = 3000, 15_000
 SWEEP_OVERHEAD = 100_000  # what a sweep costs however few the rows, in statistics
 ROW_OVERHEAD = 40  # what a row costs besides, in statistics
@@ -54,7 +54,7 @@ class MixtureSampler:
             min_sweeps=3 * warm_up,
             max_sweeps=min(sweeps, MAX_SWEEPS),
             max_sweeps_times_count=CLUSTER_SWEEPS,
-            max_sweeps_needed=PATIENCE * sweeps,
+            max_sweeps_needed=min(PATIENCE * sweeps, MOST_NEEDED),
         )
 
     def start(self, rng: Generator, index: int) -> State:
