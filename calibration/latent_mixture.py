@@ -185,7 +185,8 @@ def _quantities(named: dict, labels: np.ndarray) -> dict[str, float]:
 
 def _is_in_units(table: pd.DataFrame) -> bool:
     amounts = table[0][~table[0].isin([MASSED["low"], MASSED["high"]])]
-    return bool(amounts.between(-2, 5).sum() > 0.7 * amounts.count() and table[1].median() <= 5)
+    is_near = amounts.between(-2, 5).sum() > 0.7 * amounts.count()
+    return bool(is_near and table[1].quantile(0.9) <= 8)
 
 
 def replicate(rng: np.random.Generator) -> dict:

@@ -42,7 +42,7 @@ from latentia.likelihoods.shared_covariance import (
     MIN_SPARE_DOF,
 )
 
-MAX_KAPPA = 0.2  # over the columns. Beyond it, clusters that hardly differ could patch any misfit
+MAX_KAPPA = 0.12  # over the columns. Beyond it, clusters that hardly differ could patch any misfit
 FIRST_SHARED, FIRST_CLUSTERS = 0.05, 30
 TAILS = np.geomspace(2.0, 40.0, 64)  # the degrees of freedom that the weights can have, all alike
 LOG_WEIGHT_PRIORS = log_softmax(TAILS[:, None] / 2 * (LOG_WEIGHTS - WEIGHTS), axis=1)
