@@ -5,7 +5,8 @@ relevance and every other hyperparameter are learned. One chain of 500 sweeps.
 
 A real fit takes its units from the table, while these are fixed. So a table is drawn again if the
 amount or the count lies far outside them, which changes no posterior. Without that, a power is tied
-to the shared covariance and hardly leaves its start: the truth ranked highest in 59 of 100."""
+to the shared covariance and hardly leaves its start: the truth ranked highest in 59 of 100. The
+count's power still moves slowly, and its ranks form a U."""
 
 from collections.abc import Collection
 
