@@ -198,7 +198,9 @@ def test_many_tight_clusters(rng, likelihood):
 def test_the_verb(tmp_path, capsys):
     assert main(["cluster", "--example", "--json", "--out", str(tmp_path / "out")]) == 0
     result = json.loads(capsys.readouterr().out)
-    assert (result["n_rows"], result["n_columns"], result["count"]) == (150, 4, 3)
+    assert (result["n_rows"], result["n_columns"]) == (150, 4)
+    assert result["count"] in (3, 4)  # which have about equal posterior probability
+    assert adjusted_rand_score(np.arange(150) // 50, result["labels"]) > 0.7
     assert pd.read_csv(tmp_path / "out" / "rows.csv")["cluster"].tolist() == result["labels"]
 
 

@@ -211,7 +211,9 @@ def _count_kind(counts: Any, is_stream: bool) -> type[Likelihood]:
 
 def _is_ordered(cells: pd.Series, is_stream: bool) -> bool:
     """Numbers are, unless they are codes, or have few values that do not look like a scale's."""
-    if cells.dtype.kind not in "iuf" or _CODE.search(str(cells.name)) or cells.isin([0, 1]).all():
+    if cells.dtype.kind not in "iuf" or _CODE.search(str(cells.name)):
+        return False
+    if cells.head(100).isin([0, 1]).all() and cells.isin([0, 1]).all():
         return False
     if not has_few_values(cells):
         return True

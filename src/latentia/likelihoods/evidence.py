@@ -84,7 +84,8 @@ def _is_point_mass(ranks: Floats, a: int) -> bool | None:
 
 def has_few_values(cells: Any) -> bool:
     """As a scale from 0 to 10 has, with three rows or more for each."""
-    return len(pd.unique(cells)) <= min(FEW_VALUES + 1, len(cells) / 3)
+    most, cells = min(FEW_VALUES + 1, len(cells) / 3), np.asarray(cells)
+    return all(len(pd.unique(part)) <= most for part in (cells[:100], cells))  # the first is quick
 
 
 def _are_related(table: tables.Table, columns: list[int], ranks: Floats) -> NDArray[np.bool_]:
