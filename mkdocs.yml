@@ -20,6 +20,7 @@ nav:
   - Using it:
       - Uncertainty: uncertainty.md
       - Findings: findings.md
+      - A worked survey: worked-survey.md
       - A worked corpus: worked-corpus.md
       - Input files: input.md
       - Command line: command-line.md
