@@ -76,4 +76,8 @@ def _exercise(name: str) -> str:
             if hasattr(model, method):
                 getattr(model, method)(data[:20])
         model.result()
+        if name == "CRPMixture":  # large tables have a chain of their own
+            from latentia.models.mixture.sampler import SHARDED_FROM
+
+            model.set_params(n_sweeps=6, n_chains=1).fit(data.repeat(SHARDED_FROM // 50, axis=0))
     return name
