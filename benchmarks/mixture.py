@@ -1,6 +1,6 @@
 """Peers get both cores, as we do. *Gaussians*: `make_clusters` with 10 reals and 20 clusters.
-*NLTCS*: StepMix fits 1, 2, ... classes
-at its defaults until BIC has not improved for three in a row. *Mixed table*: 10,000 rows in 10
+*NLTCS*: StepMix fits 1, 2, ... classes at its defaults until BIC has not improved for three in a
+row. *Mixed table*: 10,000 rows in 10
 clusters, with 4 uncorrelated reals and 8 categories, and a twentieth of the first real hidden; Lace
 runs two states, with split-merge transitions, doubling its iterations until its best view matches
 our adjusted Rand index to within 0.01, or it has used a minute.
