@@ -24,8 +24,8 @@ INTRODUCTION = """# Performance
 
 That writes this page. `DATA_DIR` holds the [public data sets](results.md#data). Each area runs in
 one process, on the same data and threads as its peers, after compiling its kernels from an empty
-cache. Times are wall times. A figure is the median over seeds, with the range in brackets. Growth
-is the ratio of a job at ten times its usual size to the job at that size.
+cache. Times are wall times unless marked CPU. A figure is the median over seeds, with the range in
+brackets. Growth is the ratio of a job at ten times its usual size to the job at that size.
 
 Measured on {machines}.
 """
@@ -78,6 +78,7 @@ def _plot(results: list[Result]) -> None:
     ax.set_yticks(
         range(len(races)), [f"{r.work}\n{r.measure}; {r.peer}" for r in races], fontsize=7
     )
+    ax.margins(x=0.1)
     ax.spines[["top", "right"]].set_visible(False)
     figure.savefig(DOCS / "figures" / "speed-ups.png", dpi=100)
 
