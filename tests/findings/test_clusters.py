@@ -101,7 +101,7 @@ def test_the_tree_is_wards_on_the_rows(rng):
     assert is_valid_linkage(merges) and is_monotonic(merges)
     np.testing.assert_allclose(merges[:, 2], linkage(centres.repeat(sizes, axis=0), "ward")[-8:, 2])
     for k in (1, 4, 9, 20):
-        totals = np.bincount(cut_linkage(merges, sizes, k), sizes)
+        totals = np.bincount(cut_linkage(merges, k, sizes), sizes)
         assert len(totals) == min(k, 9)
         assert (np.diff(totals) <= 0).all()
 

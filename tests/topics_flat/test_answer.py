@@ -13,7 +13,8 @@ from topics_flat.prior import draw_fresh
 
 from latentia import LDA
 from latentia.cli.main import main
-from latentia.models.topics.flat.consensus import average_linkage, cut_linkage
+from latentia.inference.hierarchy import cut_linkage
+from latentia.models.topics.flat.consensus import average_linkage
 from latentia.results.topics import label_words, repeat_counts
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

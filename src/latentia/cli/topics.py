@@ -126,7 +126,7 @@ def topics(
 
 
 def _with_groups(k: int, model: Any, result: Any) -> Any:
-    from latentia.models.topics.flat.consensus import cut_linkage
+    from latentia.inference.hierarchy import cut_linkage
 
     return replace(result, groups=(cut_linkage(model.hierarchy_, k), model.cut(k)))
 

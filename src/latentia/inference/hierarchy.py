@@ -27,11 +27,15 @@ def ward_linkage(centres: Floats, sizes: Floats) -> Floats:
     return merges
 
 
-def cut_linkage(merges: Floats, sizes: Floats, n_groups: int) -> NDArray[np.int64]:
-    """Each part's group among `n_groups`, or among all if the parts are fewer. 0 is the largest."""
-    k = len(sizes)
-    group = np.arange(k)
-    for step, pair in enumerate(merges[: max(0, k - n_groups), :2]):
-        group[np.isin(group, pair)] = k + step
-    _, first, group = np.unique(group, return_index=True, return_inverse=True)
-    return np.argsort(np.lexsort((first, -np.bincount(group, sizes))))[group]
+def cut_linkage(merges: Floats, n_groups: int, sizes: Floats | None = None) -> NDArray[np.int64]:
+    """Each part's group among `n_groups`, or among all if the parts are fewer.
+
+    Groups are numbered from the largest if the parts have `sizes`, and else by their first parts.
+    """
+    k = len(merges) + 1
+    top = np.arange(2 * k - 1)
+    for step in reversed(range(k - min(k, n_groups))):
+        top[merges[step, :2].astype(np.int64)] = top[k + step]
+    _, first, group = np.unique(top[:k], return_index=True, return_inverse=True)
+    keys = [first] if sizes is None else [first, -np.bincount(group, sizes)]
+    return np.argsort(np.lexsort(keys))[group]

@@ -180,7 +180,7 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
 
     def _groups(self, k: int) -> Ints:
         check_whole("k", k)
-        return cut_linkage(self.hierarchy_, self._answer.shares, k)
+        return cut_linkage(self.hierarchy_, k, self._answer.shares)
 
     def cut(self, k: int) -> Ints:
         """Each fitted row's group among k from `hierarchy_`, shape (rows,). 0 is the largest.

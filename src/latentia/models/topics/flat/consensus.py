@@ -14,6 +14,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.preprocessing import normalize
 
+from latentia.inference.hierarchy import cut_linkage
 from latentia.models.topics.flat.predict import SettledTopics, seeded_then_largest
 
 # Topics belong together if documents share them this many times more than by chance,
@@ -64,16 +65,6 @@ def average_linkage(affinity: Floats, weights: Floats, small_first: float = 0.0)
         names[groups[i]] = n + len(rows)
         rows.append([*pair, height, groups.subset_size(i)])
     return np.array(rows, np.float64).reshape(-1, 4)
-
-
-def cut_linkage(linkage: Floats, n_groups: int) -> NDArray[np.int64]:
-    """Each item's group, numbered in the order of their first items."""
-    n = len(linkage) + 1
-    top = np.arange(2 * n - 1)
-    for merge in reversed(range(n - min(n, n_groups))):
-        top[linkage[merge, :2].astype(np.int64)] = top[n + merge]
-    _, first, labels = np.unique(top[:n], return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[labels]
 
 
 def grouped(chains: list[SettledTopics], documents: list[Any], n_seeded: int) -> Versions:

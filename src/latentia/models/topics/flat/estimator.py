@@ -15,6 +15,7 @@ from latentia.core.messages import InputError, Message, Option, list_names
 from latentia.core.options import bad_option, check_whole
 from latentia.data.vocabulary import word_list
 from latentia.inference.halting import out_of_time
+from latentia.inference.hierarchy import cut_linkage
 from latentia.inference.sampler import Draw, State
 from latentia.models.topics.base import SCORED_CHAINS, TopicModel, check_hyperparameter
 from latentia.models.topics.flat import consensus
@@ -125,7 +126,7 @@ class LDA(TopicModel):
         Returns (documents,) labels. The group of topic 0 is 0, and so on.
         """
         check_whole("k", k)
-        member = consensus.one_hot(consensus.cut_linkage(self.hierarchy_, k))
+        member = consensus.one_hot(cut_linkage(self.hierarchy_, k))
         likeness, weights = self._likeness @ member, self.document_topics_ @ member
         return (likeness / np.sqrt((likeness * weights).sum(axis=0))).argmax(axis=1)
 
