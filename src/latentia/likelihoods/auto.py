@@ -29,7 +29,7 @@ from latentia.likelihoods.columns import Columns
 from latentia.likelihoods.diagonal import DiagonalGaussian
 from latentia.likelihoods.dirichlet_multinomial import DirichletMultinomial
 from latentia.likelihoods.discrete import Discrete
-from latentia.likelihoods.evidence import fits_of_counts, has_few_values
+from latentia.likelihoods.evidence import fits_of_counts, has_few_values, ordered_columns
 from latentia.likelihoods.gaussian import Gaussian
 from latentia.likelihoods.latent_gaussian import LatentGaussian
 from latentia.likelihoods.layout import Layout
@@ -52,7 +52,7 @@ READ_AS = {
     LowRankGaussian: "many measurements with a few common factors",
 }
 MAX_CORRELATED = 64
-ROWS_PER_CORRELATED = 5
+ROWS_PER_CORRELATED, ROWS_PER_RELATED = 5, 12
 FEW_COLUMNS = 8  # which have a full covariance however few the rows
 _CODE = re.compile(r"(^|[\W_])(zip|(zip|post)?code)$", re.IGNORECASE)
 MIN_RATING_LEVELS = 4
@@ -197,6 +197,17 @@ def _real_kind(n_rows: int, n_columns: int, is_stream: bool) -> type[Likelihood]
     return LatentGaussian if fits else DiagonalGaussian if is_stream else LowRankGaussian
 
 
+def _has_few_rows(table: pd.DataFrame, ordered: list[int]) -> bool:
+    """Whether the rows could not pay for a second cluster's mean in every related column.
+
+    Factors suit them better, unless a column is stated to be a rating or a count.
+    """
+    most, stated = max(FEW_COLUMNS, len(table) / ROWS_PER_RELATED), stated_kinds(table)
+    if len(ordered) <= most or any(stated.get(j) in (ORDINAL, COUNT) for j in ordered):
+        return False
+    return len(ordered_columns(table, ordered)[0]) > most
+
+
 def _count_kind(counts: Any, is_stream: bool) -> type[Likelihood]:
     """Shares of a total, unless counts that are mostly not zero are better taken one by one."""
     fits, totals = fits_of_counts(counts), counts.sum(axis=1)
@@ -250,7 +261,10 @@ def _group(table: pd.DataFrame, columns: list[int], is_stream: bool) -> Groups:
     ]
     rest = sorted(set(columns) - set(ordered))
     groups: Groups = {LatentGaussian: ordered}
-    if (wide := _real_kind(len(table), len(ordered), is_stream)) is not LatentGaussian:
+    wide = _real_kind(len(table), len(ordered), is_stream)
+    if wide is LatentGaussian and not is_stream and _has_few_rows(table, ordered):
+        wide = LowRankGaussian
+    if wide is not LatentGaussian:
         worded = [j for j in ordered if in_words(table, j)]
         groups = {wide: sorted(set(ordered) - set(worded)), LatentGaussian: worded}
     if is_stream:

@@ -142,6 +142,18 @@ class JointPart(OrderedPart):
             LOG_WEIGHT_PRIORS[place],
         )
 
+    def set_shared(self, hyper: Floats, spare_dof: float, shared: Floats) -> None:
+        own, d = hyper[self.sides.n_hyper :], self.width
+        own[SPARE_DOF], own[MEAN + d : MEAN + self._n_moments] = spare_dof, shared[self._pairs]
+        own[self._at_tail - 1] = np.linalg.slogdet(shared)[1]
+
+    def log_volume_of_shared(self, hyper: Floats, sizes: Floats) -> float:
+        """Of S's posterior, less a constant. A cluster tells it as much as dof rows, at most."""
+        own, d = hyper[self.sides.n_hyper :], self.width
+        dof = own[SPARE_DOF] + d - 1
+        rows = d + 1 + (sizes * dof / (sizes + dof)).sum()
+        return (d + 1) * (own[self._at_tail - 1] - d * np.log(rows) / 2) / 2
+
     def _draw_clusters(self, rng: Generator, c: Components) -> tuple[Floats, Floats]:
         """`shared_covariance.draw_clusters`'s result, and its working memory."""
         eta, d = np.empty((len(c.sizes), self._n_moments + 2)), self.width

@@ -16,12 +16,14 @@ from latentia.models.mixture.collapsed import CollapsedChain
 from latentia.models.mixture.gibbs import Labels
 from latentia.models.mixture.restaurant import MixtureModel, Restaurant
 from latentia.models.mixture.start import seat_newcomers, staged_start
+from latentia.models.mixture.tied_start import wide_parts
 
 ROWS, TEST_ROWS = 1500, 8000
 MIN_ROWS = 16  # fewer cannot show skew or heavy tails
 LOOKS = (40, 120)  # sweeps, of which the first half are burn-in
 LIGHT_TAIL = 12.0  # degrees of freedom
 SURE = 4.0  # standard deviations
+MIN_SHARE = 0.01  # of the rows, for a cluster to count
 RIDGE = 1e-8  # in standard units
 
 
@@ -49,7 +51,10 @@ def bind_with_fixed_powers(option: Any, table: Table, *, is_stream: bool = False
         if may_be_plain and _needs_only_powers(layout, mean + 2 * sd):
             is_bent = _is_bent(layout, mean, sd)
             if not is_bent or (n >= TEST_ROWS and _gain(chain, table, mean) <= 0):
-                return auto.bind(option, table, is_stream=is_stream, is_plain=True)
+                plain = auto.bind(option, table, is_stream=is_stream, is_plain=True)
+                if not _loses_clusters(chain, plain.layout, table):
+                    return plain
+                may_be_plain = False
     return choice._replace(layout=layout.frozen(mean))
 
 
@@ -68,6 +73,18 @@ def _needs_only_powers(layout: Layout, hyper: Floats) -> bool:
         if isinstance(part, JointPart) and part.named(own)["tail"] < LIGHT_TAIL:
             return False
     return True
+
+
+def _loses_clusters(chain: CollapsedChain, plain: Layout, table: Table) -> bool:
+    """Whether clusters of many columns are found only if they share their covariance."""
+    if not wide_parts(plain):
+        return False
+    rows = _sample(chain.rng, plain, table, ROWS)
+    labels = staged_start(chain.rng, MixtureModel(plain, None), rows, 0)["labels"]
+    with_own, with_shared = (
+        (np.bincount(z) >= MIN_SHARE * len(z)).sum() for z in (labels, chain.labels)
+    )
+    return bool(with_own < with_shared)
 
 
 def _is_bent(layout: Layout, mean: Floats, sd: Floats) -> bool:

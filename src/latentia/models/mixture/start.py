@@ -15,10 +15,12 @@ from latentia.models.mixture.collapsed import CollapsedChain
 from latentia.models.mixture.gibbs import Labels
 from latentia.models.mixture.predictive import Snapshot
 from latentia.models.mixture.restaurant import MixtureModel, Restaurant, count_statistics
+from latentia.models.mixture.tied_start import try_tied_clusters, wide_parts
 
 FIRST_STAGE = 1000  # rows
 STAGE_GROWTH = 4
 STAGES = ((30, 3), (20, 2), (6, 1))  # the most sweeps, and the still ones that end the stage
+BEFORE_TIES = (10, 2)  # the same, for a table that needs no sample
 STILL_ROWS, STILL_SHARE = 2, 0.03
 SEED_SHARES = (1.0, 0.5, 1.5, 0.75)  # of the square root of the rows, chain by chain
 FIRST_SPLITS = 3  # rounds
@@ -82,6 +84,10 @@ def _around_seeds(rng: Generator, model: MixtureModel, seen: Rows, index: int) -
         for _ in range(FIRST_SPLITS):
             chain.gibbs()
             chain.try_splitting_each()
+        # Its narrow start made outliers of the rows. In many columns they would stay so.
+        for part, block in wide_parts(layout):
+            chain.rows.x[:, block.first :][:, part.auxiliary] = 1.0
+            chain = CollapsedChain(model, seen, chain.state(), rng)
     if model.n_components:
         # There is no class to spare: two that are still alike would merge, and the one that is
         # then opened grows slowly.
@@ -130,8 +136,15 @@ def staged_start(rng: Generator, model: MixtureModel, seen: Rows, index: int) ->
     while size < n:
         chain = CollapsedChain(model, sample, state, rng)
         is_still = _settle(chain, *STAGES[min(stage, len(STAGES) - 1)], is_still)
+        try_tied_clusters(chain)
         size, stage = size * STAGE_GROWTH, stage + 1
         sample = seen if n <= size else layout.take(seen, rng.choice(n, size, replace=False))
         labels, rows, _ = seat_newcomers(rng, chain.restaurant, sample)
         state = chain.restaurant.state(labels, latent.latent_values(layout, sample, rows))
-    return state
+    if not wide_parts(layout):
+        return state
+    chain = CollapsedChain(model, seen, state, rng)
+    if stage == 0:
+        _settle(chain, *BEFORE_TIES, is_still)
+    try_tied_clusters(chain)
+    return chain.state()

@@ -1,0 +1,100 @@
+"""Clusters that are far apart, in so many columns that each column hardly shows them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+import latentia
+from latentia.likelihoods import Gaussian, LatentGaussian, LowRankGaussian, auto
+from latentia.models.mixture.binding import BoundTable
+from latentia.models.mixture.collapsed import CollapsedChain
+from latentia.models.mixture.pilot import bind_with_fixed_powers
+from latentia.models.mixture.start import staged_start
+from latentia.models.mixture.tied_start import tied_mixture, try_tied_clusters
+
+
+def planted(n, d, k, distance, seed=0):
+    """All pairs of means are `distance` standard deviations apart, under one covariance."""
+    rng = np.random.default_rng(seed)
+    truth, means = rng.integers(k, size=n), np.linalg.qr(rng.normal(size=(d, k)))[0].T
+    root = np.linalg.cholesky(0.4 ** np.abs(np.subtract.outer(range(d), range(d))))
+    return (distance / 2**0.5 * means[truth] + rng.normal(size=(n, d))) @ root.T, truth
+
+
+def started(X, seed=0, likelihood="auto", **prior):
+    table, _ = BoundTable.bind(X, likelihood, None, {"alpha": None} | prior)
+    rng = np.random.default_rng(seed)
+    state = staged_start(rng, table.model, table.rows, seed)
+    return CollapsedChain(table.model, table.rows, state, rng)
+
+
+@pytest.mark.parametrize("k", [1, 2, 6])
+def test_em_finds_the_number_of_clusters_with_one_covariance(k):
+    X, truth = planted(1500, 20, k, 7)
+    labels = tied_mixture(np.random.default_rng(0), X * np.geomspace(1, 1e3, 20), 32)
+    assert labels.max() + 1 == k
+    assert adjusted_rand_score(truth, labels) > 0.98
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("n", "d", "k", "distance", "likelihood"),
+    [(600, 20, 2, 5, "auto"), (1500, 40, 4, 6, "auto"), (6000, 16, 3, 6, "gaussian")],
+)
+def test_every_chain_starts_with_the_clusters(n, d, k, distance, likelihood, seed):
+    X, truth = planted(n, d, k, distance, seed)
+    assert adjusted_rand_score(truth, started(X, seed, likelihood).labels) > 0.9
+
+
+def test_a_finite_mixture_starts_with_no_more_than_its_classes():
+    assert len(np.unique(started(planted(1000, 20, 5, 8)[0], n_components=3).labels)) == 3
+
+
+def test_a_chain_keeps_clusters_that_differ_in_their_covariances():
+    X, truth = planted(900, 12, 3, 30)
+    X[truth == 0] = X[truth == 1].mean(axis=0) + 0.1 * planted(900, 12, 1, 0, 1)[0][truth == 0]
+    chain = started(X)
+    assert adjusted_rand_score(truth, chain.labels) > 0.95
+    labels = chain.labels.copy()
+    try_tied_clusters(chain)
+    assert (chain.labels == labels).all()
+
+
+def test_normal_rows_of_many_columns_do_not_start_as_outliers():
+    chain = started(planted(800, 60, 3, 12)[0], likelihood="latent")
+    assert np.median(chain.rows.x[:, chain.layout.parts[0].at_weight]) == 1
+
+
+def test_a_default_fit_finds_them_and_one_blob_stays_one():
+    X, truth = planted(700, 24, 2, 5)
+    fits = (latentia.CRPMixture(random_state=0, verbose=False).fit(x) for x in (X, X[truth == 0]))
+    both, one = (model.labels_ for model in fits)
+    assert adjusted_rand_score(truth, both) > 0.9
+    assert not one.any()
+
+
+def test_few_rows_for_many_related_columns_get_factors():
+    X, truth = planted(200, 24, 3, 7)
+    model = latentia.CRPMixture(random_state=0, verbose=False).fit(X)
+    assert isinstance(model.likelihood_, LowRankGaussian)
+    assert adjusted_rand_score(truth, model.labels_) > 0.9
+
+
+def test_unrelated_columns_do_not_count_against_the_rows():
+    noise = np.random.default_rng(1).normal(size=(200, 20))
+    table = pd.DataFrame(np.hstack([planted(200, 5, 3, 7)[0], noise]))
+    assert isinstance(auto.bind("auto", table).likelihood, LatentGaussian)
+
+
+def test_stated_ratings_keep_their_thresholds_however_few_the_rows():
+    table = pd.DataFrame(planted(200, 24, 3, 7)[0].round().clip(-2, 2))
+    assert isinstance(auto.bind("auto", table).likelihood, LowRankGaussian)
+    stated = table.astype(pd.CategoricalDtype([-2.0, -1.0, 0.0, 1.0, 2.0], ordered=True))
+    assert isinstance(auto.bind("auto", stated).likelihood, LatentGaussian)
+
+
+@pytest.mark.parametrize(("distance", "kind"), [(4.5, LatentGaussian), (14, Gaussian)])
+def test_a_large_table_gets_the_faster_gaussian_only_if_that_finds_its_clusters(distance, kind):
+    table = pd.DataFrame(planted(9000, 24, 2, distance)[0])
+    assert isinstance(bind_with_fixed_powers("auto", table).likelihood, kind)
