@@ -7,11 +7,12 @@ from sklearn.metrics import adjusted_rand_score
 
 import latentia
 from latentia.likelihoods import Gaussian, LatentGaussian, LowRankGaussian, auto
+from latentia.likelihoods.tied_mixture import tied_mixture
 from latentia.models.mixture.binding import BoundTable
 from latentia.models.mixture.collapsed import CollapsedChain
 from latentia.models.mixture.pilot import bind_with_fixed_powers
 from latentia.models.mixture.start import staged_start
-from latentia.models.mixture.tied_start import tied_mixture, try_tied_clusters
+from latentia.models.mixture.tied_start import try_tied_clusters
 
 
 def planted(n, d, k, distance, seed=0):
@@ -32,7 +33,7 @@ def started(X, seed=0, likelihood="auto", **prior):
 @pytest.mark.parametrize("k", [1, 2, 6])
 def test_em_finds_the_number_of_clusters_with_one_covariance(k):
     X, truth = planted(1500, 20, k, 7)
-    labels = tied_mixture(np.random.default_rng(0), X * np.geomspace(1, 1e3, 20), 32)
+    labels = tied_mixture(np.random.default_rng(0), X * np.geomspace(1, 1e3, 20))
     assert labels.max() + 1 == k
     assert adjusted_rand_score(truth, labels) > 0.98
 
@@ -79,6 +80,18 @@ def test_few_rows_for_many_related_columns_get_factors():
     model = latentia.CRPMixture(random_state=0, verbose=False).fit(X)
     assert isinstance(model.likelihood_, LowRankGaussian)
     assert adjusted_rand_score(truth, model.labels_) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("distance", "kind"), [(0, LatentGaussian), (4.5, LowRankGaussian), (12, LatentGaussian)]
+)
+def test_in_doubt_factors_are_chosen_if_only_they_show_clusters(distance, kind, seed):
+    rng = np.random.default_rng(seed)
+    loadings, scores = rng.normal(size=(3, 30)), rng.normal(size=(400, 3))
+    scores[::2, 0] += distance
+    table = pd.DataFrame(scores @ loadings + rng.normal(size=(400, 30)))
+    assert isinstance(auto.bind("auto", table).likelihood, kind)
 
 
 def test_unrelated_columns_do_not_count_against_the_rows():

@@ -33,11 +33,12 @@ from latentia.likelihoods.evidence import fits_of_counts, has_few_values, ordere
 from latentia.likelihoods.gaussian import Gaussian
 from latentia.likelihoods.latent_gaussian import LatentGaussian
 from latentia.likelihoods.layout import Layout
-from latentia.likelihoods.low_rank import LowRankGaussian
+from latentia.likelihoods.low_rank import LowRankGaussian, columns_and_scores
 from latentia.likelihoods.multinomial import Multinomial
 from latentia.likelihoods.poisson import Poisson
 from latentia.likelihoods.protocol import Floats, Likelihood
 from latentia.likelihoods.registry import BY_NAME
+from latentia.likelihoods.tied_mixture import tied_mixture
 
 READ_AS = {
     Bernoulli: "yes/no",
@@ -52,7 +53,8 @@ READ_AS = {
     LowRankGaussian: "many measurements with a few common factors",
 }
 MAX_CORRELATED = 64
-ROWS_PER_CORRELATED, ROWS_PER_RELATED = 5, 12
+ROWS_PER_CORRELATED = 5
+ROWS_PER_RELATED = (12, 32)  # too few, and enough
 FEW_COLUMNS = 8  # which have a full covariance however few the rows
 _CODE = re.compile(r"(^|[\W_])(zip|(zip|post)?code)$", re.IGNORECASE)
 MIN_RATING_LEVELS = 4
@@ -197,15 +199,24 @@ def _real_kind(n_rows: int, n_columns: int, is_stream: bool) -> type[Likelihood]
     return LatentGaussian if fits else DiagonalGaussian if is_stream else LowRankGaussian
 
 
-def _has_few_rows(table: pd.DataFrame, ordered: list[int]) -> bool:
-    """Whether the rows could not pay for a second cluster's mean in every related column.
+def _needs_factors(table: pd.DataFrame, ordered: list[int]) -> bool:
+    """Whether the rows are too few to pay for a cluster's mean in every related column.
 
-    Factors suit them better, unless a column is stated to be a rating or a count.
+    In doubt, quick mixtures of the columns and of their factors decide. A column that is stated
+    to be a rating or a count needs `LatentGaussian`.
     """
-    most, stated = max(FEW_COLUMNS, len(table) / ROWS_PER_RELATED), stated_kinds(table)
-    if len(ordered) <= most or any(stated.get(j) in (ORDINAL, COUNT) for j in ordered):
+    stated = stated_kinds(table)
+    sure, doubtful = (max(FEW_COLUMNS, len(table) / rows) for rows in ROWS_PER_RELATED)
+    if len(ordered) <= doubtful or any(stated.get(j) in (ORDINAL, COUNT) for j in ordered):
         return False
-    return len(ordered_columns(table, ordered)[0]) > most
+    n_related = len(ordered_columns(table, ordered)[0])
+    if not doubtful < n_related <= sure:
+        return n_related > sure
+    numbers, rng = [j for j in ordered if not in_words(table, j)], np.random.default_rng(0)
+    if len(numbers) <= doubtful:
+        return False
+    z, scores = columns_and_scores(table, numbers)
+    return not tied_mixture(rng, z).any() and bool(tied_mixture(rng, scores).any())
 
 
 def _count_kind(counts: Any, is_stream: bool) -> type[Likelihood]:
@@ -262,7 +273,7 @@ def _group(table: pd.DataFrame, columns: list[int], is_stream: bool) -> Groups:
     rest = sorted(set(columns) - set(ordered))
     groups: Groups = {LatentGaussian: ordered}
     wide = _real_kind(len(table), len(ordered), is_stream)
-    if wide is LatentGaussian and not is_stream and _has_few_rows(table, ordered):
+    if wide is LatentGaussian and not is_stream and _needs_factors(table, ordered):
         wide = LowRankGaussian
     if wide is not LatentGaussian:
         worded = [j for j in ordered if in_words(table, j)]

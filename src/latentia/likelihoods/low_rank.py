@@ -45,13 +45,7 @@ class LowRankGaussian(Likelihood):
 
     def _bind(self, table: tables.Table, columns: list[int]) -> list[Part]:
         check_whole("LowRankGaussian's rank", self.rank, optional=True)
-        x = tables.numbers(table, columns)
-        views = [_view(cells[~np.isnan(cells)]) for cells in x.T]
-        v = np.column_stack([view.to_v(cells) for view, cells in zip(views, x.T, strict=True)])
-        z = warp(v, np.array([view.power for view in views]))
-        centre, unit = np.nanmean(z, axis=0), np.nanstd(z, axis=0)
-        unit[unit == 0] = 1.0
-        z = np.nan_to_num((z - centre) / unit)[:: 1 + len(z) // MAX_MEASURED]
+        views, centre, unit, z = _standardised(table, columns)
         noise, loadings = _factors(z, self.rank)
         stored = [view._replace(quantiles=np.zeros(0))._asdict() for view in views]
         return [LowRankPart(self, columns, stored, centre, unit * noise, loadings)]
@@ -61,6 +55,27 @@ def _view(cells: Floats) -> View:
     """A power that is fitted to a whole column flattens clusters, so only amounts get one."""
     view = view_of_amount(cells, (False, False))
     return view if cells.min() >= 0 else view._replace(power=1.0)
+
+
+def _standardised(
+    table: tables.Table, columns: list[int]
+) -> tuple[list[View], Floats, Floats, Floats]:
+    """The views, their centres and units, and the rows that are measured, with 0 in the gaps."""
+    x = tables.numbers(table, columns)
+    views = [_view(cells[~np.isnan(cells)]) for cells in x.T]
+    v = np.column_stack([view.to_v(cells) for view, cells in zip(views, x.T, strict=True)])
+    z = warp(v, np.array([view.power for view in views]))
+    centre, unit = np.nanmean(z, axis=0), np.nanstd(z, axis=0)
+    unit[unit == 0] = 1.0
+    z = np.nan_to_num((z - centre) / unit)[:: 1 + len(z) // MAX_MEASURED]
+    return views, centre, unit, z
+
+
+def columns_and_scores(table: tables.Table, columns: list[int]) -> tuple[Floats, Floats]:
+    """Standardised rows, and their scores on the factors, up to a scale."""
+    z = _standardised(table, columns)[-1]
+    noise, loadings = _factors(z, None)
+    return z, z / noise @ loadings
 
 
 def _factors(z: Floats, rank: int | None) -> tuple[Floats, Floats]:
