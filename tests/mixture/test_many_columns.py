@@ -107,7 +107,7 @@ def test_stated_ratings_keep_their_thresholds_however_few_the_rows():
     assert isinstance(auto.bind("auto", stated).likelihood, LatentGaussian)
 
 
-@pytest.mark.parametrize(("distance", "kind"), [(4.5, LatentGaussian), (14, Gaussian)])
+@pytest.mark.parametrize(("distance", "kind"), [(6, LatentGaussian), (14, Gaussian)])
 def test_a_large_table_gets_the_faster_gaussian_only_if_that_finds_its_clusters(distance, kind):
-    table = pd.DataFrame(planted(9000, 24, 2, distance)[0])
+    table = pd.DataFrame(planted(9000, 40, 4, distance)[0])
     assert isinstance(bind_with_fixed_powers("auto", table).likelihood, kind)
