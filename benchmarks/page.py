@@ -26,8 +26,7 @@ That writes this page. `DATA_DIR` holds the [public data sets](results.md#data).
 one process, on the same data and threads as its peers, after compiling its kernels from an empty
 cache. Times are wall times unless marked CPU. A figure is the median over seeds, with the range in
 brackets. Growth is the ratio of a job at ten times its usual size to the job at that size.
-
-Measured on {machines}.
+Each area names its machine. Times can double from one to another, and speed-ups shift by a third.
 """
 HEADER = "| Work | Measure | Latentia | Peer | Speed-up | Target |\n|---|---|---|---|---|---|"
 
@@ -86,14 +85,16 @@ def _plot(results: list[Result]) -> None:
 def write_page() -> None:
     paths = sorted(RESULTS.glob("*.json"), key=lambda path: (path.stem != "defaults", path))
     areas = [json.loads(path.read_text(encoding="utf-8")) for path in paths]
-    machines = "; and on ".join(sorted({area["machine"] for area in areas}))
-    sections, everything = [INTRODUCTION.format(machines=machines)], []
+    sections, everything = [INTRODUCTION], []
     for area in areas:
         results = [Result(**result) for result in area["results"]]
         everything += results
         lines = "\n".join([HEADER, *map(table_line, results)])
-        compiling = f"Compiling, once for each installation: {area['compile_seconds']:.0f} s."
-        sections.append(f"## {area['title']}\n\n{area['method']}\n\n{lines}\n\n{compiling}\n")
+        setting = (
+            f"Measured on {area['machine']}.\n"
+            f"Compiling, once for each installation: {area['compile_seconds']:.0f} s."
+        )
+        sections.append(f"## {area['title']}\n\n{area['method']}\n\n{lines}\n\n{setting}\n")
     sections.append("## All races\n\n![Speed-ups over peers](figures/speed-ups.png)\n")
     (DOCS / "performance.md").write_text("\n".join(sections), encoding="utf-8")
     _plot(everything)
