@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import latentia
-from latentia.likelihoods import Gaussian, LatentGaussian, LowRankGaussian, auto
+from latentia.likelihoods import Gaussian, LatentGaussian, LowRankGaussian, auto, evidence
 from latentia.likelihoods.tied_mixture import tied_mixture
 from latentia.models.mixture.binding import BoundTable
 from latentia.models.mixture.collapsed import CollapsedChain
@@ -98,6 +98,18 @@ def test_unrelated_columns_do_not_count_against_the_rows():
     noise = np.random.default_rng(1).normal(size=(200, 20))
     table = pd.DataFrame(np.hstack([planted(200, 5, 3, 7)[0], noise]))
     assert isinstance(auto.bind("auto", table).likelihood, LatentGaussian)
+
+
+def test_many_idle_columns_seldom_seem_related_by_chance():
+    """With a level for each column alone, about one table in five would have such a pair."""
+    related, n_wrong = planted(200, 4, 1, 0)[0].cumsum(axis=1), 0
+    for seed in range(1, 201):
+        noise = np.random.default_rng(seed).normal(size=(200, 50))
+        table = pd.DataFrame(np.hstack([related, noise]))
+        found = evidence._are_related(table, list(range(54)), table.rank(pct=True).to_numpy())
+        assert found[:4].all()
+        n_wrong += found[4:].any()
+    assert n_wrong <= 200 * evidence.LEVEL
 
 
 def test_stated_ratings_keep_their_thresholds_however_few_the_rows():

@@ -18,7 +18,7 @@ MAX_ROWS = 4000  # that a test looks at
 MIN_INSIDE = 0.1
 MAX_GROUPS = 12
 MAX_COUNTED = 300  # columns
-LEVEL = 0.01  # of each column's test
+LEVEL = 0.01  # of each test
 
 
 class OrderedColumn(NamedTuple):
@@ -104,7 +104,10 @@ def _are_related(table: tables.Table, columns: list[int], ranks: Floats) -> NDAr
     r = np.abs(every[:, : 2 * d].T @ every)
     r[:, : 2 * d] *= 1 - np.tile(np.eye(d), (2, 2))
     z = r.max(axis=1).reshape(2, d).max(axis=0) * np.sqrt(len(every))
-    return z > -ndtri(LEVEL / (4 * every.shape[1]))
+    # Hochberg's (1988) step-up, or many idle columns would let a chance pair through.
+    rising = np.sort(z)
+    passes = rising > -ndtri(LEVEL / (4 * every.shape[1] * np.arange(1, d + 1)))
+    return z >= rising[passes].min(initial=np.inf)
 
 
 def _has_modes(view: View, cells: Floats) -> bool:
