@@ -36,6 +36,11 @@ def real_data():
     return folder
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Archives hold the time they were made, and every worker must name a test alike."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A folder's tests share kernels, so one worker takes them all and compiles them once."""

@@ -40,7 +40,7 @@ def damaged(text, rng):
         piece = PIECES[rng.integers(len(PIECES))] if rng.random() < 0.8 else text[other:][:9]
         text = text[:at] + piece + text[at + rng.integers(4) :]
     data = text.encode(rng.choice(["utf-8"] * 8 + ["utf-16", "cp1252"]), errors="replace")
-    return gzip.compress(data)[: rng.integers(10, 200)] if rng.random() < 0.02 else data
+    return gzip.compress(data, mtime=0)[: rng.integers(10, 200)] if rng.random() < 0.02 else data
 
 
 @pytest.mark.parametrize(("suffix", "sample"), SAMPLES, ids=range(len(SAMPLES)))

@@ -49,7 +49,7 @@ ORDINARY = {
     "utf-16": CLEAN.encode("utf-16"),
     "utf-32": CLEAN.encode("utf-32"),
     "windows-1252": CLEAN.encode("cp1252"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "titles": "Towns\nCounted in May, 2020\n\n" + CLEAN,
     "padded titles": "Towns,,,\nExported,2020,,\n,,,\n" + CLEAN,
     "comments": "# towns, ports, people, areas\n" + CLEAN,
