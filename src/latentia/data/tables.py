@@ -202,7 +202,7 @@ def numbers(
     if sparse.issparse(table):
         x = table[:, columns].toarray(order="C")
     else:
-        chosen = table.iloc[:, columns]
+        chosen = table if columns == [*range(table.shape[1])] else table.iloc[:, columns]
         if all(pd.api.types.is_numeric_dtype(dtype) for dtype in set(chosen.dtypes)):
             x = np.array(chosen.to_numpy(dtype=np.float64, na_value=np.nan), order="C")
         else:
