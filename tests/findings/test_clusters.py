@@ -103,6 +103,7 @@ def test_chains_that_disagree_give_no_more_classes_than_the_mixture_has():
     assert max(adjusted_rand_score(found, z) for z in chains) == 1
 
 
+@pytest.mark.slow
 def test_a_finite_mixture_seldom_loses_a_class_at_its_start(real_data):
     """Long runs give each class a quarter of the voters or more."""
     voters = pd.read_csv(real_data / "grouped/beps.csv.gz").drop(columns="truth")

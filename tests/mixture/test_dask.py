@@ -76,17 +76,24 @@ def test_another_models_chains(client):
     np.testing.assert_array_equal(away.posterior_.log_joint, home.posterior_.log_joint)
 
 
-def test_rows_on_workers_against_the_exact_posterior(client):
+def fit_three_rows(client, n_sweeps):
     X, likelihood, _ = CASES["gaussian"]
-    options = QUICK | {"n_sweeps": 180, "burn_in": 5, "thin": 1}
+    options = QUICK | {"n_sweeps": n_sweeps, "burn_in": 5, "thin": 1}
     model = CRPMixture(likelihood=likelihood, alpha=1.3, scheduler=client, **options)
-    model.fit(da.from_array(X[:3], chunks=((1, 2), 1)))
+    return model.fit(da.from_array(X[:3], chunks=((1, 2), 1))), X[:3]
+
+
+@pytest.mark.slow
+def test_rows_on_workers_against_the_exact_posterior(client):
+    model, _ = fit_three_rows(client, 180)
     visited = [canonical(z) for z in model.posterior_.assignments]
     assert_visits_match(visited, exact_posterior("gaussian", CRP(1.3), n_rows=3), min_ess=100)
 
-    # So short a run has little power. But draw for draw it is the chain that test_exact.py tests.
+
+def test_rows_on_workers_give_the_chain_that_is_tested_for_exactness(client):
+    model, X = fit_three_rows(client, 6)
     sampler, state = model._sampler(), model._run.chains[0].state
-    here = LocalShards(sampler.model, model._layout.encode(pd.DataFrame(X[:3])), 2)
+    here = LocalShards(sampler.model, model._layout.encode(pd.DataFrame(X)), 2)
     chains = [
         ShardedChain(sampler.model, s, state, np.random.default_rng(1))
         for s in (here, sampler.shards)
