@@ -132,7 +132,7 @@ class GaussianPart(WishartPart):
         root = root @ (bartlett + chi[:, :, None] * np.eye(d))
         w = np.einsum("kab,ka->kb", root, mean)
         w += rng.standard_normal(mean.shape) / np.sqrt(kappa)[:, None]
-        a, b = _lower_triangle(d)
+        a, b = packed_pairs(d)
         squares = -(root @ root.transpose(0, 2, 1))[:, a, b] / (1 + (a == b))
         constant = np.linalg.slogdet(root)[1] - (w**2).sum(axis=1) / 2 - d * np.log(2) / 2
         return np.hstack([np.einsum("kab,kb->ka", root, w), squares]), constant
@@ -162,7 +162,8 @@ def unpack(packed: Floats, d: int) -> Floats:
 
 
 @cache
-def _lower_triangle(d: int) -> tuple[Ints, ...]:
+def packed_pairs(d: int) -> tuple[Ints, ...]:
+    """The row and column of each entry of a packed matrix."""
     return np.tril_indices(d)
 
 

@@ -12,7 +12,7 @@ from latentia.compute.simd import WIDTH
 from latentia.core.memory import require_memory
 from latentia.data import tables
 from latentia.likelihoods import evidence, shared_covariance
-from latentia.likelihoods.gaussian import Conditional, Posterior
+from latentia.likelihoods.gaussian import Conditional, Posterior, packed_pairs
 from latentia.likelihoods.latent_kernels import LOG_SIZES, LOG_WEIGHTS, VARIANCES, WEIGHTS
 from latentia.likelihoods.ordered import OrderedPart
 from latentia.likelihoods.protocol import (
@@ -80,13 +80,8 @@ class JointPart(OrderedPart):
         return self.width * (self.width + 3) // 2
 
     @cached_property
-    def _pairs(self) -> tuple[Ints, ...]:
-        """The row and column of each entry of a packed matrix."""
-        return np.tril_indices(self.width)
-
-    @cached_property
     def _diagonal(self) -> Ints:
-        return np.flatnonzero(np.equal(*self._pairs))
+        return np.flatnonzero(np.equal(*packed_pairs(self.width)))
 
     @property
     def _at_tail(self) -> int:
@@ -113,7 +108,7 @@ class JointPart(OrderedPart):
         return slice(self.width)
 
     def _latent_hyperparameters(self) -> list[Hyper]:
-        d, (a, b) = self.width, self._pairs
+        d, (a, b) = self.width, packed_pairs(self.width)
         # Chains widen a narrow S, but a wide one hides tight clusters, which lie k^(-1/d) apart.
         first = FIRST_SHARED * FIRST_CLUSTERS ** (-2 / d)
         return [
@@ -144,7 +139,7 @@ class JointPart(OrderedPart):
 
     def set_shared(self, hyper: Floats, spare_dof: float, shared: Floats) -> None:
         own, d = hyper[self.sides.n_hyper :], self.width
-        own[SPARE_DOF], own[MEAN + d : MEAN + self._n_moments] = spare_dof, shared[self._pairs]
+        own[SPARE_DOF], own[MEAN + d : MEAN + self._n_moments] = spare_dof, shared[packed_pairs(d)]
         own[self._at_tail - 1] = np.linalg.slogdet(shared)[1]
 
     def log_volume_of_shared(self, hyper: Floats, sizes: Floats) -> float:
@@ -179,7 +174,7 @@ class JointPart(OrderedPart):
         if not self.has_limits:
             return c.stats
         c = c._replace(stats=c.stats.copy())
-        (sizes, stats, hyper), d, (a, b) = self._latent(c), self.width, self._pairs
+        (sizes, stats, hyper), d, (a, b) = self._latent(c), self.width, packed_pairs(self.width)
         used, products = sizes > 0, slice(d, self._n_moments)
         mass, dof = stats[used, self._n_moments, None], sizes[used, None] + hyper[SPARE_DOF]
         mean = stats[used, :d] / mass
