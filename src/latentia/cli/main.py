@@ -14,7 +14,6 @@ from typing import Annotated, Any
 import typer
 
 from latentia import __version__
-from latentia.cli.deferring import defer_import
 from latentia.cli.options import BARE, spread_groups
 from latentia.cli.wording import as_flag
 from latentia.core.messages import InputError, Message, option_wording, tell, worded
@@ -96,7 +95,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Searching the imported packages for garbage would take a quarter of a short run.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
-        defer_import("scipy.stats")  # a third of the time of importing scikit-learn
     arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     root = build([arguments[0]] if arguments[0] in VERBS else list(VERBS))
     options = getattr(root.commands.get(arguments[0]), "params", [])

@@ -35,8 +35,7 @@ def cache_folder() -> Path:
 @cache
 def _toolchain() -> str:
     """What every kernel depends on without naming it, such as the vector type's operators."""
-    names = ["compiled", "generators", "linking", "shortcuts"]
-    names += ["prefetch", "references", "simd", "switch"]
+    names = ["compiled", "linking", "prefetch", "references", "simd", "switch"]
     sources = [Path(__file__).with_name(f"{name}.py") for name in names]
     settings = [str(getattr(numba.config, name)) for name in _SETTINGS]
     parts = [sys.version, numba.__version__, np.__version__, *settings]

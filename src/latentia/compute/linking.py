@@ -11,8 +11,6 @@ from typing import Any
 import llvmlite.binding as llvm
 from numba.core import codegen, compiler, config, registry
 
-from latentia.compute.shortcuts import replaced, shortcuts
-
 _PYTHON_WRAPPER = "_ZN7cpython"  # how the name of one begins
 
 
@@ -84,8 +82,12 @@ class _Compiler(compiler.Compiler):
         self.state.library = _Library(generator, function.__qualname__)
         self.state.library.is_callee = False
         self.state.library.enable_object_caching()
-        with shortcuts(), replaced(generator, "_library_class", _Library):
+        # Callees get our kind of library too. Numba's lock is held, so no other code is compiled.
+        usual, generator._library_class = generator._library_class, _Library
+        try:
             return super().compile_extra(function)
+        finally:
+            generator._library_class = usual
 
 
 class Kernel(registry.CPUDispatcher):
