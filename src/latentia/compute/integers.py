@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
+from numba import config
 
-int64 = cast(Callable[[Any], int], np.int64)
-uint64 = cast(Callable[[Any], int], np.uint64)
+int64 = cast(Callable[[Any], int], int if config.DISABLE_JIT else np.int64)
+uint64 = cast(Callable[[Any], int], int if config.DISABLE_JIT else np.uint64)

@@ -9,11 +9,11 @@ import math
 import operator
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.core.typing.templates import ConcreteTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
@@ -280,6 +280,10 @@ def _exp(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
 def exp(_: Any, value: Any) -> Any:
     """For x = n log 2 + r below 700: 2^n exp(r). It is 0 below -600, and for NaN."""
     return _elementwise(SIMD, [value], _exp)
+
+
+if config.DISABLE_JIT and not TYPE_CHECKING:  # intrinsics exist only in compiled code
+    from latentia.compute.uncompiled import *  # noqa: F403
 
 
 @subroutine

@@ -28,7 +28,7 @@ def switch(module: str, name: str, bodies: Sequence[Any], result: Any) -> Any:
     The bodies do not allocate, and return the Numba type `result`. For None it is zero.
     """
     if numba.config.DISABLE_JIT:
-        return lambda k, *arguments: bodies[k] and bodies[k](*arguments)
+        return lambda k, *arguments: bodies[k](*arguments) if bodies[k] else 0
 
     def typed(_: Any, k: Any, *arguments: Any) -> Any:
         kinds = tuple(map(types.unliteral, arguments))
