@@ -75,13 +75,14 @@ def _reassigned(labels: Paths, groups: Paths) -> Paths:
     A document that has no group yet has -1.
     """
     nodes = _memberships(labels)
-    company = nodes @ nodes.sum(axis=0) / len(labels)  # the mean size of a document's node
     for _ in range(REASSIGNMENTS):
         placed = np.flatnonzero(groups >= 0)
         groups = np.where(groups >= 0, np.searchsorted(np.unique(groups[placed]), groups), -1)
         shape = len(groups), groups.max() + 1
         member = sparse.csr_array((np.ones(len(placed)), (placed, groups[placed])), shape)
         sizes = member.sum(axis=0)
+        # A group is compared with its documents' nodes, so both must count the placed ones alone.
+        company = nodes @ (nodes.T @ (groups >= 0).astype(np.float64)) / len(labels)
         fullness = sizes**2 / (company @ member)
         is_node = fullness >= min(FRAGMENT, fullness.max())
         shared = (nodes @ (nodes.T @ member) / len(labels) - member).tocoo()
