@@ -302,3 +302,16 @@ def test_the_insects_of_the_zoo_have_a_cause(real_data):
 def test_disabilities_are_predicted_as_well_as_by_eight_causes_of_maximum_likelihood(real_data):
     train, test = (pd.read_csv(real_data / f"binary/nltcs_{p}.csv.gz") for p in ("train", "test"))
     assert HiddenCauses(random_state=0).fit(train).score(test) > -6.08
+
+
+@pytest.mark.parametrize(("verb", "rows"), [("causes", "activations"), ("features", "membership")])
+def test_identifiers_reach_the_table_of_rows_and_no_other_file(tmp_path, verb, rows):
+    emails = [f"person{i}@example.org" for i in range(60)]
+    table = make_symptoms(random_state=0)[0].head(60).reset_index(drop=True).assign(email=emails)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    short = ["--sweeps", "10", "--chains", "2", "--quiet", "--out", str(tmp_path / "out")]
+    assert main([verb, str(tmp_path / "t.csv"), *short]) == 0
+    assert pd.read_csv(tmp_path / f"out/{rows}.csv")["email"].tolist() == emails
+    with np.load(tmp_path / "out/model.npz") as arrays:
+        saved = b"".join(arrays[name].tobytes() for name in arrays).replace(b"\0", b"")
+    assert b"@example.org" not in saved + (tmp_path / "out/report.html").read_bytes()

@@ -42,6 +42,25 @@ def test_grey_turned_and_transparent_images_join_colour_ones(tmp_path):
     np.testing.assert_array_equal(pixels[1], np.dstack([GREY] * 3))
 
 
+def test_subfolders_are_read_but_not_our_own_pictures(tmp_path):
+    save(tmp_path, {"a.png": GREY})
+    for name in ("day10", "day2", ".thumbnails", "out", "out/features"):
+        save(tmp_path / name, {} if name == "out" else {"1.png": GREY})
+    (tmp_path / "out/result.json").write_text("{}")
+    (tmp_path / "day2/loop").symlink_to(tmp_path)
+    assert read_images(tmp_path).names == ["a.png", "day2/1.png", "day10/1.png"]
+
+
+@pytest.mark.parametrize(("inks", "backdrop"), [((255, 255), 0), ((255, 0), 128)])
+def test_shapes_in_the_alpha_channel_show_on_another_backdrop(tmp_path, inks, backdrop):
+    shape = GREY % 3 == 0
+    layers = {f"{k}.png": [np.full_like(GREY, ink), 255 * shape] for k, ink in enumerate(inks)}
+    save(tmp_path, {name: np.dstack(both).astype(np.uint8) for name, both in layers.items()})
+    with pytest.warns(UserWarning, match="transparent parts were laid on"):
+        pixels = read_images(tmp_path).pixels
+    np.testing.assert_array_equal(pixels, [np.where(shape, ink, backdrop) for ink in inks])
+
+
 def test_16_bit_images_keep_their_values(tmp_path):
     deep = GREY.astype(np.uint16) * 5000
     np.testing.assert_array_equal(read_images(save(tmp_path, {"a.png": deep})).pixels[0], deep)

@@ -159,7 +159,7 @@ def test_an_accent_may_be_written_as_one_character_or_two():
 def test_an_item_in_only_one_pair_of_a_long_list_is_remarked_on():
     pairs = [(a, b, ord(a) * ord(b)) for a in "uvwxyz" for b in "uvwxyz" if a < b]
     assert "misspelled" not in parse(pairs)[1]
-    assert "misspelled: zz." in parse([*pairs[:-1], ("y", "zz", 1)])[1]
+    assert "misspelled: zz." in parse([*pairs[:-1], ("y", "zz", 0.1)])[1]
 
 
 def test_an_asymmetric_matrix_is_averaged_with_a_notice():
@@ -211,3 +211,29 @@ def test_bad_input_is_refused(X, message):
 def test_bad_files_are_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         from_text(tmp_path, text)
+
+
+COUNTS = [("a", "b", 20), ("a", "c", 17), ("b", "c", 23), ("c", "d", 2)]
+
+
+@pytest.mark.parametrize(
+    ("heading", "scale", "absent", "expected"),
+    [
+        ("n", 1, None, 0),
+        ("Pair count", 1, None, 0),
+        ("n", 1, "missing", np.nan),
+        ("rating", 1, "zero", 0),
+        ("rating", 0.01, None, np.nan),
+    ],
+)
+def test_pairs_that_a_list_leaves_out_are_zero_or_missing(heading, scale, absent, expected):
+    pairs, notices = pd.DataFrame(COUNTS, columns=["x", "y", heading]), []
+    pairs[heading] = pairs[heading] * scale
+    values = as_similarities(pairs, False, notices.append, absent).values
+    np.testing.assert_array_equal(values[3, :3], [expected, expected, 2 * scale])
+    assert "2 of the 6 pairs are not listed" in " ".join(notices)
+
+
+def test_whole_numbers_that_may_be_counts_are_refused_if_pairs_are_absent():
+    with pytest.raises(InputError, match="may be counts or ratings"):
+        parse(COUNTS)

@@ -27,6 +27,10 @@ def similarity(
     dissimilar: Annotated[
         bool, typer.Option("--dissimilar", help="Larger values mean less alike, as distances do.")
     ] = False,
+    absent: Annotated[
+        str | None,
+        typer.Option(metavar="zero|missing", help="What the pairs that a list leaves out are."),
+    ] = None,
     constant: Annotated[bool, typer.Option(help="Whether all pairs share a constant.")] = True,
     alpha: Annotated[
         float | None,
@@ -44,7 +48,7 @@ def similarity(
     from latentia.datasets import load_numbers
 
     options: dict[str, Any] = {"alpha": alpha, "dissimilar": dissimilar, "constant": constant}
-    model = AdditiveClustering(sigma=_sigma(sigma), **options, **sampling.options())
+    model = AdditiveClustering(sigma=_sigma(sigma), absent=absent, **options, **sampling.options())
     data = load_numbers() if job.example else read_similarities(job.file, **reading.options())
     job.run(model, data)
 

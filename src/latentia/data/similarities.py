@@ -1,6 +1,7 @@
 """Turn similarities, in the forms that people keep them, into one symmetric matrix."""
 
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +18,7 @@ from latentia.data import tables
 
 Notify = Callable[[Message], None]
 PAIR_WIDTHS = (3, 4)  # item, item, value and perhaps a participant
+_COUNT_HEADING = re.compile(r"n|(.*[ _.])?(counts?|freq|frequency|co-?occurrences?)", re.IGNORECASE)
 
 
 class Similarities(NamedTuple):
@@ -78,7 +80,7 @@ def _in_one_case(pairs: pd.DataFrame, notify: Notify) -> NDArray[np.object_]:
 
 
 def _from_pairs(
-    frame: pd.DataFrame, first: int, notify: Notify
+    frame: pd.DataFrame, first: int, absent: str | None, notify: Notify
 ) -> tuple[list[str], NDArray[np.float64]]:
     """Rows of item, item and value; a fourth column, or a repeat of a pair, marks a participant."""
     items = frame.iloc[:, first : first + 2]
@@ -101,7 +103,41 @@ def _from_pairs(
     cells = cells.groupby(["who", "i", "j"], as_index=False).mean()
     stack = _empty_stack(cells["who"].max() + 1, len(names))
     stack[cells["who"], cells["i"], cells["j"]] = cells["value"]
+    _settle_absent_pairs(stack, cells, str(frame.columns[others[-1]]), absent, notify)
     return list(names), stack
+
+
+def _settle_absent_pairs(
+    stack: NDArray[np.float64],
+    cells: pd.DataFrame,
+    heading: str,
+    absent: str | None,
+    notify: Notify,
+) -> None:
+    """A list of counts leaves out its zeros, and a list of ratings the pairs that no one judged."""
+    n = stack.shape[1]
+    is_listed = np.tile(np.eye(n, dtype=np.bool_), (len(stack), 1, 1))
+    is_listed[cells["who"], cells["i"], cells["j"]] = True
+    is_listed |= is_listed.transpose(0, 2, 1)
+    values, n_absent = cells["value"].dropna(), np.count_nonzero(~is_listed.any(axis=0)) // 2
+    finding = f"{n_absent:,} of the {math.comb(n, 2):,} pairs are not listed"
+    if absent is None and ((values >= 1) & (values % 1 == 0)).all():
+        if _COUNT_HEADING.fullmatch(heading.strip()):
+            absent = "zero"
+        elif n_absent and len(stack) == 1:
+            raise InputError(
+                f"{finding}, and the values may be counts or ratings. Use ",
+                *(Option("absent", "zero"), " if those pairs never occurred, or "),
+                *(Option("absent", "missing"), " if they were not judged."),
+                code="absent_pairs",
+                option="absent",
+            )
+    if absent == "zero":
+        stack[~is_listed] = 0.0
+    if n_absent:
+        taken, other = ("0", "missing") if absent == "zero" else ("missing", "zero")
+        text = f"{finding}, and were taken as {taken}. The other way is "
+        notify(Message(text, Option("absent", other), ".", code="absent_pairs"))
 
 
 def _empty_stack(participants: int, n: int) -> NDArray[np.float64]:
@@ -184,14 +220,14 @@ def _from_matrix(frame: pd.DataFrame) -> tuple[list[str], NDArray[np.float64]]:
     return names, pd.DataFrame(values, rows, columns).reindex(index=names, columns=names).to_numpy()
 
 
-def _stacked(X: Any, notify: Notify) -> tuple[list[str], NDArray[np.float64]]:
+def _stacked(X: Any, absent: str | None, notify: Notify) -> tuple[list[str], NDArray[np.float64]]:
     """The items, and (participants, items, items)."""
     listed = isinstance(X, list | tuple) and len(X) > 0 and all(_is_matrix(part) for part in X)
     if not listed and getattr(X, "ndim", 2) != 3:
         frame = _as_frame(X)
         may_list_pairs = frame.shape[1] in PAIR_WIDTHS and not isinstance(X, np.ndarray)
         if may_list_pairs and (first := pair_columns(frame)) is not None:
-            names, stack = _from_pairs(frame, first, notify)
+            names, stack = _from_pairs(frame, first, absent, notify)
             notify(Message(f"Read as a list of pairs among {len(names):,} items.", code="pairs"))
             return names, stack
         names, matrix = _from_matrix(frame)
@@ -251,14 +287,17 @@ def _with_gaps(X: Any) -> Any:
     return np.where(is_stored, values, np.nan)
 
 
-def as_similarities(X: Any, dissimilar: bool, notify: Notify) -> Similarities:
+def as_similarities(
+    X: Any, dissimilar: bool, notify: Notify, absent: str | None = None
+) -> Similarities:
+    """`absent` is what the pairs that a list leaves out are: "zero", "missing", or not known."""
     X = list(X.values()) if isinstance(X, Mapping) and not sparse.issparse(X) else X
     is_list = isinstance(X, list | tuple)
     if dissimilar and any(map(sparse.issparse, X if is_list else [X])):
         X = [*map(_with_gaps, X)] if is_list else _with_gaps(X)
         text = "Pairs that the sparse matrix of distances does not store were taken as missing."
         notify(Message(text, code="absent_pairs"))
-    names, stack = _stacked(X, notify)
+    names, stack = _stacked(X, absent or ("missing" if dissimilar else None), notify)
     if len(names) < 3:
         raise _malformed(f"Features need at least 3 items, and there are {len(names)}.")
     items = np.arange(len(names))

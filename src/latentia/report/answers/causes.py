@@ -11,6 +11,7 @@ from latentia.core.messages import list_names
 from latentia.inference.summaries import spaced_indices
 from latentia.report.answer import Answer, Figure, Table
 from latentia.report.charts import ACCENT, FAINT, INK, MUTED, colour, heatmap, say_empty, shorten
+from latentia.report.identifiers import identified
 from latentia.report.words import counted
 from latentia.results.causes import CauseResult
 
@@ -100,6 +101,7 @@ class CauseAnswer(Answer[CauseResult]):
     def tables(self) -> list[Table]:
         names = pd.Index(self.result.case_names or range(1, self.shape()[0] + 1), name="case")
         cases = pd.DataFrame(self.result.activations.round(4), names).add_prefix("cause_")
+        cases = identified(cases, self.result.identifiers)
         caption = (
             "Signs are listed from the strongest down. Prevalence is the share of these cases in "
             "which the cause is on."

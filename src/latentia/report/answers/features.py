@@ -22,6 +22,7 @@ from latentia.report.feature_figures import (
     pictures_size,
     signed_picture,
 )
+from latentia.report.identifiers import identified
 from latentia.report.page import render
 from latentia.report.words import counted, number_text
 from latentia.results.features import FeatureResult
@@ -150,7 +151,8 @@ class FeatureAnswer(Answer[FeatureResult]):
     def _per_row(self, values: NDArray[Any]) -> pd.DataFrame:
         names = self.result.row_names or range(1, len(values) + 1)
         index = pd.Index(names, name=self.noun)
-        return pd.DataFrame(values, index, [f"feature_{k}" for k in range(self.count())])
+        rows = pd.DataFrame(values, index, [f"feature_{k}" for k in range(self.count())])
+        return identified(rows, self.result.identifiers)
 
     def tables(self) -> list[Table]:
         result = self.result

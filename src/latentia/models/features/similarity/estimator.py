@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from latentia.core.memory import require_memory
 from latentia.core.messages import InputError, Message, Option
-from latentia.core.options import bad_option, check_positive
+from latentia.core.options import bad_option, check_choice, check_positive
 from latentia.data.schema import Schema
 from latentia.data.similarities import as_similarities
 from latentia.inference.sampler import Draw
@@ -57,6 +57,8 @@ class AdditiveClustering(SampledModel):
     weight_shape, weight_scale : of the Gamma prior on the weights.
     constant : whether all pairs share a constant.
     dissimilar : whether larger values mean less alike. Each value d becomes max(d) - d.
+    absent : whether the pairs that a list leaves out are "zero" or "missing". None takes them as
+        zero in a column of counts, and refuses whole numbers that might be counts.
 
     The options of the run, from `n_sweeps` to `scheduler`, are those of every sampler.
 
@@ -81,6 +83,7 @@ class AdditiveClustering(SampledModel):
     weight_scale: float | None = None
     constant: bool = True
     dissimilar: bool = False
+    absent: str | None = None
 
     _unit: ClassVar[str] = "features"
 
@@ -91,13 +94,15 @@ class AdditiveClustering(SampledModel):
             check_positive("sigma", self.sigma, optional=True)
         elif self.sigma != "auto":
             raise bad_option("sigma", "a number above 0, 'auto' or None", self.sigma)
+        if self.absent is not None:
+            check_choice("absent", self.absent, ("zero", "missing"))
         for name in ("constant", "dissimilar"):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
                 raise bad_option(name, "True or False", value)
 
     def _prepare(self, X: Any) -> None:
         self._check_options()
-        found = as_similarities(X, self.dissimilar, self._notify)
+        found = as_similarities(X, self.dissimilar, self._notify, self.absent)
         n, spread = len(found.names), float(np.nanstd(found.values))
         require_memory(64.0 * (self.n_chains + 2) * n**2, f"a model of {n:,} items")
         is_numbered = found.names == [*map(str, range(n))]
