@@ -16,16 +16,17 @@ from scipy import stats
 
 from latentia import likelihoods as L
 from latentia.data.schema import Schema
-from latentia.likelihoods import latent_gaussian, views
-from latentia.likelihoods.dirichlet_multinomial import DirichletMultinomialPart
-from latentia.likelihoods.discrete import CategoriesPart
-from latentia.likelihoods.latent_gaussian import JointPart, LonePart
-from latentia.likelihoods.latent_kernels import WEIGHTS
+from latentia.likelihoods.conjugate.dirichlet_multinomial import DirichletMultinomialPart
+from latentia.likelihoods.conjugate.discrete import CategoriesPart
+from latentia.likelihoods.latent import parts as latent_gaussian
+from latentia.likelihoods.latent import views
+from latentia.likelihoods.latent.kernels import WEIGHTS
+from latentia.likelihoods.latent.parts import JointPart, LonePart
 from latentia.likelihoods.layout import Layout
-from latentia.likelihoods.protocol import EXPONENTIAL, OWN, SWITCH, log_dirichlets, log_gammas
-from latentia.models.mixture.collapsed import CollapsedChain
-from latentia.models.mixture.restaurant import MixtureModel
-from latentia.models.mixture.start import staged_start
+from latentia.likelihoods.protocol import EXPONENTIAL, SPECIAL, SWITCH, log_dirichlets, log_gammas
+from latentia.models.mixture.chain.collapsed import CollapsedChain
+from latentia.models.mixture.chain.restaurant import MixtureModel
+from latentia.models.mixture.chain.start import staged_start
 from latentia.priors import CRP
 
 TITLE = "CRPMixture's default likelihoods"
@@ -62,7 +63,7 @@ def layout_of(names: Collection[str], counts: L.DirichletMultinomial | None = No
 
 
 def _draw_one(rng, h):
-    if h.prior in (None, OWN, SWITCH):
+    if h.prior in (None, SPECIAL, SWITCH):
         return rng.integers(2) if h.prior == SWITCH else h.value
     x = rng.exponential(h.centre) if h.prior == EXPONENTIAL else rng.lognormal(h.centre, h.spread)
     return x if h.floor <= x <= h.ceiling else _draw_one(rng, h)
@@ -76,7 +77,7 @@ def _draw_power(rng, marginal):
 
 def draw_hyper(rng: np.random.Generator, layout: Layout) -> np.ndarray:
     hyper = np.array([_draw_one(rng, h) for prior in layout.priors for h in prior], dtype=float)
-    for part, own in zip(layout.parts, layout.own_hyper(hyper), strict=True):
+    for part, own in zip(layout.parts, layout.hyper_by_part(hyper), strict=True):
         if isinstance(part, JointPart | LonePart):
             powers = np.array([_draw_power(rng, view.power) for view in part.view])
             own[-part.width :][part.learns_power] = powers[part.learns_power]
@@ -156,7 +157,7 @@ def simulate(
 ):
     """The table, and for each part its rows' latent values. None if a value is too large."""
     X, latents = np.zeros((len(labels), len(layout.schema.names))), []
-    for part, own in zip(layout.parts, layout.own_hyper(hyper), strict=True):
+    for part, own in zip(layout.parts, layout.hyper_by_part(hyper), strict=True):
         drawn = []
         for n in np.bincount(labels):
             if isinstance(part, CategoriesPart):

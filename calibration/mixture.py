@@ -7,11 +7,12 @@ import pandas as pd
 from scipy import stats
 
 from latentia import likelihoods as L
+from latentia.data.typed_columns import TypedColumns
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import EXPONENTIAL, NORMAL
-from latentia.models.mixture.collapsed import CollapsedChain
-from latentia.models.mixture.restaurant import MixtureModel
-from latentia.models.mixture.start import staged_start
+from latentia.models.mixture.chain.collapsed import CollapsedChain
+from latentia.models.mixture.chain.restaurant import MixtureModel
+from latentia.models.mixture.chain.start import staged_start
 from latentia.priors import CRP
 
 TITLE = "CRPMixture"
@@ -32,7 +33,7 @@ def layout_for(likelihoods: dict) -> Layout:
         discrete = {L.Bernoulli: [0, 1, 1], L.Categorical: [0, 1, 2]}
         discrete |= {L.Multinomial: [1, 2, 3], L.Poisson: [1, 2, 3]}
         columns |= dict.fromkeys(names, discrete.get(type(likelihood), [-0.7, 0.5, 1.7]))
-    return Layout.bind(L.Columns(likelihoods), pd.DataFrame(columns))
+    return Layout.bind(L.Columns(likelihoods), TypedColumns(pd.DataFrame(columns)))
 
 
 def draw_hyper(rng: np.random.Generator, layout: Layout) -> np.ndarray:

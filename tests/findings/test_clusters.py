@@ -16,8 +16,8 @@ from latentia import CRPMixture, InputError
 from latentia import likelihoods as L
 from latentia.cli.main import main
 from latentia.inference.hierarchy import cut_linkage, ward_linkage
-from latentia.models.mixture.answer import consensus_of, least_rows_of_a_kind, stability
-from latentia.models.mixture.consensus import least_loss_partition
+from latentia.models.mixture.answer.consensus import least_loss_partition
+from latentia.models.mixture.answer.reported import consensus_of, least_rows, stability
 from latentia.report.answer import answer_for
 from latentia.report.words import flat_frame
 
@@ -78,9 +78,9 @@ def test_odd_rows_are_outliers_and_spoil_no_mean(rng):
 
 
 def test_small_clusters_are_kinds_where_they_are_the_rule():
-    assert least_rows_of_a_kind(np.array([500, 500, 3])) == 10
-    assert least_rows_of_a_kind(np.array([3] * 300 + [1] * 20)) == 3
-    assert least_rows_of_a_kind(np.array([4, 1])) == 1
+    assert least_rows(np.array([500, 500, 3])) == 10
+    assert least_rows(np.array([3] * 300 + [1] * 20)) == 3
+    assert least_rows(np.array([4, 1])) == 1
 
 
 def test_stability_is_the_mean_overlap_with_each_chains_answer():

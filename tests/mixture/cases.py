@@ -7,8 +7,9 @@ from scipy import stats
 from scipy.special import betaln, gammaln
 
 from latentia import likelihoods as L
+from latentia.data.typed_columns import TypedColumns
 from latentia.likelihoods.layout import Layout
-from latentia.models.mixture.restaurant import MixtureModel
+from latentia.models.mixture.chain.restaurant import MixtureModel
 
 NAN = np.nan
 POINTS = np.array([[-1.6, 0.2], [-1.1, -0.4], [0.1, 0.3], [1.2, 1.5], [0.4, -1.8]])
@@ -126,5 +127,5 @@ def exact_posterior(name, prior, n_rows=None):
 
 def model_and_rows(X, likelihood, alpha=1.3, **prior):
     table = pd.DataFrame(X)
-    layout = Layout.bind(likelihood, table)
+    layout = Layout.bind(likelihood, TypedColumns(table))
     return MixtureModel(layout, alpha, **prior), layout.encode(table)

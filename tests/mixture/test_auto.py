@@ -10,7 +10,8 @@ import latentia
 from latentia import CRPMixture, InputError, StreamingMixture
 from latentia import likelihoods as L
 from latentia.datasets import make_clusters
-from latentia.models.mixture import binding, pilot, sampler
+from latentia.models.mixture import binding, sampler
+from latentia.models.mixture.choice import pilot
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 QUICK = {"n_sweeps": 90, "n_chains": 2, "n_jobs": 1, "random_state": 0, "verbose": False}

@@ -8,9 +8,9 @@ from scipy.special import logsumexp
 from latentia import likelihoods as L
 from latentia.compute.simd import WIDTH
 from latentia.likelihoods.clusters import refresh, score_rows
-from latentia.likelihoods.latent_kernels import WEIGHTS
-from latentia.models.mixture.collapsed import CollapsedChain
-from latentia.models.mixture.start import staged_start
+from latentia.likelihoods.latent.kernels import WEIGHTS
+from latentia.models.mixture.chain.collapsed import CollapsedChain
+from latentia.models.mixture.chain.start import staged_start
 
 
 @pytest.fixture(params=[2, 3])

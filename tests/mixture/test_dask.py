@@ -15,7 +15,8 @@ import latentia
 from latentia import CRPMixture, InputError
 from latentia.datasets import make_clusters, make_symptoms
 from latentia.inference import runner
-from latentia.models.mixture.sharded import LocalShards, ShardedChain
+from latentia.models.mixture.shards.chain import ShardedChain
+from latentia.models.mixture.shards.local import LocalShards
 from latentia.priors import CRP
 
 distributed = pytest.importorskip("distributed")

@@ -17,7 +17,7 @@ from latentia import CRPMixture, InputError
 from latentia import likelihoods as L
 from latentia.cli.main import main
 from latentia.datasets import make_clusters
-from latentia.models.mixture.consensus import least_loss_partition
+from latentia.models.mixture.answer.consensus import least_loss_partition
 from latentia.report.answer import answer_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -234,3 +234,12 @@ def test_nltcs_held_out(real_data):
         pd.read_csv(real_data / "binary" / f"nltcs_{s}.csv.gz") for s in ("train", "test")
     )
     assert CRPMixture(random_state=0, verbose=False).fit(train).score(test) >= -6.005
+
+
+@pytest.mark.parametrize("wrap", [lambda part: part, lambda part: L.Columns({0: part})])
+def test_a_subclass_of_a_likelihood_is_refused_by_name(rng, wrap):
+    class Mine(L.Poisson):
+        pass
+
+    with pytest.raises(InputError, match="Mine is a subclass of a likelihood"):
+        CRPMixture(likelihood=wrap(Mine())).fit(rng.poisson(3, (20, 1)))

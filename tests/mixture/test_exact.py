@@ -8,9 +8,10 @@ from scipy import stats
 from scipy.special import gammaln, logsumexp
 
 from latentia import likelihoods as L
-from latentia.models.mixture.collapsed import CollapsedChain
-from latentia.models.mixture.sharded import LocalShards, ShardedChain, sharded_start
-from latentia.models.mixture.start import staged_start
+from latentia.models.mixture.chain.collapsed import CollapsedChain
+from latentia.models.mixture.chain.start import staged_start
+from latentia.models.mixture.shards.chain import ShardedChain, sharded_start
+from latentia.models.mixture.shards.local import LocalShards
 from latentia.priors import CRP, FiniteClasses
 
 PRIORS = {
@@ -91,7 +92,7 @@ def test_blocked_step_keeps_the_posterior(rng, name):
 @pytest.mark.parametrize("is_sure", [None, [[1, 0], [0, 1, 0]]])
 def test_blocked_step_alone(rng, is_sure, monkeypatch):
     """It moves among the partitions with as many clusters as it starts with."""
-    monkeypatch.setattr("latentia.models.mixture.sharded.TURNS", 2)  # the sure rows' two turns
+    monkeypatch.setattr("latentia.models.mixture.shards.chain.TURNS", 2)  # the sure rows' two turns
     model, rows = model_and_rows(*CASES["gaussian"][:2], discount=0.3)
     state = {"labels": np.array([0, 0, 1, 1, 1]), "alpha": 1.3, "learned": np.zeros(0)}
     state["latent"], state["is_sure"] = [np.zeros(0)] * 2, is_sure and [*map(np.packbits, is_sure)]

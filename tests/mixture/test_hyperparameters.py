@@ -9,7 +9,7 @@ from calibration.mixture import draw_hyper, layout_for, simulate
 from latentia import likelihoods as L
 from latentia.inference.concentration import draw_concentration
 from latentia.likelihoods.protocol import NORMAL
-from latentia.models.mixture.restaurant import MixtureModel, Restaurant, count_statistics
+from latentia.models.mixture.chain.restaurant import MixtureModel, Restaurant, count_statistics
 from latentia.priors import CRP, FiniteClasses
 from latentia.priors.seating import Seating
 

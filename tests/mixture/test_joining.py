@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 import latentia
-from latentia.likelihoods.ordered import OrderedPart
-from latentia.models.mixture import joining
+from latentia.likelihoods.latent.ordered import OrderedPart
+from latentia.models.mixture.answer import joining
 from latentia.models.mixture.binding import BoundTable
-from latentia.models.mixture.predictive import Snapshot
+from latentia.models.mixture.chain.snapshot import Snapshot
 
 N = 4000
 
@@ -19,11 +19,11 @@ def count_kinds(X, labels, likelihood="auto", **prior):
     table, _ = BoundTable.bind(X, likelihood, None, {"alpha": None} | prior)
     layout, labels = table.model.layout, np.asarray(labels, dtype=np.uint8)
     hyper = layout.start.copy()
-    for part, own in zip(layout.parts, layout.own_hyper(hyper), strict=True):
+    for part, own in zip(layout.parts, layout.hyper_by_part(hyper), strict=True):
         if isinstance(part, OrderedPart):
             own[-part.width :] = 1  # the powers
     draw = Snapshot(None, hyper[layout.learned], None, np.arange(labels.max() + 1))
-    return len(np.unique(joining.joined(table, [draw], [labels], 10)))
+    return len(np.unique(joining.joined(table, [draw], labels[None], 10)))
 
 
 def test_the_limit_is_the_gain_of_two_normals_that_only_just_make_two_modes():

@@ -9,13 +9,18 @@ from exactness import LIMIT
 
 from calibration.latent_mixture import draw_hyper, layout_of, simulate
 from latentia import likelihoods as L
-from latentia.likelihoods import latent_gaussian
-from latentia.likelihoods.dirichlet_multinomial import TABULATED, _stirling_table, log_stirling
-from latentia.likelihoods.ordered import OrderedPart
-from latentia.models.mixture import latent
-from latentia.models.mixture.collapsed import CollapsedChain
-from latentia.models.mixture.restaurant import MixtureModel
-from latentia.models.mixture.sharded import LocalShards, ShardedChain
+from latentia.likelihoods.conjugate.dirichlet_multinomial import (
+    TABULATED,
+    _stirling_table,
+    log_stirling,
+)
+from latentia.likelihoods.latent import parts as latent_gaussian
+from latentia.likelihoods.latent.ordered import OrderedPart
+from latentia.models.mixture.chain import latent_cells
+from latentia.models.mixture.chain.collapsed import CollapsedChain
+from latentia.models.mixture.chain.restaurant import MixtureModel
+from latentia.models.mixture.shards.chain import ShardedChain
+from latentia.models.mixture.shards.local import LocalShards
 from latentia.priors import CRP
 
 ROWS = 6
@@ -33,7 +38,7 @@ def draw_everything(rng, layout, **gaps):
         hyper, labels = draw_hyper(rng, layout), CRP(1.0).sample(ROWS, rng)
         drawn = simulate(rng, layout, hyper, labels, **gaps)
     seen = layout.encode(drawn[0])
-    rows = latent.own_copy(layout, seen, layout.warped(hyper, seen)[0])
+    rows = latent_cells.writable_copy(layout, seen, layout.warped(hyper, seen)[0])
     for (part, x), values in zip(layout.split(rows), drawn[1], strict=True):
         if isinstance(part, OrderedPart):
             kept = part.fills_gaps | ~np.isnan(x[:, : part.width])
@@ -83,7 +88,7 @@ def test_collapsed_sweeps(rng, name, n):
     model = MixtureModel(layout, 1.0)
     for _ in range(n):
         seen, rows, state = draw_everything(rng, layout, **gaps)
-        state["latent"] = latent.latent_values(layout, seen, rows)
+        state["latent"] = latent_cells.latent_values(layout, seen, rows)
         before = statistics(layout, state["learned"], state["labels"], rows)
         chain = CollapsedChain(model, seen, state, rng)
         for _ in range(4):
@@ -101,7 +106,7 @@ def test_sharded_sweeps(rng, n):
     for _ in range(n):
         seen, rows, state = draw_everything(rng, layout)
         halves = [[layout.take(r, cut) for r in (seen, rows)] for cut in (slice(3), slice(3, 6))]
-        state["latent"] = [latent.latent_values(layout, *half) for half in halves]
+        state["latent"] = [latent_cells.latent_values(layout, *half) for half in halves]
         chain = ShardedChain(model, LocalShards(model, seen, 2), state, rng)
         chain.stride, first = 3, chain.positions[0]
         before = statistics(layout, state["learned"], state["labels"], first.rows)

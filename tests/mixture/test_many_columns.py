@@ -6,13 +6,16 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import latentia
-from latentia.likelihoods import Gaussian, LatentGaussian, LowRankGaussian, auto, evidence
-from latentia.likelihoods.tied_mixture import tied_mixture
+from latentia.data.typed_columns import TypedColumns
+from latentia.likelihoods import Gaussian, LatentGaussian, LowRankGaussian
+from latentia.likelihoods.latent import column_shapes
 from latentia.models.mixture.binding import BoundTable
-from latentia.models.mixture.collapsed import CollapsedChain
-from latentia.models.mixture.pilot import bind_with_fixed_powers
-from latentia.models.mixture.start import staged_start
-from latentia.models.mixture.tied_start import try_tied_clusters
+from latentia.models.mixture.chain.collapsed import CollapsedChain
+from latentia.models.mixture.chain.start import staged_start
+from latentia.models.mixture.chain.tied_mixture import tied_mixture
+from latentia.models.mixture.chain.tied_start import try_tied_clusters
+from latentia.models.mixture.choice import auto
+from latentia.models.mixture.choice.pilot import bind_with_fixed_powers
 
 
 def planted(n, d, k, distance, seed=0):
@@ -106,10 +109,12 @@ def test_many_idle_columns_seldom_seem_related_by_chance():
     for seed in range(1, 201):
         noise = np.random.default_rng(seed).normal(size=(200, 50))
         table = pd.DataFrame(np.hstack([related, noise]))
-        found = evidence._are_related(table, list(range(54)), table.rank(pct=True).to_numpy())
+        found = column_shapes._are_related(
+            TypedColumns(table), list(range(54)), table.rank(pct=True).to_numpy()
+        )
         assert found[:4].all()
         n_wrong += found[4:].any()
-    assert n_wrong <= 200 * evidence.LEVEL
+    assert n_wrong <= 200 * column_shapes.LEVEL
 
 
 def test_stated_ratings_keep_their_thresholds_however_few_the_rows():

@@ -6,9 +6,9 @@ import pytest
 
 from latentia import CRPMixture
 from latentia.datasets import make_clusters
-from latentia.models.mixture import consensus, predictive, scored_rows
-from latentia.models.mixture.repeated_rows import distinct_patterns
-from latentia.models.mixture.scored_rows import ScoredRows
+from latentia.models.mixture.answer import consensus, scored_rows
+from latentia.models.mixture.answer.repeated_rows import distinct_patterns
+from latentia.models.mixture.answer.scored_rows import ScoredRows
 
 
 def test_patterns_are_the_distinct_rows(rng):
@@ -30,17 +30,17 @@ def test_copies_count_in_the_least_loss_partition():
 def test_kept_scores_place_rows_as_fresh_ones_do(monkeypatch, room):
     """With rows that are sure, doubtful, repeated, and in a cluster that is of no kind."""
     monkeypatch.setattr(scored_rows, "MAX_KEPT", room)
-    monkeypatch.setattr(predictive._chunks, "__defaults__", (100,))
+    monkeypatch.setattr(scored_rows.chunks, "__defaults__", (100,))
     table = make_clusters(300, 5, n_reals=4, separation=10, random_state=0)[0]
     table = pd.concat([table, table.head(50)])
     model = CRPMixture(likelihood="gaussian", n_sweeps=15, random_state=0).fit(table)
     k, data = len(model.components_) - 1, (model._layout, model._table.rows, model._snapshots)
     for snapshot in model._snapshots:
         snapshot.to_answer = np.minimum(snapshot.to_answer, k)
-    fresh, scored = ScoredRows(*data).kind_probabilities(k), ScoredRows(*data)
+    fresh, scored = ScoredRows(*data).probabilities(k), ScoredRows(*data)
     assert np.array_equal(ScoredRows(*data).classify(), scored.classify(n_threads=2))
     assert any(0 < len(shares.doubtful) < 100 for shares in scored._kept.values())
-    assert scored.kind_probabilities(k) == pytest.approx(fresh, abs=1e-8)
+    assert scored.probabilities(k) == pytest.approx(fresh, abs=1e-8)
     kinds, tops, totals = scored.place(k)
     assert np.array_equal(kinds, fresh.argmax(axis=1))
     assert tops == pytest.approx(fresh.max(axis=1)) and totals == pytest.approx(fresh.sum(axis=0))

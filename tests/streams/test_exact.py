@@ -19,10 +19,10 @@ from latentia import StreamingFeatures, StreamingMixture
 from latentia import likelihoods as L
 from latentia.data.schema import Schema
 from latentia.inference.particle_filter import Plan
-from latentia.likelihoods import auto
 from latentia.models.features.linear.units import Units
 from latentia.models.features.streaming.filter import FeatureFilter
 from latentia.models.features.streaming.view import FeatureView
+from latentia.models.mixture.choice import auto
 from latentia.models.mixture.streaming.encoding import StreamLayout
 from latentia.models.mixture.streaming.filter import MixtureFilter
 from latentia.priors import CRP, IBP

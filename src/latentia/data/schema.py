@@ -14,6 +14,7 @@ from latentia.core.messages import InputError, Message, list_names, warn
 from latentia.data import tables
 from latentia.data.column_kinds import CATEGORY, NUMBER, ORDINAL, YES_NO, kind_of, uninformative
 from latentia.data.tables import Table
+from latentia.data.typed_columns import TypedColumns
 
 LABELS = ("identifier", "date")  # what no model learns from
 _REASONS = {
@@ -56,6 +57,10 @@ class Schema:
         """For columns of one kind that need no inspection: pixels, words or items."""
         names = list(names)
         return cls(names, [kind] * len(names), **rest)
+
+    def typed(self, table: Table) -> TypedColumns:
+        """The fitted table's columns, with the kinds that `fit` found."""
+        return TypedColumns(table, {j: self.kinds[j] for j in self.used})
 
     def without(self, columns: Iterable[int], reason: str) -> Self:
         return replace(self, left_out=dict.fromkeys(columns, reason) | self.left_out)

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.integers import int64, uint64
@@ -28,7 +27,7 @@ from latentia.compute.simd import (
     total,
 )
 from latentia.compute.switch import switch
-from latentia.likelihoods.protocol import SIZE, Block, Floats, Ints, Kernels, Rows
+from latentia.likelihoods.protocol import SIZE, Block, Floats, Ints, Kernels, Labels, Rows
 from latentia.likelihoods.registry import FAMILIES
 
 FAMILY = Block._fields.index("family")
@@ -75,8 +74,8 @@ def _add_scores(family: Kernels) -> Any:
     def add(c: Clusters, p: int, rows: Rows, i: int, n: int, holder: int, scores: Floats) -> None:
         b = _block(c, p)
         for g in range(n):
-            own = one_hot(holder - g * WIDTH)
-            term = score(b, c.hyper, rows, i, c.tables[g], own, c.scratch)
+            holds_row = one_hot(holder - g * WIDTH)
+            term = score(b, c.hyper, rows, i, c.tables[g], holds_row, c.scratch)
             store(scores, g, load(scores, g) + term if p else term)
 
     return add
@@ -235,7 +234,7 @@ def redraw_cells(
 
 
 @kernel(allocates=False)
-def add_rows(c: Clusters, rows: Rows, labels: NDArray[np.int32]) -> None:
+def add_rows(c: Clusters, rows: Rows, labels: Labels) -> None:
     """Add each row to its cluster, or to none if its label is -1. The caches go stale."""
     for i in range(len(labels)):
         if labels[i] >= 0:

@@ -7,7 +7,8 @@ from typing import Any
 
 from latentia.core.messages import InputError, list_names
 from latentia.data import tables
-from latentia.likelihoods.protocol import Likelihood, Part
+from latentia.data.typed_columns import TypedColumns
+from latentia.likelihoods.protocol import Likelihood, Part, bind
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -19,10 +20,10 @@ class Columns(Likelihood):
 
     parts: Mapping[Any, Likelihood]
 
-    def _bind(self, table: tables.Table, columns: list[int]) -> list[Part]:
+    def _bind(self, typed: TypedColumns, columns: list[int]) -> list[Part]:
         if not isinstance(self.parts, Mapping) or not self.parts:
             raise _refusal(f"needs a dict from columns to likelihoods, not {self.parts!r}")
-        names = tables.column_names(table)
+        names = typed.names
         positions = {names[column]: column for column in columns}
         bound: list[Part] = []
         taken: set[int] = set()
@@ -37,8 +38,8 @@ class Columns(Likelihood):
                 if column in taken:
                     raise _refusal(f"names {names[column]!r} twice")
                 taken.add(column)
-            tables.refuse_empty_columns(table, chosen)
-            bound += likelihood._bind(table, chosen)
+            tables.refuse_empty_columns(typed.table, chosen)
+            bound += bind(likelihood, typed, chosen)
         return bound
 
     def __repr__(self) -> str:

@@ -12,6 +12,7 @@ from scipy import sparse
 from latentia.compute.simd import WIDTH, aligned_zeros
 from latentia.data import tables
 from latentia.data.schema import Schema
+from latentia.data.typed_columns import TypedColumns
 from latentia.likelihoods.clusters import Clusters, refresh
 from latentia.likelihoods.columns import Columns
 from latentia.likelihoods.protocol import (
@@ -24,6 +25,7 @@ from latentia.likelihoods.protocol import (
     Likelihood,
     Part,
     Rows,
+    bind,
 )
 from latentia.likelihoods.registry import FAMILIES, name_of
 
@@ -49,13 +51,13 @@ class Layout:
 
     @classmethod
     def bind(
-        cls, likelihood: Likelihood, table: tables.Table, schema: Schema | None = None
+        cls, likelihood: Likelihood, typed: TypedColumns, schema: Schema | None = None
     ) -> Self:
         """The schema gains the kinds that the likelihood takes its columns for, with levels."""
-        columns = list(range(table.shape[1]))
+        table, columns = typed.table, list(range(len(typed)))
         if not isinstance(likelihood, Columns):
             tables.refuse_empty_columns(table, columns)
-        parts = likelihood._bind(table, columns)
+        parts = bind(likelihood, typed, columns)
         schema = schema or Schema.of(tables.column_names(table))
         kinds = {j: kind for p in parts for j, kind in zip(p.columns, p.kinds, strict=True)}
         kinds = {j: kind for j, kind in kinds.items() if kind != schema.kinds[j]}
@@ -76,7 +78,7 @@ class Layout:
 
     @classmethod
     def from_document(cls, stored: list[dict[str, Any]], schema: Schema) -> Self:
-        parts = [FAMILIES[own.pop("family")].part(**own) for own in map(dict, stored)]
+        parts = [FAMILIES[saved.pop("family")].part(**saved) for saved in map(dict, stored)]
         return cls(parts, schema)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -132,6 +134,10 @@ class Layout:
         """Whether the kernels read other values than were encoded."""
         return any(type(part).warped is not Part.warped for part in self.parts)
 
+    @property
+    def is_wide(self) -> bool:
+        return any(part.n_wide for part in self.parts)
+
     @cached_property
     def is_auxiliary(self) -> tuple[Any, Any]:
         """For each dense column, and for each sparse one."""
@@ -143,8 +149,8 @@ class Layout:
 
     def frozen(self, hyper: Floats) -> Self:
         """With these values for the hyperparameters that cannot be learned from statistics."""
-        parts = zip(self.parts, self.own_hyper(hyper), strict=True)
-        return type(self)([part.frozen(own) for part, own in parts], self.schema)
+        parts = zip(self.parts, self.hyper_by_part(hyper), strict=True)
+        return type(self)([part.frozen(values) for part, values in parts], self.schema)
 
     def with_learned(self, values: Floats) -> Floats:
         hyper = self.start.copy()
@@ -193,10 +199,10 @@ class Layout:
         if not self.warps:
             return rows, 0.0
         x, log_slope = rows.x.copy(), 0.0
-        for part, b, own in zip(self.parts, self.blocks, self.own_hyper(hyper), strict=True):
+        for part, b, values in zip(self.parts, self.blocks, self.hyper_by_part(hyper), strict=True):
             if not part.is_sparse:
                 columns = slice(b.first, b.first + part.n_encoded)
-                x[:, columns], term = part.warped(own, rows.x[:, columns])
+                x[:, columns], term = part.warped(values, rows.x[:, columns])
                 log_slope += term
         return rows._replace(x=x), log_slope
 
@@ -207,8 +213,8 @@ class Layout:
         return np.column_stack([stats[:, SIZE], *(part.for_midpoints(c) for part, c in pairs)])
 
     def log_latent_base(self, hyper: Floats, seen: Rows, rows: Rows) -> float:
-        each = zip(self.own_hyper(hyper), self.split(seen), self.split(rows), strict=True)
-        return sum(part.log_latent_base(own, x, z) for own, (part, x), (_, z) in each)
+        each = zip(self.hyper_by_part(hyper), self.split(seen), self.split(rows), strict=True)
+        return sum(part.log_latent_base(values, x, z) for values, (part, x), (_, z) in each)
 
     def clusters(self, hyper: Floats, stats: Floats | None = None, room: int = 1) -> Clusters:
         """Working memory for clusters with these statistics, and `room` or more empty slots."""
@@ -227,13 +233,15 @@ class Layout:
         refresh(c, 0, n_groups)
         return c
 
-    def own_hyper(self, hyper: Floats) -> Iterator[Floats]:
+    def hyper_by_part(self, hyper: Floats) -> Iterator[Floats]:
         for b, prior in zip(self.blocks, self.priors, strict=True):
             yield hyper[b.hyper : b.hyper + len(prior)]
 
     def components(self, hyper: Floats, stats: Floats) -> Iterator[Components]:
-        for part, b, own in zip(self.parts, self.blocks, self.own_hyper(hyper), strict=True):
-            yield Components(stats[:, SIZE], stats[:, b.stats : b.stats + part.n_statistics], own)
+        for part, b, values in zip(self.parts, self.blocks, self.hyper_by_part(hyper), strict=True):
+            yield Components(
+                stats[:, SIZE], stats[:, b.stats : b.stats + part.n_statistics], values
+            )
 
     def draw_natural(self, rng: Generator, hyper: Floats, stats: Floats) -> Floats:
         """Each cluster's parameters, as eta with log p(row) = eta . statistics(row) + base."""
@@ -250,7 +258,7 @@ class Layout:
 
     def named(self, hyper: Floats) -> dict[str, Any]:
         """Hyperparameters by name. In a mixed table, its columns follow each: "a[first:last]"."""
-        each = zip(self.parts, self.own_hyper(hyper), self._suffixes, strict=True)
+        each = zip(self.parts, self.hyper_by_part(hyper), self._suffixes, strict=True)
         return {
             name + suffix: value
             for part, h, suffix in each

@@ -8,7 +8,7 @@ work in NumPy. Its `Kernels` are compiled, and work on a table of eight clusters
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -16,17 +16,23 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from latentia.compute.references import by_reference
+from latentia.core.messages import InputError
 from latentia.core.options import bad_option, check_positive
 from latentia.data.column_kinds import NUMBER
 from latentia.data.schema import Schema
 from latentia.data.tables import Table
+from latentia.data.typed_columns import TypedColumns
+
+if TYPE_CHECKING:
+    from latentia.likelihoods.clusters import Clusters
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Labels = NDArray[np.int32]  # each row's cluster, as a chain holds it
 
 SIZE = 0  # the row of a table that holds the clusters' sizes
-# Hyperpriors. A SWITCH is 0 or 1 with even odds. OWN leaves the prior and the move to the part.
-LOG_NORMAL, EXPONENTIAL, NORMAL, SWITCH, OWN = range(5)
+# Hyperpriors. A SWITCH is 0 or 1 with even odds. SPECIAL leaves prior and move to the part.
+LOG_NORMAL, EXPONENTIAL, NORMAL, SWITCH, SPECIAL = range(5)
 
 
 @by_reference
@@ -60,8 +66,8 @@ class Kernels(NamedTuple):
 
     # (b, rows, i, index, value, n) -> n: append row i's statistics to (index, value)
     emit: Callable[..., int]
-    # (b, hyper, rows, i, table, own, scratch): log p(row i | cluster), where `own` is 1 in the
-    # lane whose statistics hold row i
+    # (b, hyper, rows, i, table, holds_row, scratch): log p(row i | cluster), where `holds_row` is
+    # 1 in the lane whose statistics hold row i
     score: Callable[..., Any]
     # (b, hyper, table, first, last, scratch): log p(cluster's rows), for columns first to last
     log_marginal: Callable[..., Any]
@@ -102,11 +108,30 @@ class Components(NamedTuple):
     hyper: Floats
 
 
+class Moves(Protocol):
+    """What a part adds to each sweep of one collapsed chain."""
+
+    def update(self, rng: Generator, c: "Clusters", rows: Rows, labels: Labels) -> float:
+        """Redraw the part's latent values and hyperparameters, given the partition.
+
+        Returns the change in `Part.log_latent_base`. The clusters' caches go stale.
+        """
+
+
+class Start(NamedTuple):
+    """A partition that a chain might start from, as one part sees it."""
+
+    labels: Labels
+    sizes: Floats
+    hyper: Floats  # the part's stretch of the vector, which it may change
+    log_joint: Callable[[], float]  # under the hyperparameters as they then are
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Likelihood:
     """A hyperparameter that is a number is fixed, and one that is None is learned."""
 
-    def _bind(self, table: Table, columns: list[int]) -> list["Part"]:
+    def _bind(self, typed: TypedColumns, columns: list[int]) -> list["Part"]:
         raise NotImplementedError
 
     def _check_positive(self, *names: str, limit: float = 1e18) -> None:
@@ -124,6 +149,17 @@ class Likelihood:
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
+def bind(likelihood: Likelihood, typed: TypedColumns, columns: list[int]) -> list["Part"]:
+    """The likelihood's parts for these columns. A user's subclass has no kernels, so is refused."""
+    if not type(likelihood).__module__.startswith("latentia."):
+        cause = (
+            f"{type(likelihood).__name__} is a subclass of a likelihood, and the samplers cannot "
+            "run one. Give an object from latentia.likelihoods, or combine several with Columns."
+        )
+        raise InputError(cause, code="bad_option", option="likelihood")
+    return likelihood._bind(typed, columns)
+
+
 @dataclass
 class Part:
     """A likelihood bound to some columns. `x` is always those columns, encoded.
@@ -139,6 +175,7 @@ class Part:
     is_sparse: ClassVar[bool] = False
     fills_gaps: ClassVar[bool] = False
     is_share: ClassVar[bool] = False  # whether its profile is made of proportions
+    is_latent: ClassVar[bool] = False  # whether it has `moves` and `latent_scores`
 
     @property
     def width(self) -> int:
@@ -185,6 +222,26 @@ class Part:
         """For each encoded column, the width of the interval that a value stands for, or 0."""
         return np.zeros(self.n_encoded)
 
+    @property
+    def n_wide(self) -> int:
+        """Its first encoded columns, if they share a covariance too large for splits to find."""
+        return 0
+
+    def moves(self, index: int, b: Block, seen: Rows) -> Moves:
+        """Its moves in a chain on these rows, in which it is part number `index`."""
+        raise NotImplementedError
+
+    def latent_scores(self, x: Floats) -> Floats:
+        """Warped rows, as values in which a cluster should be about normal."""
+        raise NotImplementedError
+
+    def gain_of_start(self, x: Floats, present: Start, proposed: Start) -> float | None:
+        """Fit the hyperparameters to a proposed start, and give its log odds over the present one.
+
+        None leaves both to the chain's updates of the hyperparameters.
+        """
+        return None
+
     def encode(self, table: Table) -> Any:
         raise NotImplementedError
 
@@ -228,10 +285,10 @@ class Part:
         twice = (n**2 / (n + 1) * gap**2 / within - np.log1p(n)).sum(axis=0) + np.log1p(n.sum())
         return expit(twice / 2 if self.width == len(self.columns) else twice.sum(keepdims=True) / 2)
 
-    def update_own(self, rng: Generator, c: Components) -> None:
-        """Its own moves of hyperparameters that depend on the statistics alone, in `c.hyper`."""
+    def update_special(self, rng: Generator, c: Components) -> None:
+        """Redraw the SPECIAL hyperparameters that depend on the statistics alone, in `c.hyper`."""
 
-    def log_own_prior(self, hyper: Floats) -> float:
+    def log_special_prior(self, hyper: Floats) -> float:
         return 0.0
 
     def hyperparameters(self) -> list[Hyper]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from latentia.likelihoods import (
+from latentia.likelihoods.conjugate import (
     bernoulli,
     categorical,
     diagonal,
@@ -12,13 +12,13 @@ from latentia.likelihoods import (
     discrete_kernels,
     gaussian,
     gaussian_kernels,
-    latent_gaussian,
-    latent_kernels,
-    low_rank,
     multinomial,
     poisson,
     spherical,
 )
+from latentia.likelihoods.latent import kernels as latent_kernels
+from latentia.likelihoods.latent import low_rank
+from latentia.likelihoods.latent import parts as latent_parts
 from latentia.likelihoods.protocol import Kernels, Likelihood, Part
 
 
@@ -41,12 +41,8 @@ FAMILIES = {
     ),
     "poisson": Family(poisson.Poisson, poisson.PoissonPart, poisson.KERNELS),
     "spherical": Family(spherical.SphericalGaussian, spherical.SphericalPart, spherical.KERNELS),
-    "latent": Family(
-        latent_gaussian.LatentGaussian, latent_gaussian.JointPart, latent_kernels.JOINT
-    ),
-    "latent alone": Family(
-        latent_gaussian.LatentGaussian, latent_gaussian.LonePart, latent_kernels.LONE
-    ),
+    "latent": Family(latent_parts.LatentGaussian, latent_parts.JointPart, latent_kernels.JOINT),
+    "latent alone": Family(latent_parts.LatentGaussian, latent_parts.LonePart, latent_kernels.LONE),
     "low-rank": Family(low_rank.LowRankGaussian, low_rank.LowRankPart, latent_kernels.JOINT),
     "discrete": Family(discrete.Discrete, discrete.CategoriesPart, discrete_kernels.KERNELS),
     "discrete yes/no": Family(discrete.Discrete, discrete.YesNoPart, discrete_kernels.KERNELS),

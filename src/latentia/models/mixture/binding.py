@@ -10,15 +10,15 @@ from latentia.core.messages import InputError, Message
 from latentia.data import tables
 from latentia.data.schema import Schema
 from latentia.inference.sampler import Draw
-from latentia.likelihoods import auto
 from latentia.likelihoods.layout import Layout
-from latentia.likelihoods.protocol import Floats, Ints, Likelihood, Rows
-from latentia.models.mixture.distributed import DaskShards, Partitions, is_distributed
-from latentia.models.mixture.pilot import bind_with_fixed_powers
-from latentia.models.mixture.predictive import Snapshot
-from latentia.models.mixture.profiles import profile_sums
-from latentia.models.mixture.restaurant import MixtureModel, count_statistics
+from latentia.likelihoods.protocol import Ints, Likelihood, Rows
+from latentia.models.mixture.chain.restaurant import MixtureModel, count_statistics
+from latentia.models.mixture.chain.snapshot import Snapshot
+from latentia.models.mixture.choice import auto
+from latentia.models.mixture.choice.pilot import bind_with_fixed_powers
 from latentia.models.mixture.sampler import SHARDED_FROM, MixtureSampler
+from latentia.models.mixture.shards.local import LocalShards, Shards
+from latentia.models.mixture.shards.on_dask import DaskShards, Partitions, is_distributed
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,12 @@ class BoundTable:
         seating = self.model.seating(draw.hyperparameters["alpha"])
         return Snapshot.of(stats, draw.structure["learned"], seating, to_answer, weight)
 
-    def profile_sums(self, labels: Ints) -> Floats:
-        if self.shards is not None:
-            return self.shards.profile_sums(labels)
-        assert self.rows is not None
-        return profile_sums(self.model.layout, self.rows, labels, labels.max() + 1)
+    def as_shards(self, rows: Rows | None = None) -> Shards:
+        """The sampler's rows, or others that are given. Rows in memory are one shard."""
+        rows = rows or self.rows
+        shards = self.shards if rows is None else LocalShards(self.model, rows, 1)
+        assert shards is not None
+        return shards
 
     def offline(self) -> Self:
         """Without the connection to any workers."""

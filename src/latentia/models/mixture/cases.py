@@ -51,11 +51,11 @@ class Cases:
     rows: Rows | None = None  # encoded, if they are not just the sampler's
 
     @classmethod
-    def weighted(cls, sample_weight: Any, kind: str, n_rows: int) -> tuple[Self, Message]:
+    def weighted(cls, sample_weight: Any, weight_type: str, n_rows: int) -> tuple[Self, Message]:
         """Also returns a notice of how the weights were taken."""
         weights = _checked(sample_weight, n_rows)
         is_whole, total = (weights % 1 == 0).all(), weights.sum()
-        if kind == "survey" or (kind == "auto" and not is_whole):
+        if weight_type == "survey" or (weight_type == "auto" and not is_whole):
             text = (
                 "Taken as survey weights: they weigh shares, profiles and descriptions, but the "
                 "clusters are those of the sample."
@@ -66,13 +66,13 @@ class Cases:
         advice = [" For survey weights, give ", Option("weight_type", "survey"), "."]
         if not is_whole:
             raise InputError("Frequencies must be whole numbers.", *advice, code="bad_weights")
-        if kind == "auto" and total > MAX_REPEATED_ROWS:
+        if weight_type == "auto" and total > MAX_REPEATED_ROWS:
             cause = f"As frequencies, the weights would stand for {total:,.0f} rows. If so, give "
             frequency = Option("weight_type", "frequency")
             raise InputError(cause, frequency, ".", *advice, code="bad_weights")
         require_memory(100.0 * total, f"{total:,.0f} rows")
         text = f"The weights are taken as frequencies, of {total:,.0f} rows in all."
-        notice = Message(text, *advice * (kind == "auto"), code="frequency_weights")
+        notice = Message(text, *advice * (weight_type == "auto"), code="frequency_weights")
         return cls(frequencies=weights.astype(np.int64)), notice
 
     def repeat(self, values: Any) -> Any:

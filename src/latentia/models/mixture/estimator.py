@@ -19,22 +19,19 @@ from latentia.inference.segments import SegmentRunner, on_threads
 from latentia.inference.summaries import spaced
 from latentia.inference.three_step import describe_parts
 from latentia.likelihoods.protocol import Floats, Ints, Rows
-from latentia.models.mixture.answer import MixtureAnswer, stability, summarise
+from latentia.models.mixture.answer.consensus import least_loss_partition
+from latentia.models.mixture.answer.predictions import MixturePredictions
+from latentia.models.mixture.answer.predictive import memberships
+from latentia.models.mixture.answer.profiles import cells, marks, pooled, quantities
+from latentia.models.mixture.answer.reported import stability
+from latentia.models.mixture.answer.scored_rows import ScoredRows
+from latentia.models.mixture.answer.summary import MixtureAnswer, summarise
 from latentia.models.mixture.binding import BoundTable
 from latentia.models.mixture.cases import WEIGHT_TYPES, Cases
-from latentia.models.mixture.consensus import least_loss_partition
-from latentia.models.mixture.distributed import is_distributed
+from latentia.models.mixture.chain.snapshot import Snapshot, join_snapshots, separate_snapshots
 from latentia.models.mixture.nested_options import LikelihoodOptions
-from latentia.models.mixture.predictions import MixturePredictions
-from latentia.models.mixture.predictive import (
-    Snapshot,
-    join_snapshots,
-    memberships,
-    separate_snapshots,
-)
-from latentia.models.mixture.profiles import cells, marks, pooled, quantities
 from latentia.models.mixture.sampler import MixtureSampler
-from latentia.models.mixture.scored_rows import ScoredRows
+from latentia.models.mixture.shards.on_dask import is_distributed
 from latentia.models.sampled import SampledModel
 from latentia.results.clusters import ClusterResult, FittedRows
 from latentia.store.model_file import Document
@@ -212,7 +209,7 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
     def _probabilities(self, rows: Rows, snapshots: list[Snapshot]) -> Floats:
         k = len(self.components_)
         if self._answer.kind_counts is not None:
-            return ScoredRows(self._layout, rows, snapshots).kind_probabilities(k)
+            return ScoredRows(self._layout, rows, snapshots).probabilities(k)
         known = memberships(self._layout, snapshots, rows, k)[:, :-1] + 1e-300
         return known / known.sum(axis=1, keepdims=True)
 

@@ -24,8 +24,8 @@ def _with(likelihood: Any, values: dict[str, Any]) -> Any:
     """A copy. In `Columns`, a value goes to every part that has the name."""
     if isinstance(likelihood, Columns):
         return Columns({key: _with(part, values) for key, part in likelihood.parts.items()})
-    own = _hyperparameters(likelihood)
-    return replace(likelihood, **{name: v for name, v in values.items() if name in own})
+    known = _hyperparameters(likelihood)
+    return replace(likelihood, **{name: v for name, v in values.items() if name in known})
 
 
 class LikelihoodOptions(BaseEstimator):

@@ -9,10 +9,11 @@ from numpy.random import Generator
 
 from latentia.inference.sampler import Budget, Chain, Draw, State
 from latentia.likelihoods.protocol import Floats, Rows
-from latentia.models.mixture.collapsed import ROW_OVERHEAD, CollapsedChain
-from latentia.models.mixture.restaurant import MixtureModel
-from latentia.models.mixture.sharded import LocalShards, ShardedChain, Shards, sharded_start
-from latentia.models.mixture.start import staged_start
+from latentia.models.mixture.chain.collapsed import CollapsedChain, row_cost
+from latentia.models.mixture.chain.restaurant import MixtureModel
+from latentia.models.mixture.chain.start import staged_start
+from latentia.models.mixture.shards.chain import ShardedChain, sharded_start
+from latentia.models.mixture.shards.local import LocalShards, Shards
 
 SHARDED_FROM = 30_000  # rows
 ROWS_PER_SHARD = 15_000
@@ -22,7 +23,6 @@ STRETCH = 3  # times that work, for unsharded chains that are on their way to ag
 PATIENCE, MOST_NEEDED = 2, 4500  # chains that would need more budgets, or more sweeps, are not
 MAX_SWEEPS, CLUSTER_SWEEPS = 3000, 15_000
 SWEEP_OVERHEAD = 100_000  # what a sweep costs however few the rows, in statistics
-LATENT_PASSES = 3  # over the rows in a sweep, to redraw latent values and powers
 N_PROBES = 200
 
 
@@ -75,10 +75,3 @@ class MixtureSampler:
         first, second = np.random.default_rng(0).integers(self.n_rows, size=(2, N_PROBES))
         labels = (draw.structure["assignments"] for draw in draws)
         return np.array([z[first] == z[second] for z in labels], dtype=np.float64)
-
-
-def row_cost(model: MixtureModel, seen: Rows) -> float:
-    parts = [part for part in model.layout.parts if not part.is_sparse]
-    dense = sum(part.n_statistics if part.fills_gaps else 2 * len(part.columns) for part in parts)
-    cost = ROW_OVERHEAD + dense + 8 * len(seen.values) / len(seen.x)
-    return cost * (LATENT_PASSES if model.layout.warps else 1)

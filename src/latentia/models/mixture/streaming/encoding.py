@@ -10,8 +10,8 @@ from scipy import sparse
 
 from latentia.data.tables import Table
 from latentia.inference.backlog import Batch
+from latentia.likelihoods.latent.ordered import OrderedPart
 from latentia.likelihoods.layout import Layout
-from latentia.likelihoods.ordered import OrderedPart
 from latentia.likelihoods.protocol import Floats, Ints, Rows
 
 MAX_CATEGORIES = 1000  # in a column; any more count as missing, so that memory stays bounded

@@ -16,9 +16,9 @@ from latentia.data.tables import Table, as_table
 from latentia.inference.backlog import Batch
 from latentia.inference.particle_filter import Plan
 from latentia.likelihoods.protocol import Likelihood
-from latentia.models.mixture import profiles
-from latentia.models.mixture.pilot import bind_with_fixed_powers
-from latentia.models.mixture.predictions import MixturePredictions
+from latentia.models.mixture.answer import profiles
+from latentia.models.mixture.answer.predictions import MixturePredictions
+from latentia.models.mixture.choice.pilot import bind_with_fixed_powers
 from latentia.models.mixture.streaming.encoding import StreamLayout
 from latentia.models.mixture.streaming.filter import MixtureFilter
 from latentia.models.mixture.streaming.view import MixtureView

@@ -14,11 +14,11 @@ from latentia.inference.backlog import Batch, cut, join, length
 from latentia.inference.particle_filter import Particle, ParticleFilter, Plan, inherit
 from latentia.inference.particles import SURPRISE, UNNAMED
 from latentia.inference.summaries import contingency
-from latentia.likelihoods.categorical import CategoricalPart
+from latentia.likelihoods.conjugate.categorical import CategoricalPart
 from latentia.likelihoods.layout import statistics_of
 from latentia.likelihoods.protocol import Floats, Ints
-from latentia.models.mixture import latent
-from latentia.models.mixture.restaurant import MixtureModel
+from latentia.models.mixture.chain import latent_cells
+from latentia.models.mixture.chain.restaurant import MixtureModel
 from latentia.models.mixture.streaming.encoding import StreamLayout, as_batch, as_rows, rows_of_gaps
 from latentia.models.mixture.streaming.rejuvenation import (
     MixtureRejuvenator,
@@ -175,7 +175,7 @@ class MixtureFilter(ParticleFilter):
     def _step(self, batch: Batch) -> tuple[Steps, Batch, Floats]:
         seen, n = as_rows(batch), length(batch)
         rows, log_slope = self.layout.warped(self.clusters.hyper, seen)
-        rows = latent.own_copy(self.layout, seen, rows)
+        rows = latent_cells.writable_copy(self.layout, seen, rows)
         steps = Steps.blank(self.plan.n_particles, np.bincount(rows_of_gaps(seen), minlength=n))
         figures, named, done = np.zeros((n, 3)), np.zeros((n, 2)), 0
         while True:

@@ -11,11 +11,11 @@ from latentia.inference.particle_filter import Particle
 from latentia.inference.particles import UNNAMED
 from latentia.inference.summaries import contingency
 from latentia.likelihoods.layout import Layout
-from latentia.likelihoods.protocol import OWN, SIZE, SWITCH, Floats, Ints, Rows
-from latentia.models.mixture import latent
-from latentia.models.mixture.collapsed import CollapsedChain
-from latentia.models.mixture.restaurant import MixtureModel
-from latentia.models.mixture.start import staged_start
+from latentia.likelihoods.protocol import SIZE, SPECIAL, SWITCH, Floats, Ints, Rows
+from latentia.models.mixture.chain import latent_cells
+from latentia.models.mixture.chain.collapsed import CollapsedChain
+from latentia.models.mixture.chain.restaurant import MixtureModel
+from latentia.models.mixture.chain.start import staged_start
 from latentia.models.mixture.streaming.encoding import rows_of_gaps
 
 SAME_CLUSTER = 0.2  # the least Jaccard overlap with which a cluster inherits a name
@@ -41,8 +41,8 @@ def first_hyper(rng: Generator, model: MixtureModel, seen: Rows) -> Floats:
 
 def typical_hyper(layout: Layout, visited: list[Floats]) -> Floats:
     """Medians, but the last draw of a switch or a matrix, whose medians may be no such thing."""
-    priors = [h.prior for own in layout.priors for h in own if h.prior is not None]
-    has_median = [True, *(prior not in (SWITCH, OWN) for prior in priors)]
+    priors = [h.prior for of_part in layout.priors for h in of_part if h.prior is not None]
+    has_median = [True, *(prior not in (SWITCH, SPECIAL) for prior in priors)]
     return np.where(has_median, np.median(visited, axis=0), visited[-1])
 
 
@@ -102,5 +102,5 @@ class MixtureRejuvenator:
         shared[: len(counted), : counted.shape[1]] = counted
         shared[range(k), range(k)] += self.frozen
         names = inherited(shared[:, np.flatnonzero(used)], self.names)
-        fills = latent.latent_values(chain.layout, chain.seen, chain.rows)[self.by_row]
+        fills = latent_cells.latent_values(chain.layout, chain.seen, chain.rows)[self.by_row]
         return Particle(r.compact(chain.labels), fills, (r.stats[used], names))

@@ -8,8 +8,8 @@ import numpy as np
 from latentia.inference.particle_filter import named_in_order
 from latentia.inference.summaries import contingency
 from latentia.likelihoods.protocol import SIZE, Floats, Ints
-from latentia.models.mixture import profiles
-from latentia.models.mixture.predictive import Snapshot
+from latentia.models.mixture.answer import profiles
+from latentia.models.mixture.chain.snapshot import Snapshot
 from latentia.models.mixture.streaming.filter import MixtureFilter
 from latentia.models.streamed import ParticlePosterior
 from latentia.priors.seating import Seating

@@ -1,0 +1,93 @@
+"""A table's columns, each typed and converted once. A likelihood is chosen and bound from these."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from latentia.data import column_kinds, tables
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class TypedColumn:
+    """One column. Each of its forms is made when it is first read, and kept."""
+
+    table: tables.Table
+    position: int
+    name: Hashable
+    stated_kind: str | None  # what `types=` or a categorical dtype said
+    known_kind: str | None  # what the schema found, if it has looked
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        if sparse.issparse(self.table):
+            return True
+        kind = self.known_kind or column_kinds.kind_of(self.table, self.position)
+        return kind == column_kinds.NUMBER
+
+    @cached_property
+    def is_yes_no(self) -> bool:
+        return column_kinds.is_yes_no(self.table, self.position)
+
+    @cached_property
+    def in_words(self) -> bool:
+        """Whether it has ordered levels of which only the order is known."""
+        return column_kinds.in_words(self.table, self.position)
+
+    @cached_property
+    def categories(self) -> pd.Series:
+        """The cells, as values that can be levels."""
+        return tables.category_cells(self.table, self.position)
+
+    @cached_property
+    def values(self) -> Floats:
+        """The cells as numbers, with NaN in the gaps. Levels in words are numbered from 1."""
+        if self.in_words:
+            return self.categories.cat.codes.replace(-1, np.nan).to_numpy(float) + 1
+        return tables.numbers(self.table, [self.position])[:, 0]
+
+    @cached_property
+    def seen(self) -> Floats:
+        """`values` without the gaps."""
+        is_gap = np.isnan(self.values)
+        return self.values[~is_gap] if is_gap.any() else self.values
+
+
+class TypedColumns:
+    """The columns of one table, by their positions."""
+
+    def __init__(self, table: tables.Table, kinds: Mapping[int, str] | None = None) -> None:
+        self.table, self.names = table, tables.column_names(table)
+        self.n_rows: int = table.shape[0]
+        self.is_sparse: bool = sparse.issparse(table)
+        stated, kinds = column_kinds.stated_kinds(table), kinds or {}
+        self._columns = [
+            TypedColumn(table, j, name, stated.get(j), kinds.get(j))
+            for j, name in enumerate(self.names)
+        ]
+        self._numbers: dict[tuple[int, ...], Floats] = {}
+        self._counts: dict[tuple[int, ...], sparse.csr_array] = {}
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def __getitem__(self, position: int) -> TypedColumn:
+        return self._columns[position]
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        """(rows, columns), with NaN in the gaps. Callers share it, and must not change it."""
+        if (key := tuple(columns)) not in self._numbers:
+            self._numbers[key] = tables.numbers(self.table, columns)
+        return self._numbers[key]
+
+    def counts(self, columns: Sequence[int]) -> sparse.csr_array:
+        """(rows, columns) of whole numbers from 0 up, or NaN. Callers share it too."""
+        if (key := tuple(columns)) not in self._counts:
+            self._counts[key] = tables.counts(self.table, columns)
+        return self._counts[key]

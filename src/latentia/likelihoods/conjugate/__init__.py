@@ -1,0 +1,1 @@
+"""Likelihoods whose clusters are conjugate in the cells as they stand."""

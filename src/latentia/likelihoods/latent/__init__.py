@@ -1,0 +1,1 @@
+"""`LatentGaussian`: its views of columns, its covariance, and its own moves."""

@@ -1,0 +1,1 @@
+"""Summarising the draws: one best answer, its profiles, and predictions."""

@@ -1,0 +1,128 @@
+"""What each cluster looks like, and what marks it out from the rest."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from latentia.data.column_kinds import CATEGORY, ORDINAL
+from latentia.likelihoods.layout import Layout
+from latentia.likelihoods.protocol import Floats, Ints, Part, Rows
+
+MAX_MARKS = 4
+MIN_CONTRAST = 0.3
+
+
+def profile_sums(
+    layout: Layout, rows: Rows, labels: Ints, n_clusters: int, weights: Floats | None = None
+) -> Floats:
+    """(sums, sums of squares and counts; clusters; quantities). They add up across shards."""
+    n = len(labels)
+    entries = np.ones(n) if weights is None else weights, (labels, np.arange(n))
+    members = sparse.csr_array(entries, shape=(n_clusters, n))
+    return np.concatenate([part.profile(x, members) for part, x in layout.split(rows)], axis=2)
+
+
+def _each_row(layout: Layout, rows: Rows) -> Iterator[tuple[Part, Floats, Floats]]:
+    """Each part, with every row's own sums and profile."""
+    alone = sparse.eye_array(len(rows.x), format="csr")
+    for part, x in layout.split(rows):
+        sums, _, n = part.profile(x, alone)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            means = part.in_units(sums / n)
+        yield part, sums, means
+
+
+def quantities(layout: Layout, rows: Rows) -> Floats:
+    """(rows, quantities): each row's profile, as if it were a cluster. Gaps are NaN."""
+    return np.hstack([means for _, _, means in _each_row(layout, rows)])
+
+
+def cells(layout: Layout, rows: Rows) -> pd.DataFrame:
+    """The used columns, in the user's terms."""
+    schema, columns = layout.schema, dict[int, Any]()
+    for part, sums, means in _each_row(layout, rows):
+        sizes = [len(schema.levels[j]) if part.kind == CATEGORY else 1 for j in part.columns]
+        each = np.split(sums if part.is_sparse else means, np.cumsum(sizes)[:-1], axis=1)
+        for j, quantity in zip(part.columns, each, strict=True):
+            values = quantity.argmax(axis=1) if part.kind == CATEGORY else quantity[:, 0].copy()
+            if j in schema.levels:  # an ordinal's profile is its level's number, from 1
+                codes = np.nan_to_num(values - (schema.kinds[j] == ORDINAL)).round()
+                values = pd.Series(schema.decode(j, codes), dtype=object)
+            columns[j] = pd.Series(values).where(~np.isnan(quantity[:, 0]))
+    return pd.DataFrame({j: columns[j] for j in schema.used}).set_axis(schema.used_names, axis=1)
+
+
+def _contrasts(part: Part, mean: Floats, overall: Floats, variance: Floats) -> Floats:
+    """Standardised differences from all rows.
+
+    For counts it is the signed root of a category's part in the Poisson deviance, on a like scale.
+    """
+    if not part.is_sparse:
+        return (mean - overall) / np.sqrt(variance)
+    deviance = mean * np.log(np.maximum(mean, 1e-300) / overall) - mean + overall
+    excess = np.sign(mean - overall) * np.sqrt(np.maximum(deviance, 0))
+    return excess / max(np.sqrt(np.nanmax(overall)), 1e-300)
+
+
+def describe(layout: Layout, sums: Floats) -> dict[str, Any]:
+    """Frames of "means" (of shares, for categories and counts) and "contrasts", and "overall"."""
+    names = [name for part in layout.parts for name in part.profile_names()]
+    ends = np.cumsum([part.width for part in layout.parts])[:-1]
+    means, overalls, contrasts = [], [], []
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for part, (first, second, n) in zip(
+            layout.parts, np.split(sums, ends, axis=2), strict=True
+        ):
+            mean, overall = first / n, first.sum(0) / n.sum(0)
+            variance = np.maximum(second.sum(0) / n.sum(0) - overall**2, 1e-18)
+            contrasts.append(np.nan_to_num(_contrasts(part, mean, overall, variance)))
+            means.append(part.in_units(mean))
+            overalls.append(part.in_units(overall))
+    index = pd.RangeIndex(sums.shape[1], name="cluster")
+    return {
+        "means": pd.DataFrame(np.hstack(means), index=index, columns=names),
+        "contrasts": pd.DataFrame(np.hstack(contrasts), index=index, columns=names),
+        "overall": np.concatenate(overalls),
+    }
+
+
+def pooled(profile: dict[str, Any], groups: Ints, sizes: Floats) -> dict[str, Any]:
+    """The profile of groups of clusters: their profiles, averaged by their sizes."""
+    weights = pd.Series(sizes, profile["means"].index)
+
+    def average(frame: pd.DataFrame) -> pd.DataFrame:
+        sums, totals = (
+            f.mul(weights, axis=0).groupby(groups).sum() for f in (frame, frame.notna())
+        )
+        return sums / totals
+
+    return profile | {name: average(profile[name]) for name in ("means", "contrasts")}
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def marks(layout: Layout, profile: dict[str, Any]) -> list[str]:
+    """For each cluster, its few largest contrasts, with the value for all rows in brackets."""
+    parts = [part for part in layout.parts for _ in range(part.width)]
+    # The absence of one category among many is rarely what a reader wants to know.
+    one_sided = np.array([part.is_sparse or part.width != len(part.columns) for part in parts])
+    means, overall, described = profile["means"], profile["overall"], []
+    for mean, contrast in zip(means.to_numpy(), profile["contrasts"].to_numpy(), strict=True):
+        strength = np.where(one_sided, contrast, np.abs(contrast))
+        strongest = np.argsort(-strength, kind="stable")[:MAX_MARKS]
+        phrases = []
+        for j in strongest[strength[strongest] >= min(MIN_CONTRAST, max(0.1, strength.max() / 2))]:
+            name = means.columns[j]
+            name = name if isinstance(name, str) else f"column {name}"
+            if parts[j].is_share:
+                phrases.append(f"{name} {mean[j]:.0%} ({overall[j]:.0%})")
+            else:
+                side = "high" if contrast[j] > 0 else "low"
+                phrases.append(f"{side} {name} {_number(mean[j])} ({_number(overall[j])})")
+        described.append(", ".join(phrases) or "close to the average")
+    return described

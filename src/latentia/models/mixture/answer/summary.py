@@ -1,0 +1,136 @@
+"""From the draws to one answer: the clusters, each row's place, and the outliers.
+
+Where classes overlap, a draw deals the doubtful rows at random, and a consensus of such draws is
+one cluster. So each draw first classifies the rows, putting each in its likeliest cluster. What
+then differs between draws is only their doubt about the clusters themselves.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from latentia.inference.sampler import Draw
+from latentia.inference.summaries import contingency, spaced
+from latentia.inference.three_step import weighted_shares
+from latentia.likelihoods.protocol import Floats, Ints, Rows
+from latentia.models.mixture.answer import joining, profiles
+from latentia.models.mixture.answer.consensus import least_loss_partition
+from latentia.models.mixture.answer.placing import ClassifiedRows, Placement
+from latentia.models.mixture.answer.reported import (
+    consensus_of,
+    count_clusters,
+    least_rows,
+    stability,
+)
+from latentia.models.mixture.binding import BoundTable
+from latentia.models.mixture.cases import Cases
+from latentia.models.mixture.chain.restaurant import MixtureModel
+from latentia.models.mixture.chain.snapshot import Snapshot
+from latentia.models.mixture.sampler import SHARDED_FROM
+from latentia.models.mixture.shards.local import on_each_shard
+
+WORK = 2e6  # rows times draws
+MIN_DRAWS, MAX_DRAWS = 16, 128
+ALIKE, MIN_ALIKE_DRAWS = 0.998, 4  # the share of each cluster's rows that stay together
+
+
+@dataclass(frozen=True)
+class MixtureAnswer:
+    """The last three are None in an answer that is only the least-loss partition of the draws."""
+
+    labels: Ints
+    uncertainty: Floats
+    outliers: Ints
+    sizes: Ints  # with frequencies counted
+    shares: Floats  # with all weights counted
+    certainty: Floats
+    expected_shares: Floats | None
+    stability: Floats | None
+    kind_counts: Ints | None  # in each snapshot
+
+
+def _fewest_draws(chains: list[list[Draw]]) -> int:
+    """Draws of a large table that all divide its rows alike also predict alike."""
+    draws = spaced([draw for chain in chains for draw in chain], MIN_DRAWS)
+    first = draws[0].structure["assignments"]
+    if len(first) < SHARDED_FROM or len({draw.size for chain in chains for draw in chain}) > 1:
+        return MIN_DRAWS
+    tables = (contingency(first, draw.structure["assignments"]) for draw in draws[1:])
+    are_alike = all((t.max(axis=1) >= ALIKE * t.sum(axis=1)).all() for t in tables)
+    return MIN_ALIKE_DRAWS if are_alike else MIN_DRAWS
+
+
+def _affordable_draws(model: MixtureModel, chains: list[list[Draw]]) -> list[list[Draw]]:
+    """As many of each chain's draws as every row can be scored under."""
+    covariances = sum(part.n_cached for part in model.layout.parts)
+    effort = 1 + covariances * max(chains[0][-1].size, 8) / 40
+    n_draws = WORK / effort / len(chains[0][0].structure["assignments"])
+    n_draws = np.clip(n_draws, _fewest_draws(chains), MAX_DRAWS)
+    return [spaced(chain, max(1, n_draws // len(chains))) for chain in chains]
+
+
+def _profile_sums(
+    model: MixtureModel, rows: Rows, _: None, k: int, labels: Ints, weights: Floats | None = None
+) -> tuple[None, Floats]:
+    """A shard's task. Rows labelled k count in no cluster."""
+    return None, profiles.profile_sums(model.layout, rows, labels, k + 1, weights)[:, :k]
+
+
+def _profile(classified: ClassifiedRows, placement: Placement, weights: Floats) -> Floats:
+    k = len(placement.expected_rows)
+    labels = np.where(placement.is_outlier, k, placement.labels).astype(np.min_scalar_type(k))
+    by_row = [labels, weights] if (weights != 1).any() else [labels]
+    return np.sum(on_each_shard(classified.shards, _profile_sums, k, by_row=by_row), axis=0)
+
+
+def _expected_shares(classified: ClassifiedRows, placement: Placement, cases: Cases) -> Floats:
+    n = len(placement.labels)
+    counts, weights = cases.counts(n), cases.weights(n)
+    if (weights == 1).all():
+        return placement.expected_rows / n
+    probabilities = classified.probabilities(len(placement.expected_rows))
+    return weighted_shares(probabilities, counts, weights / np.maximum(counts, 1))
+
+
+def summarise(
+    table: BoundTable, cases: Cases, chains: list[list[Draw]], n_threads: int
+) -> tuple[MixtureAnswer, list[Snapshot], dict[str, Any]]:
+    """The answer, the snapshots that predictions average over, and the clusters' profiles."""
+    chains = _affordable_draws(table.model, chains)
+    draws = [draw for chain in chains for draw in chain]
+    snapshots = [table.snapshot(d, np.zeros(d.size, np.int64), 1 / len(draws)) for d in draws]
+
+    # 1. Each draw classifies the rows, and joins the clusters that only patch one another.
+    classified = ClassifiedRows(table.as_shards(cases.rows), snapshots, n_threads)
+    classes = np.array([cases.repeat(z) for z in classified.classes])
+    joined = joining.joined(table, snapshots, classes, least_rows(np.bincount(classes[0])))
+
+    # 2. The clusters to report are the consensus of those classes.
+    ends = np.cumsum([0, *map(len, chains)])
+    by_chain = [least_loss_partition(joined[first:last]) for first, last in pairwise(ends)]
+    consensus = consensus_of(joined, by_chain, table.model.n_components)
+    least = least_rows(np.bincount(consensus))
+
+    # 3. Every row goes to the likeliest of them.
+    n = classified.classes.shape[1]
+    counts, weights = cases.counts(n), cases.weights(n)
+    placement = classified.largest_first(classified.place(draws, cases, consensus, least), weights)
+    labels, certainty, is_outlier, _ = placement
+
+    inliers = counts * ~is_outlier
+    each = zip(joined, classified.is_probable, strict=True)
+    answer = MixtureAnswer(
+        labels=labels,
+        uncertainty=1 - certainty,
+        outliers=np.flatnonzero(is_outlier),
+        sizes=np.bincount(labels, counts).astype(np.int64),
+        shares=np.bincount(labels, weights) / weights.sum(),
+        certainty=np.bincount(labels, inliers * certainty) / np.bincount(labels, inliers),
+        expected_shares=_expected_shares(classified, placement, cases),
+        stability=stability(cases.repeat(labels), by_chain, cases.repeat(~is_outlier)),
+        kind_counts=np.array([count_clusters(z[cases.repeat(p) > 0], least) for z, p in each]),
+    )
+    sums = _profile(classified, placement, weights)
+    return answer, snapshots, profiles.describe(table.model.layout, sums)

@@ -1,0 +1,1 @@
+"""Sampling a mixture. Nothing here knows a particular likelihood."""

@@ -1,0 +1,151 @@
+"""Where the collapsed chain starts. These moves need not be exact."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from latentia.inference.sampler import State
+from latentia.likelihoods.clusters import add_rows, score_rows
+from latentia.likelihoods.protocol import Floats, Labels, Rows
+from latentia.models.mixture.chain import latent_cells
+from latentia.models.mixture.chain.blocked import DOUBT
+from latentia.models.mixture.chain.collapsed import CollapsedChain
+from latentia.models.mixture.chain.restaurant import MixtureModel, Restaurant, count_statistics
+from latentia.models.mixture.chain.snapshot import Snapshot, chunks, cluster_shares
+from latentia.models.mixture.chain.tied_start import try_tied_clusters
+
+FIRST_STAGE = 1000  # rows
+STAGE_GROWTH = 4
+STAGES = ((30, 3), (20, 2), (6, 1))  # the most sweeps, and the still ones that end the stage
+BEFORE_TIES = (10, 2)  # the same, for a table that needs no sample
+STILL_ROWS, STILL_SHARE = 2, 0.03
+SEED_SHARES = (1.0, 0.5, 1.5, 0.75)  # of the square root of the rows, chain by chain
+FIRST_SPLITS = 3  # rounds
+SWEEPS_BEFORE_MERGES = 20  # in a finite mixture
+
+
+class Seated(NamedTuple):
+    labels: Labels
+    rows: Rows  # with latent cells filled
+    is_sure: NDArray[np.bool_]  # see `blocked`
+
+
+def _seat_the_sure(r: Restaurant, rows: Rows, labels: Labels) -> None:
+    """Rows whose cluster is beyond doubt join it all at once, which costs half as much."""
+    slots, layout, first = np.flatnonzero(r.sizes), r.model.layout, 0
+    snapshot = Snapshot.of(r.stats[slots], r.learned, r.seating, slots, 1.0)
+    for chunk in chunks(layout, rows):
+        P = cluster_shares(layout, snapshot, chunk)[0]
+        i, k = np.nonzero(P[:, :-1] > 1 - DOUBT)
+        labels[first + i], first = slots[k], first + len(P)
+    add_rows(r.clusters, rows, labels)
+
+
+def seat_newcomers(rng: Generator, restaurant: Restaurant, seen: Rows) -> Seated:
+    """Seat rows one by one beside what the restaurant holds."""
+    layout = restaurant.model.layout
+    rows = latent_cells.jittered(rng, layout, seen, restaurant.clusters.hyper)
+    labels = np.full(len(seen.x), -1, dtype=np.int32)
+    if latent_cells.has_latent_cells(layout, seen) or not restaurant.sizes.any():
+        restaurant.reseat(rng, seen, rows, labels, 0, len(labels))
+        return Seated(labels, rows, np.zeros(len(labels), dtype=np.bool_))
+    _seat_the_sure(restaurant, rows, labels)
+    is_sure, doubtful = labels >= 0, np.flatnonzero(labels < 0)
+    rest, seated = layout.take(rows, doubtful), labels[doubtful]
+    restaurant.reseat(rng, rest, rest, seated, 0, len(seated))
+    labels[doubtful] = seated
+    return Seated(labels, rows, is_sure)
+
+
+def _around_seeds(rng: Generator, model: MixtureModel, seen: Rows, index: int) -> State:
+    """Too many clusters, each around a random row, since merging is easier than splitting."""
+    layout, n = model.layout, len(seen.x)
+    learned: Floats = layout.start[layout.learned]
+    empty = Restaurant(model, 1.0, learned, np.zeros((0, layout.n_stats)))
+    rows = seat_newcomers(rng, empty, seen).rows
+    k = int(np.clip(SEED_SHARES[index % len(SEED_SHARES)] * n**0.5, 1, model.n_components or n))
+    seeds = layout.take(rows, rng.choice(n, k, replace=False))
+    c = layout.clusters(
+        layout.start, count_statistics(layout, seeds, np.arange(k, dtype=np.int32), k)
+    )
+    scores = np.zeros((n, *c.tables.shape[::2]))
+    score_rows(c, rows, scores)
+    labels = (scores.reshape(n, -1)[:, :k] + rng.gumbel(size=(n, k))).argmax(axis=1)
+    values = latent_cells.latent_values(layout, seen, rows)
+    state = {"labels": labels, "alpha": model.alpha or 1.0, "learned": learned, "latent": values}
+    if not model.split_merge or not (layout.warps or model.n_components):
+        return state
+    chain = CollapsedChain(model, seen, state, rng)
+    if layout.warps:
+        # A shared covariance widens at once to fit whatever clusters it has, so those divide first.
+        for _ in range(FIRST_SPLITS):
+            chain.gibbs()
+            chain.try_splitting_each()
+        # Its narrow start made outliers of the rows. In many columns they would stay so.
+        for part, block in zip(layout.parts, layout.blocks, strict=True):
+            if part.n_wide:
+                chain.rows.x[:, block.first :][:, part.auxiliary] = 1.0
+                chain = CollapsedChain(model, seen, chain.state(), rng)
+    if model.n_components:
+        # There is no class to spare: two that are still alike would merge, and the one that is
+        # then opened grows slowly.
+        for _ in range(SWEEPS_BEFORE_MERGES):
+            chain.gibbs()
+    return chain.state()
+
+
+def _is_still(chain: CollapsedChain, labels: Labels) -> bool:
+    """Whether each cluster has gained and lost only a few rows since the chain had these labels."""
+    sizes, moved = chain.restaurant.sizes, labels != chain.labels
+    changes = np.bincount(np.append(labels[moved], chain.labels[moved]), minlength=len(sizes))
+    return bool((changes <= STILL_ROWS + STILL_SHARE * sizes).all())
+
+
+def is_still_after_splits(chain: CollapsedChain) -> bool:
+    """Try to split each cluster, and sweep."""
+    labels = chain.labels.copy()
+    if chain.restaurant.model.split_merge:
+        chain.try_splitting_each()
+    chain.sweep(1.0)
+    return _is_still(chain, labels)
+
+
+def _settle(chain: CollapsedChain, most: int, patience: int, is_still: bool) -> bool:
+    """Where clusters are clear-cut, further sweeps would change nothing. Returns if they are."""
+    still_sweeps = 0
+    for _ in range(most):
+        if is_still:
+            is_still = is_still_after_splits(chain)
+            still_sweeps = still_sweeps + 1 if is_still else 0
+            if still_sweeps == patience:
+                break
+        else:
+            labels = chain.labels.copy()
+            chain.sweep(0.0)
+            is_still = _is_still(chain, labels)
+    return is_still
+
+
+def staged_start(rng: Generator, model: MixtureModel, seen: Rows, index: int) -> State:
+    """Settle on a small random sample, where moves are cheap, then on ever larger ones."""
+    layout, n = model.layout, len(seen.x)
+    size, stage, is_still = FIRST_STAGE, 0, False
+    sample = seen if n <= size else layout.take(seen, rng.choice(n, size, replace=False))
+    state = _around_seeds(rng, model, sample, index)
+    while size < n:
+        chain = CollapsedChain(model, sample, state, rng)
+        is_still = _settle(chain, *STAGES[min(stage, len(STAGES) - 1)], is_still)
+        try_tied_clusters(chain)
+        size, stage = size * STAGE_GROWTH, stage + 1
+        sample = seen if n <= size else layout.take(seen, rng.choice(n, size, replace=False))
+        labels, rows, _ = seat_newcomers(rng, chain.restaurant, sample)
+        state = chain.restaurant.state(labels, latent_cells.latent_values(layout, sample, rows))
+    if not layout.is_wide:
+        return state
+    chain = CollapsedChain(model, seen, state, rng)
+    if stage == 0:
+        _settle(chain, *BEFORE_TIES, is_still)
+    try_tied_clusters(chain)
+    return chain.state()

@@ -1,0 +1,81 @@
+"""A quick mixture of normals with one covariance, by EM, for choosing a likelihood or a start."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from latentia.likelihoods.protocol import Floats, Ints
+
+MAX_ROWS, MAX_CLUSTERS = 2000, 32
+K_MEANS_STEPS, EM_STEPS, LAST_EM_STEPS = 5, 2, 8
+MEAN_PRECISION = 0.12  # of a mean's prior, as a share of the rows', summed over the columns
+RIDGE = 1e-4  # in standard units
+
+
+def _k_means(rng: Generator, z: Floats, k: int) -> Floats:
+    """(rows, clusters) of memberships."""
+    means = z[rng.choice(len(z), k, replace=False)]
+    for _ in range(K_MEANS_STEPS):
+        labels = (z @ means.T - (means**2).sum(axis=1) / 2).argmax(axis=1)
+        members = 1.0 * (labels[:, None] == np.unique(labels))
+        means = members.T @ z / members.sum(axis=0)[:, None]
+    return members
+
+
+class Tied(NamedTuple):
+    """Normals with one covariance."""
+
+    sizes: Floats
+    means: Floats
+    covariance: Floats
+    slopes: Floats  # (columns, clusters): the precision times each mean
+
+    @classmethod
+    def of(cls, z: Floats, products: Floats, members: Floats) -> "Tied":
+        members = members[:, members.sum(axis=0) > 0.5]
+        sizes, sums = members.sum(axis=0), members.T @ z
+        means = sums / sizes[:, None]
+        covariance = (products - sums.T @ means) / len(z)
+        return cls(sizes, means, covariance, np.linalg.solve(covariance, means.T))
+
+    def fits(self, z: Floats) -> Floats:
+        """(rows, clusters) of log weights, less what all clusters share."""
+        squares = (self.means.T * self.slopes).sum(axis=0)
+        return z @ self.slopes + np.log(self.sizes / self.sizes.sum()) - squares / 2
+
+
+def _em(z: Floats, products: Floats, members: Floats, steps: int) -> tuple[Floats, float, Floats]:
+    """The new memberships, the log likelihood less a constant, and the means' squared distances."""
+    for _ in range(steps):
+        fits = (tied := Tied.of(z, products, members)).fits(z)
+        odds = np.exp(fits - (top := fits.max(axis=1, keepdims=True)))
+        members = odds / (totals := odds.sum(axis=1, keepdims=True))
+    squares = np.trace(np.linalg.solve(tied.covariance, products))
+    log_det, inner = np.linalg.slogdet(tied.covariance)[1], tied.means @ tied.slopes
+    fit = (top + np.log(totals)).sum() - (squares + len(z) * log_det) / 2
+    return members, fit, np.add.outer(np.diag(inner), np.diag(inner)) - 2 * inner
+
+
+def tied_mixture(rng: Generator, every: Floats, most: int = MAX_CLUSTERS) -> Ints:
+    """From too many clusters down to one, by Ward's merges and EM; the best by its evidence."""
+    every = (every - every.mean(axis=0)) / (every.std(axis=0) + RIDGE)
+    z = every[rng.permutation(len(every))[:MAX_ROWS]]
+    n, d = z.shape
+    products = z.T @ z + n * RIDGE * np.eye(d)
+    members, best = _k_means(rng, z, min(math.isqrt(n), MAX_CLUSTERS)), (-np.inf, np.ones((n, 1)))
+    while True:
+        members, fit, distances = _em(z, products, members, EM_STEPS)
+        sizes = members.sum(axis=0) + 1e-9
+        fit -= (d * np.log1p(sizes * d / MEAN_PRECISION) + np.log(n)).sum() / 2
+        if len(sizes) <= most and fit > best[0]:
+            best = fit, members.copy()
+        if len(sizes) == 1:
+            break
+        costs = distances / np.add.outer(1 / sizes, 1 / sizes)
+        np.fill_diagonal(costs, np.inf)
+        a, b = divmod(int(costs.argmin()), len(sizes))
+        members[:, a], members[:, b] = members[:, a] + members[:, b], 0
+    last = Tied.of(z, products, _em(z, products, best[1], LAST_EM_STEPS)[0])
+    return np.unique(last.fits(every).argmax(axis=1), return_inverse=True)[1]

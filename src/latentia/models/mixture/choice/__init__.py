@@ -1,0 +1,1 @@
+"""Choosing a model: from the kinds of the columns to a likelihood."""

@@ -1,0 +1,1 @@
+"""Sampling rows that are cut into shards, on threads or on Dask workers."""
