@@ -241,12 +241,12 @@ def test_spss_labels_measures_and_missing_codes(tmp_path):
     pyreadstat.write_sav(
         ANSWERS, path := str(tmp_path / "s"), variable_value_labels=LABELS, **about
     )
-    with pytest.warns(UserWarning, match='"left": 99, labelled "no idea".*missing='):
+    with pytest.warns(UserWarning, match='"left": the answers "no idea" are read as missing'):
         frame = read(path)
     assert frame["like"].cat.ordered and frame["like"].cat.codes.tolist() == [2, 0, 1, -1]
     assert list(frame["like"].cat.categories) == ["little", "so-so", "a lot"]
     assert not frame["sex"].cat.ordered and frame["sex"][0] == "female"
-    assert frame["left"].tolist() == [0, 4, 10, 99]
+    assert frame["left"].dropna().tolist() == [0, 4, 10]
     for missing in (["99"], ["no idea"]):
         frame = read(path, missing=missing, types={"sex": "number"})
         assert frame["left"].isna().tolist() == [False] * 3 + [True] and frame["sex"][0] == 2

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from latentia.core.messages import warn
+
 UNFINISHED = ".latentia-unfinished-"
 
 
@@ -33,3 +35,16 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+@contextmanager
+def going_on_without(checkpoint: str | os.PathLike[str]) -> Iterator[None]:
+    """A checkpoint that cannot be written is worth a warning, and not the run that it protects."""
+    try:
+        yield
+    except OSError as error:
+        warn(
+            f"The checkpoint {checkpoint} could not be written: {error.strerror}. The run goes on, "
+            "and will try again. Make room before it ends.",
+            code="no_checkpoint",
+        )

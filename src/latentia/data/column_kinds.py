@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from latentia.core.messages import InputError, list_names
 from latentia.data import tables
+from latentia.data.times import as_durations, holds_dates, holds_durations
 
 NUMBER, COUNT, YES_NO, CATEGORY = "number", "count", "yes/no", "category"
 ORDINAL = "ordinal"
 FEW_VALUES = 10
 DERIVED_RESIDUAL = 1e-3  # of the standard deviation
 MIN_ROWS_FOR_IDENTIFIERS = 8
-_DATE = r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})($|[ T]\d)"
 _CODE = re.compile(r"0\d{2,}")
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])id|^(rownames?|row|index|unnamed: 0))$|[a-z]I[dD]$")
 
@@ -53,17 +53,6 @@ def _is_measured(cells: pd.Series) -> bool:
     return bool((some % 1).any() and len(np.unique(np.diff(some))) > 1)
 
 
-def _holds_dates(cells: pd.Series) -> bool:
-    if pd.api.types.is_numeric_dtype(cells) or isinstance(cells.dtype, pd.CategoricalDtype):
-        return False
-    some = cells.head(1000)
-    some = cells.dropna().head(1000) if some.hasnans else some
-    kind = pd.api.types.infer_dtype(some)
-    if kind == "string":
-        return all(re.match(_DATE, cell) for cell in some)
-    return kind.startswith(("date", "time", "period"))
-
-
 def _refuse_stray_words(table: pd.DataFrame, column: int) -> None:
     cells = table.iloc[:, column]
     if isinstance(cells.dtype, pd.CategoricalDtype):
@@ -90,10 +79,10 @@ def uninformative(table: pd.DataFrame, reasons: Collection[str]) -> dict[str, li
     said = table.attrs.get("kinds", {})
     for column, (name, cells) in enumerate(table.items()):
         tables.check_cell_types(table, column)
-        if _is_measured(cells):
-            continue
-        if _holds_dates(cells):
+        if name not in said and holds_dates(cells):
             found["date"].append(column)
+            continue
+        if _is_measured(cells):
             continue
         if not pd.api.types.is_numeric_dtype(cells):
             _refuse_stray_words(table, column)
@@ -170,13 +159,13 @@ def derived(x: NDArray[np.float64]) -> list[int]:
 
 
 def as_numbers(cells: pd.Series) -> pd.Series:
-    """Numbers held as objects or text become numbers, unless the user made them categories."""
+    """Numbers and durations held as objects or text become numbers, unless they are categories."""
     if pd.api.types.is_numeric_dtype(cells) or isinstance(cells.dtype, pd.CategoricalDtype):
         return cells
     try:
         numbers = pd.to_numeric(cells if cells.dtype == object else cells.astype(object))
     except (ValueError, TypeError):
-        return cells
+        return as_durations(cells) if holds_durations(cells) else cells
     return cells if _holds_codes(cells) else numbers
 
 

@@ -84,6 +84,8 @@ def collect(X: Any) -> Corpus:
         X = pd.Series(X)
     if hasattr(X, "to_pandas"):  # polars and Arrow
         X = X.to_pandas()
+    elif hasattr(X, "__dask_graph__"):
+        X = X.compute()
     if isinstance(X, pd.DataFrame):
         return _from_frame(X)
     if isinstance(X, pd.Series):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from latentia.core.messages import InputError, Message, list_names, warn
-from latentia.data import tables
+from latentia.data import no_answer, tables
 from latentia.data.column_kinds import CATEGORY, NUMBER, ORDINAL, YES_NO, kind_of, uninformative
 from latentia.data.tables import Table
 from latentia.data.typed_columns import TypedColumns
@@ -36,11 +36,12 @@ class Schema:
     levels: dict[int, list[Any]] = field(default_factory=dict)  # categories, or a no and a yes
     left_out: dict[int, str] = field(default_factory=dict)  # and the reason
     image_shape: tuple[int, ...] | None = None
+    missing_codes: no_answer.Codes = field(default_factory=dict)  # such as 99 among ratings
 
     @classmethod
     def fit(cls, table: Table, leave_out: Collection[str] = LABELS) -> Self:
         """Kinds follow the cells' types, so 0 and 1 are numbers until `with_kind` says more."""
-        schema = cls.of(tables.column_names(table))
+        schema = cls.of(tables.column_names(table), missing_codes=no_answer.removed_codes(table))
         if sparse.issparse(table):
             return schema
         tables.warn_of_tags(table)
@@ -92,7 +93,7 @@ class Schema:
         return all(isinstance(name, str) for name in self.names)
 
     def notices(self) -> list[Message]:
-        """One for each reason for leaving columns out."""
+        """One for each reason for leaving columns out, and one for any codes for no answer."""
         notices = []
         for reason, words in _REASONS.items():
             if names := [
@@ -100,6 +101,8 @@ class Schema:
             ]:
                 text = f"Left out {words}: {list_names(names)}."
                 notices.append(Message(text, code="left_out", reason=reason, columns=names))
+        if codes := {j: found for j, found in self.missing_codes.items() if j not in self.left_out}:
+            notices.append(no_answer.codes_notice(codes, self.names))
         return notices
 
     def positions(self, names: Iterable[Any], *, loosely: bool = False) -> NDArray[np.int64]:
@@ -157,6 +160,10 @@ class Schema:
             table = table.loc[:, found >= 0].set_axis(found[found >= 0], axis=1)
             table = table.reindex(columns=range(width))
         return table.set_axis(pd.Index(self.names, tupleize_cols=False), axis=1)
+
+    def with_gaps(self, table: Table) -> Table:
+        """An aligned table, with gaps in place of the fitted rows' codes for no answer."""
+        return no_answer.with_gaps(table, self.missing_codes)
 
     def numbers(self, table: Table, columns: Sequence[int] | None = None) -> NDArray[np.float64]:
         """An aligned table's columns, by default the used ones. Yes is 1, no 0, and a gap NaN."""

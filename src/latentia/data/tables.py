@@ -12,6 +12,8 @@ from scipy import sparse
 
 from latentia.core.memory import require_memory
 from latentia.core.messages import InputError, Option, warn
+from latentia.data.plain_columns import plain_columns
+from latentia.data.times import as_durations
 
 Table = Any  # a data frame, or a sparse CSR array of doubles
 
@@ -49,11 +51,10 @@ def as_table(X: Any) -> Table:
         )
     if sparse.issparse(X):
         return _as_sparse(X)
+    X = plain_columns(X)
     if X.columns.has_duplicates:
         name = X.columns[X.columns.duplicated()][0]
         raise InputError(f"Two columns are named {name!r}.", code="duplicate_column", column=name)
-    if swapped := {t for t in set(X.dtypes) if isinstance(t, np.dtype) and not t.isnative}:
-        X = X.astype({n: t.newbyteorder("=") for n, t in X.dtypes.items() if t in swapped})
     if all(isinstance(dtype, pd.SparseDtype) for dtype in X.dtypes):
         return X.sparse.to_dense()
     return X
@@ -68,6 +69,8 @@ def _as_frame(X: Any) -> Any:
     X = list(X) if isinstance(X, Iterator) else X
     if hasattr(X, "to_pandas"):
         X = X.to_pandas()
+    elif hasattr(X, "__dask_graph__"):
+        X = X.compute()
     if isinstance(X, pd.Series | pd.DataFrame):
         return X if isinstance(X, pd.DataFrame) else X.to_frame()
     if isinstance(X, Mapping):  # of columns, or one record
@@ -96,7 +99,10 @@ def _as_frame(X: Any) -> Any:
         )
     if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
         array = np.array(X, dtype=object)  # numbers beside text stay numbers
-    return pd.DataFrame(in_native_order(array), copy=False).infer_objects()
+    names = getattr(X, "columns", None)  # of a frame from any other library
+    is_named = isinstance(names, Collection) and all(isinstance(name, str) for name in names)
+    columns = list(names) if names is not None and is_named else None
+    return pd.DataFrame(in_native_order(array), columns=columns, copy=False).infer_objects()
 
 
 def _as_sparse(X: Any) -> Any:
@@ -178,6 +184,8 @@ def _parse_numbers(table: Table, column: int, is_yes_no: bool) -> NDArray[np.flo
     cells = table.iloc[:, column]
     values = cells.astype(object).map(as_yes_no) if is_yes_no else cells.astype(object)
     parsed = pd.to_numeric(values, errors="coerce").astype(np.float64).to_numpy()
+    if not is_yes_no and np.isnan(parsed).all():
+        parsed = as_durations(cells).to_numpy(np.float64)
     if (unread := np.isnan(parsed) & cells.notna().to_numpy()).any():
         row = int(unread.argmax())
         cause = f"is {cells.iloc[row]!r}, not {'a yes or a no' if is_yes_no else 'a number'}."
@@ -231,7 +239,7 @@ def category_cells(table: Table, column: int) -> pd.Series:
     cells = table.iloc[:, column]
     if pd.api.types.is_float_dtype(cells):
         numbers(table, [column])  # refuses infinities
-    return cells.astype(str).where(cells.notna()) if cells.dtype.kind in "mM" else cells
+    return cells.astype(str).where(cells.notna()) if cells.dtype.kind == "M" else cells
 
 
 def distinct_values(cells: pd.Series) -> list[Any]:

@@ -42,15 +42,15 @@ def _probe_gap(sampler: Sampler, chains: Sequence[Sequence[Draw]]) -> float:
     return float(np.ptp(by_chain.mean(axis=1), axis=0).max())
 
 
-def _traces(draws: Sequence[Draw]) -> dict[str, NDArray[Any]]:
-    """The log joint, the count and each learned hyperparameter.
+def _traces(draws: Sequence[Draw], each_value: bool) -> dict[str, NDArray[Any]]:
+    """The log joint, the count and each learned hyperparameter, each as (values, draws).
 
-    One with a value for each column or level is tested by the mean of their standard scores: the
-    worst of hundreds of R-hats would fail by chance.
+    Unless `each_value` is to be tested, one with a value for each column or level is tested by the
+    mean of their standard scores: the worst of hundreds of R-hats would fail by chance.
     """
     traces = {
-        "log_joint": np.array([draw.log_joint for draw in draws]),
-        "count": np.array([draw.size for draw in draws]),
+        "log_joint": np.array([[draw.log_joint for draw in draws]]),
+        "count": np.array([[draw.size for draw in draws]]),
     }
     scores: dict[str, list[NDArray[Any]]] = {}
     for name in draws[0].hyperparameters:
@@ -61,7 +61,10 @@ def _traces(draws: Sequence[Draw]) -> dict[str, NDArray[Any]]:
             learned = learned / np.abs(learned).max(axis=0)  # so that squares stay in range
             standard = (learned - learned.mean(axis=0)) / learned.std(axis=0)
             scores.setdefault(name.partition("[")[0], []).append(standard)
-    return traces | {name: np.hstack(each).mean(axis=1) for name, each in scores.items()}
+    for name, each in scores.items():
+        standard = np.hstack(each)
+        traces[name] = standard.T if each_value else standard.mean(axis=1)[None]
+    return traces
 
 
 def diagnose(
@@ -75,8 +78,12 @@ def diagnose(
     length = min(map(len, chains))
     chains = [chain[-length:] for chain in chains]
     r_hat, ess = {}, {}
-    for name, trace in _traces([draw for chain in chains for draw in chain]).items():
-        r_hat[name], ess[name] = r_hat_and_ess(trace.reshape(len(chains), length))
+    draws = [draw for chain in chains for draw in chain]
+    for name, traces in _traces(draws, budget.tests_each_value).items():
+        r_hats, sizes = zip(
+            *map(r_hat_and_ess, traces.reshape(-1, len(chains), length)), strict=True
+        )
+        r_hat[name], ess[name] = max(r_hats), min(sizes)
         if is_brief and "count" in ess and min(ess.values()) < budget.min_ess:
             break
     gap = _probe_gap(sampler, chains)

@@ -44,18 +44,21 @@ class Budget:
     min_ess: float = 100.0
     max_sweeps_times_count: float = math.inf  # for a model whose sweeps cost more as it finds more
     max_sweeps_needed: float = math.inf  # a run stops once its effective draws call for more
+    tests_each_value: bool = False  # of a hyperparameter that has one for each column or level
 
     def with_limits(self, max_r_hat: float | None, min_ess: float | None) -> "Budget":
         """Under the user's limits. Stricter ones bring the sweeps and the draws to reach them.
 
         R-hat exceeds 1 by about the inverse of the effective draws, so both limits scale alike.
         """
+        is_stated = bool(max_r_hat or min_ess)
         max_r_hat, min_ess = max_r_hat or self.max_r_hat, min_ess or self.min_ess
         stricter = max(1.0, min_ess / self.min_ess, (self.max_r_hat - 1) / (max_r_hat - 1))
         return replace(
             self,
             max_r_hat=max_r_hat,
             min_ess=min_ess,
+            tests_each_value=is_stated,
             draws=round(self.draws * stricter),
             max_sweeps=round(self.max_sweeps * (2 * stricter - 1)),
             max_sweeps_times_count=self.max_sweeps_times_count * (2 * stricter - 1),

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse, special
+from scipy import special
 
-from latentia.core.messages import InputError
-from latentia.data import tables
+from latentia.core.messages import warn
+from latentia.data import no_answer, tables, times
 from latentia.data.column_kinds import CATEGORY, YES_NO
+from latentia.data.fitted_rows import fitted_rows
 from latentia.data.schema import Schema
 
 Floats = NDArray[np.float64]
@@ -38,25 +39,13 @@ class Outcome(NamedTuple):
     is_share: bool
 
 
-def fitted_rows(table: Any, row_names: pd.Index) -> pd.DataFrame:
-    """The table, in the order of the fitted rows: by name if it has them all, else as it comes."""
-    frame = tables.as_table(table)
-    frame = pd.DataFrame(frame.toarray()) if sparse.issparse(frame) else frame
-    is_named = not isinstance(row_names, pd.RangeIndex) and hasattr(table, "index")
-    if is_named and not isinstance(frame.index, pd.RangeIndex) and frame.index.is_unique:
-        places = frame.index.get_indexer(row_names)
-        frame = frame.iloc[places] if (places >= 0).all() else frame
-    if len(frame) != len(row_names):
-        text = f"The table to describe has {len(frame):,} rows, and {len(row_names):,} were fitted."
-        raise InputError(text, code="wrong_length")
-    return frame
-
-
 def _periods(cells: pd.Series) -> pd.Series:
-    """Dates by day, month, quarter or year: the finest that gives few enough."""
-    dates = pd.to_datetime(cells.astype("string"), errors="coerce", format="mixed", utc=True)
+    """Dates by day, month, quarter or year: the finest that gives few enough. Times go by hour."""
+    if (hours := times.hours_of_day(cells)) is not None:
+        return hours.map("{:02.0f}:00".format, na_action="ignore")
+    dates = times.as_dates(cells)
     for unit in "DMQY":
-        if (periods := dates.dt.tz_localize(None).dt.to_period(unit)).nunique() <= MAX_PERIODS:
+        if (periods := dates.dt.to_period(unit)).nunique() <= MAX_PERIODS:
             break
     return periods.astype(str).where(dates.notna())
 
@@ -75,7 +64,12 @@ def _levels(name: Any, cells: pd.Series) -> Outcome:
 
 def outcomes(frame: pd.DataFrame, *, as_groups: bool = False) -> Iterator[Outcome]:
     """With `as_groups`, numbers too become categories: their few values, or their quartiles."""
+    frame = tables.as_table(frame)
     tables.refuse_empty_columns(frame, range(frame.shape[1]))
+    if codes := no_answer.find_codes(frame):
+        notice = no_answer.codes_notice(codes, frame.columns)
+        warn(notice, code=notice.code, **notice.fields)
+        frame = no_answer.with_gaps(frame, codes)
     for name in frame.columns:
         one = frame[[name]].assign(**{f"{name}_": np.nan})  # a schema needs one column to use
         schema = Schema.fit(one, leave_out=["date"])

@@ -84,14 +84,9 @@ class Model(BaseEstimator):
                 tell(notice)
 
     def _set_schema(self, schema: Schema) -> None:
-        self._schema, names = schema, self._input_names(schema)
-        self.n_features_in_ = len(names)
+        self._schema, self.n_features_in_ = schema, len(schema.names)
         if schema.is_named:
-            self.feature_names_in_ = np.array(names, dtype=object)
-
-    def _input_names(self, schema: Schema) -> list[Any]:
-        """The columns that `feature_names_in_` lists: those of `components_`."""
-        return schema.used_names
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
 
     def _sampling_generator(self, random_state: Any) -> Generator:
         return self._sampling_rng if random_state is None else as_generator(random_state)

@@ -36,7 +36,7 @@ class TablePredictions(Model):
 
     def _aligned(self, X: Any) -> Table:
         check_is_fitted(self)
-        table = self._schema.align(self._as_table(X), type(self).__name__)
+        table = self._schema.with_gaps(self._schema.align(self._as_table(X), type(self).__name__))
         self._schema.warn_of_unseen(table)
         return table
 

@@ -15,12 +15,13 @@ import joblib
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
-from sklearn.base import clone
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from latentia.compute.compiled import announcing_compilation
+from latentia.core.atomic import going_on_without
 from latentia.core.messages import InputError, Message, Option
 from latentia.core.options import as_generator, bad_option, check_positive, check_whole
 from latentia.core.progress import busy
@@ -207,7 +208,8 @@ class SampledModel(Model):
 
     def _write_checkpoint(self) -> None:
         assert self.checkpoint is not None
-        model_file.write(self.checkpoint, self._public_name(), self._document(with_data=True))
+        with going_on_without(self.checkpoint):
+            model_file.write(self.checkpoint, self._public_name(), self._document(with_data=True))
 
     def _sample(self, sampler: Sampler) -> Self:
         run, budget, halt = self._run, self._budget(sampler), Halt(self.max_time)
@@ -324,11 +326,10 @@ class SampledModel(Model):
 
     def __sklearn_clone__(self) -> Self:
         """A Dask client cannot be copied, so clones share it."""
-        options = self.get_params(deep=False)
-        scheduler = options.pop("scheduler")
-        twin = type(self)(scheduler=scheduler, **clone(options, safe=False))
-        if hasattr(self, "_sklearn_output_config"):
-            twin.__dict__["_sklearn_output_config"] = dict(self._sklearn_output_config)
+        detached = object.__new__(type(self))
+        detached.__dict__ = self.__dict__ | {"scheduler": None}
+        twin = BaseEstimator.__sklearn_clone__(detached)
+        twin.scheduler = self.scheduler
         return twin
 
     def __getstate__(self) -> dict[str, Any]:

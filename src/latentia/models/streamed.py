@@ -19,7 +19,8 @@ from threadpoolctl import ThreadpoolController
 from latentia.compute.compiled import announcing_compilation
 from latentia.core.messages import InputError, Message, Option, tell
 from latentia.core.options import as_generator, bad_option, check_whole
-from latentia.data import tables
+from latentia.data import no_answer, tables
+from latentia.data.schema import LABELS
 from latentia.data.tables import Table
 from latentia.inference.backlog import Backlog, Batch, cut, join, length
 from latentia.inference.halting import uninterrupted
@@ -71,6 +72,7 @@ class _Stream(TablePredictions):
     _filter: Any
     _view: Any  # what the filter's state implies; it is dropped at the next row
     _first_rows: Table | None  # None once they have set what they set
+    _withheld: dict[int, str]  # the first rows' columns that a model file left out, and why
     _fitted_options: dict[str, Any]
     _history: Backlog
     _rng: Generator
@@ -194,7 +196,7 @@ class StreamedModel(_Stream):
             raise
 
     def _encode_later(self, table: Table) -> Batch:
-        return self._filter.encode(table)
+        return self._filter.encode(self._schema.with_gaps(table))
 
     def _lasting_options(self) -> dict[str, Any]:
         """Those that must last as long as the stream. A likelihood is known by its class."""
@@ -226,7 +228,7 @@ class StreamedModel(_Stream):
         self._rng = np.random.default_rng(as_generator(self.random_state).integers(2**63, size=2))
         self._sampling_rng = np.random.default_rng(self._rng.integers(2**63, size=2))
         self._filter = self._first_rows = self.source_position_ = None
-        self._fitted_options, self._has_data = self._lasting_options(), True
+        self._fitted_options, self._has_data, self._withheld = self._lasting_options(), True, {}
         self._history, self.notices_, self._n_told = Backlog(self._plan().window), [], 0
 
     def _plan(self) -> Plan:
@@ -246,7 +248,7 @@ class StreamedModel(_Stream):
             due = seen + 1 if seen < SINGLY else 2 ** seen.bit_length()
             size = min(min(due, self.n_initial) - 1 - seen, n - done, most)
             try:
-                batch = self._filter.encode(_rows(table, done, done + size)) if size > 0 else None
+                batch = self._encode_later(_rows(table, done, done + size)) if size > 0 else None
             except InputError:
                 if size > 1:
                     most = 1
@@ -261,7 +263,10 @@ class StreamedModel(_Stream):
         """Filter the first rows afresh, and report on the last."""
         assert self._first_rows is not None
         earlier, table, n = self._filter, self._first_rows, self._first_rows.shape[0]
-        table = table if sparse.issparse(table) else table.infer_objects()
+        if not sparse.issparse(table):
+            table = _with_stand_ins(table.infer_objects(), self._withheld)
+            is_image = hasattr(self, "_schema") and self._schema.image_shape
+            table = table if is_image else no_answer.with_gaps(table)
         encoding, self.notices_ = self._choose_encoding(table)
         self._filter = self._new_filter(self._plan(), self._rng, encoding)
         self._filter.start(table)
@@ -321,6 +326,12 @@ class StreamedModel(_Stream):
     def _document(self, with_data: bool) -> Document:
         with_data = with_data and self._has_data
         data = {"rows": self._filter.backlog.rows(), "first_rows": self._first_rows}
+        labels = {j: why for j, why in self._schema.left_out.items() if why in LABELS}
+        if self._first_rows is not None and (withheld := labels | self._withheld):
+            data |= {
+                "first_rows": _with_stand_ins(self._first_rows, withheld),
+                "withheld": withheld,
+            }
         return {
             **super()._document(with_data),
             **self._filter.sections(with_data),
@@ -340,6 +351,7 @@ class StreamedModel(_Stream):
         self._fitted_options, self._n_told = stream["fitted_options"], stream["n_notices_told"]
         self.source_position_, self._has_data = stream["source_position"], data is not None
         self._first_rows, self._rng = data and data["first_rows"], document["filter"]["generator"]
+        self._withheld = (data or {}).get("withheld", {})
         self._filter = self._new_filter(self._plan(), self._rng, document["encoding"])
         self._filter.restore(document, data and data["rows"])
         self._history = Backlog(self._plan().window, [document["history"]])
@@ -365,6 +377,15 @@ def _as_frame(report: Batch) -> pd.DataFrame:
             listed = np.split(values.indices, values.indptr[1:-1])
             columns[name] = [tuple(sorted(row.tolist())) for row in listed]
     return pd.DataFrame(columns, pd.Index(report["row"].tolist(), name="row", tupleize_cols=False))
+
+
+def _with_stand_ins(table: Table, reasons: dict[int, str]) -> Table:
+    """With made-up identifiers and dates in these columns, which are left out like real ones."""
+    table = table.copy(deep=False) if reasons else table
+    for j, reason in reasons.items():
+        names = [f"row {i}" for i in range(len(table))]
+        table.isetitem(j, names if reason == "identifier" else ["2000-01-01"] * len(table))
+    return table
 
 
 def _rows(table: Table, first: int, last: int) -> Table:

@@ -1,11 +1,10 @@
-"""Binary tables and matrices: Parquet, SPSS, Stata, .npy, .npz, .mat and Matrix Market."""
+"""Binary tables and matrices: the reader of each format, and NumPy's and MATLAB's arrays."""
 
 import io
 import math
 import zipfile
 from collections.abc import Callable, Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,50 +12,27 @@ import pandas as pd
 from scipy import sparse
 
 from latentia.core.memory import require_memory
+from latentia.data.readers.parquet import read_parquet
 from latentia.data.readers.settings import Settings
 from latentia.data.readers.surveys import read_survey
 from latentia.data.tables import in_native_order
 
 _USUAL_NAMES = ("X", "x", "data")
+_SINGULARS = {"rows": "row", "cols": "col", "values": "data"}
+_SPARSE_PARTS = ({"indices", "indptr"}, {"row", "col"}, {"rows", "cols"})
 
 
-def parquet_files(folder: Path) -> list[str]:
-    """Not those under names that start with _ or a dot, where writers keep unfinished work."""
-    paths = sorted(folder.rglob("*.parquet")) if folder.is_dir() else []
-    shown = (p for p in paths if not any(n[0] in "_." for n in p.relative_to(folder).parts))
-    return [str(path) for path in shown if path.is_file()]
+def _feather(data: bytes, settings: Settings) -> pd.DataFrame:
+    import pyarrow.feather
 
-
-def parquet_dataset(folder: Path, settings: Settings) -> Any:
-    """Arrow's view of a folder, in which a subfolder named as year=2020 gives a column."""
-    import pyarrow as pa
-    import pyarrow.dataset
-
-    with settings.parsing("Parquet"):
-        files = parquet_files(folder)
-        dataset = pa.dataset.dataset(files, partitioning="hive", partition_base_dir=str(folder))
-        schemas = [part.physical_schema for part in dataset.get_fragments()]
-        for name, schema in zip(files, schemas, strict=True):
-            if {*schema.names} != {*schemas[0].names}:
-                cause = f"{name} does not have the same columns as {files[0]}."
-                raise settings.error(cause, code="different_columns")
-        schema = pa.unify_schemas([dataset.schema, *schemas], promote_options="permissive")
-        return pa.dataset.dataset(
-            files, schema, partitioning="hive", partition_base_dir=str(folder)
-        )
-
-
-def _parquet(data: bytes | Path, settings: Settings) -> pd.DataFrame:
-    import pyarrow.parquet
-
-    if isinstance(data, Path):
-        dataset = parquet_dataset(data, settings)
-        n_cells, whole = dataset.count_rows() * len(dataset.schema), dataset.to_table
-    else:
-        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
-        n_cells, whole = file.metadata.num_rows * len(file.schema_arrow), file.read
-    require_memory(16 * n_cells, f"reading {settings.name}")
-    return whole().to_pandas()
+    is_stream = data.startswith(b"\xff")
+    source = pyarrow.BufferReader(data)
+    table = (
+        pyarrow.ipc.open_stream(source).read_all()
+        if is_stream
+        else pyarrow.feather.read_table(source)
+    )
+    return table.to_pandas()
 
 
 def _npy(data: bytes, settings: Settings) -> Any:
@@ -95,16 +71,39 @@ def _matrix_market(data: bytes, settings: Settings) -> Any:
     return mmread(io.BytesIO(data.rstrip() + b"\n"))
 
 
+def _assembled(arrays: Mapping[str, np.ndarray], settings: Settings) -> sparse.sparray:
+    """A sparse matrix that was saved as its arrays, if they leave no doubt of its layout."""
+    parts = {_SINGULARS.get(name, name): np.ravel(arrays[name]) for name in arrays}
+    shape, values = tuple(map(int, parts.get("shape", ()))), parts.get("data")
+    if len(shape) == 2 and values is not None:
+        if "indptr" not in parts:
+            return sparse.coo_array((values, (parts["row"], parts["col"])), shape)
+        if shape.count(n_lines := len(parts["indptr"]) - 1) == 1:
+            layout = sparse.csr_array if n_lines == shape[0] else sparse.csc_array
+            return layout((values, parts["indices"], parts["indptr"]), shape)
+    raise settings.error(
+        "it holds the arrays of a sparse matrix, but they do not say which are its rows and "
+        "which its columns. Save the matrix with scipy.sparse.save_npz.",
+        code="two_readings",
+    )
+
+
 def _choose(arrays: Mapping[str, Any], settings: Settings) -> Any:
     def likely() -> list[str]:
         matrices = (name for name in arrays if sum(n > 1 for n in arrays[name].shape) > 1)
         return [name for name in _USUAL_NAMES if name in arrays] or list(matrices)
 
+    if settings.sheet is None and any(pair <= {*arrays} for pair in _SPARSE_PARTS):
+        return _assembled(arrays, settings)
     return arrays[settings.choose_part("array", list(arrays), likely)]
 
 
 FORMATS: dict[str, Callable[[Any, Settings], Any]] = {
-    "Parquet": _parquet,
+    "Parquet": read_parquet,
+    "Feather": _feather,
+    "SAS": partial(read_survey, "read_sas7bdat"),
+    "SAS transport": partial(read_survey, "read_xport"),
+    "SPSS portable": partial(read_survey, "read_por"),
     "SPSS": partial(read_survey, "read_sav"),
     "Stata": partial(read_survey, "read_dta"),
     ".npy": _npy,

@@ -20,6 +20,7 @@ _UCI_HEAD = re.compile(rf"\s*({_NUMBER})[ \t]*\n\s*({_NUMBER})[ \t]*\n\s*({_NUMB
 _UCI_FAULT = re.compile(rf"^(?![ \t]*({_NUMBER}([ \t]+{_NUMBER}){{2}})?[ \t]*$).*", re.MULTILINE)
 _LDAC_LINE = re.compile(rf"\s*{_NUMBER}(\s+{_NUMBER}:{_NUMBER})*\s*")
 _LDAC_HEAD = re.compile(rf"(\s*0\s*\n)*\s*{_NUMBER}([ \t]+{_NUMBER}:{_NUMBER})+[ \t]*(\n|$)")
+_HEADING = re.compile(r'(?i)"?(word|term|token|vocab|vocabulary|feature|x)s?"?(\t.*)?')
 _BYTES_PER_NAME = 200
 
 
@@ -56,13 +57,10 @@ def read_uci(text: str, source: Source, vocabulary: Source | None, settings: Set
             raise settings.error(cause, lines[i], code="bad_value")
     require_memory(_BYTES_PER_NAME * (n_documents + n_words), f"reading {settings.name}")
     stem = _stem(source).removeprefix("docword")
-    words = _words(
-        vocabulary
-        or _beside(source, f"{Path(source).name}.vocab", f"vocab{stem}.txt", "vocab.txt"),
-        n_words,
-        1,
-        settings,
-    )
+    usual_names = f"{Path(source).name}.vocab", f"vocab{stem}.txt", "vocab.txt"
+    vocabulary = vocabulary or _beside(source, *usual_names)
+    words = _words(vocabulary, n_words, 1, settings)
+    _check_length(words, n_words, vocabulary, settings)
     names = [str(d + 1) for d in range(n_documents)]
     return _corpus(cells[:, 0] - 1, cells[:, 1] - 1, cells[:, 2], words, names, settings)
 
@@ -95,15 +93,36 @@ def read_ldac(text: str, source: Source, vocabulary: Source | None, settings: Se
             raise settings.error(cause, code="wrong_length")
         names = titles
     document = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
-    return _corpus(document, word, count, _words(vocabulary, n_words, 0, settings), names, settings)
+    words = _words(vocabulary, n_words, 0, settings)
+    if len(words) == n_words - 1 and word.min() == 1:  # numbered from 1, as R does
+        word = word - 1
+    elif len(words) <= n_words:
+        _check_length(words, n_words, vocabulary, settings)
+    return _corpus(document, word, count, words, names, settings)
 
 
 def with_words(corpus: Corpus, vocabulary: Source, settings: Settings) -> Corpus:
-    """Counts whose columns are only numbered, with their words. The last may never occur."""
-    counts = corpus.counts.copy()
-    words = _words(vocabulary, counts.shape[1], 0, settings)
-    counts.resize(len(corpus), len(words))
+    """Counts whose words are only numbered, with those words, which may be its rows or columns."""
+    counts, (n_rows, n_columns) = corpus.counts.copy(), corpus.counts.shape
+    words = _words(vocabulary, n_columns, 0, settings, or_needed=n_rows)
+    if corpus.kind == "pairs":  # its last words may never occur
+        counts.resize(n_rows, max(n_columns, len(words)))
+    elif len(words) == n_rows != n_columns:
+        cause = f"its {n_rows:,} rows are read as the words, and its columns as the documents."
+        settings.notice(cause, code="transposed")
+        return Corpus(as_counts(counts.T), words)
+    elif len(words) == n_rows:
+        cause = "it has as many rows as columns. The rows are read as the documents."
+        settings.notice(cause, code="layout_guessed")
+    _check_length(words, counts.shape[1], vocabulary, settings)
     return replace(corpus, counts=counts, words=words, kind="counts")
+
+
+def _check_length(words: list[str], n_words: int, path: Source | None, settings: Settings) -> None:
+    """A line too many or too few, such as a heading, would give every count to the wrong word."""
+    if path is not None and len(words) != n_words:
+        cause = f"it needs {n_words:,} words; {source_name(path)} has {len(words):,}."
+        raise settings.error(cause, code="wrong_length")
 
 
 def _corpus(
@@ -152,12 +171,17 @@ def _numbered_words(lines: list[str]) -> dict[int, str] | None:
         return None
 
 
-def _words(path: Source | None, needed: int, first: int, settings: Settings) -> list[str]:
+def _words(
+    path: Source | None, needed: int, first: int, settings: Settings, or_needed: int | None = None
+) -> list[str]:
+    """The words that a file lists, less any heading above as many as are needed."""
     if path is None:
         cause = "it has no vocabulary beside it, so its words are shown by number. Name one, as in "
         settings.notice([cause, Option("vocabulary", "vocab.txt"), "."], code="no_vocabulary")
         return [f"w{number}" for number in range(first, first + needed)]
     lines = _lines(path, settings)
+    if len(lines) - 1 in (needed, or_needed) and _HEADING.fullmatch(lines[0]):
+        lines = lines[1:]
     words = [line.split("\t")[0] for line in lines]  # a frequency may follow
     if numbered := _numbered_words(lines):
         start = 1 if first and 0 not in numbered else 0
@@ -166,7 +190,4 @@ def _words(path: Source | None, needed: int, first: int, settings: Settings) -> 
         if absent := [k for k in range(start, start + min(size, needed)) if k not in numbered]:
             cause = f"{source_name(path)} has no word {absent[0]}, so it is shown by number."
             settings.notice(cause, code="no_vocabulary")
-    if len(words) < needed:
-        cause = f"it needs {needed:,} words; {source_name(path)} has {len(words):,}."
-        raise settings.error(cause, code="wrong_length")
     return words

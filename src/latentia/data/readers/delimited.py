@@ -1,11 +1,12 @@
 """Delimited text to cells: Arrow parses a long, regular run of rows, and `csv` any others."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from importlib.util import find_spec, module_from_spec
 from itertools import chain
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -25,14 +26,28 @@ _DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)  # Excel's convention
 _END = "\x03end\x03"
 
 
+def _private_parser() -> ModuleType:
+    """A second instance of the parser behind `csv`, which takes cells of any length.
+
+    Each instance has a limit to itself, so other programs in the process keep theirs.
+    """
+    spec = find_spec("_csv")
+    assert spec is not None and spec.loader is not None
+    spec.loader.exec_module(parser := module_from_spec(spec))
+    parser.field_size_limit(2**31 - 1)
+    return parser
+
+
+_csv = _private_parser()
+
+
 def records(
     lines: Iterable[str], separator: str, settings: Settings, first_line: int | None = None
 ) -> Iterator[Record]:
     """The records that are not blank. Each is given as soon as its last line has been read."""
-    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
+    reader = _csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
     first = start = first_line or (settings.skip_rows or 0) + 1
     try:
         for cells in reader:
@@ -45,7 +60,7 @@ def records(
             if any(map(str.strip, cells)) and not declares:
                 yield start, cells
             start = first + reader.line_num
-    except csv.Error as error:
+    except _csv.Error as error:
         raise settings.error(f"{error}.", start, code="damaged") from None
 
 

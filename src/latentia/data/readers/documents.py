@@ -10,7 +10,6 @@ import pandas as pd
 
 from latentia.core.messages import InputError, Option
 from latentia.data.corpus import Corpus, as_corpus
-from latentia.data.readers.arrays import parquet_files
 from latentia.data.readers.bag_of_words import (
     looks_like_ldac,
     looks_like_uci,
@@ -19,8 +18,10 @@ from latentia.data.readers.bag_of_words import (
     with_words,
 )
 from latentia.data.readers.document_tables import documents_of
+from latentia.data.readers.formats import binary_format
 from latentia.data.readers.json_lines import is_json, json_table
-from latentia.data.readers.reader import binary_format, read_with
+from latentia.data.readers.parquet import parquet_files
+from latentia.data.readers.reader import read_with
 from latentia.data.readers.settings import Settings, some_of
 from latentia.data.readers.sources import Source, decode, read_bytes, source_name, suffix_of
 from latentia.data.readers.table import delimited_table

@@ -19,13 +19,14 @@ from latentia.data.readers.cells import (
 )
 from latentia.data.readers.delimited import Record
 from latentia.data.readers.settings import Settings, quoted
+from latentia.data.readers.summaries import are_summaries, names_a_statistic
 
 MAX_COLUMNS = 200_000
 _JUDGED_ROWS, _JUDGED_COLUMNS = 30, 200
-_TOTALS = {"total", "totals", "total:", "grand total", "sum", "summe", "gesamt"}
 _TEXT_NAME = re.compile(
     r"(?i)(\w+[ _])?(text|title|body|content|document|abstract|comment|review|message|token)s?"
 )
+_IMPORT_ID = re.compile(r"""\{["']ImportId["']""")  # in the third row of a Qualtrics export
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")
 
 
@@ -73,7 +74,11 @@ def find_layout(head: Sequence[Record], settings: Settings) -> Layout:
         cause = f"the table starts at line {head[top][0]}, below {title}. "
         settings.notice([cause, Option("skip_rows", 0), " reads from the top."], code="title")
     below = rows[top + 1 : top + _JUDGED_ROWS]
-    if not (_is_header(rows[top], below, settings) if settings.header is None else settings.header):
+    n_headings = next((i + 1 for i, row in enumerate(below[:2]) if _IMPORT_ID.match(row[-1])), 0)
+    has_header = settings.header
+    if not (
+        n_headings or _is_header(rows[top], below, settings) if has_header is None else has_header
+    ):
         return Layout([f"column{j + 1}" for j in range(len(head[top][1]))], top, None, head[top][0])
     header = [*map(spelled, head[top][1])]
     names = [*map(_name, header)]
@@ -84,10 +89,41 @@ def find_layout(head: Sequence[Record], settings: Settings) -> Layout:
         names.insert(0, "")
     while len(names) > width and not names[-1]:
         names.pop()
-    units = bool(below[1:]) and _is_units(below[0], below[1:])
-    if units:
+    if n_headings := n_headings or int(_is_wording(rows[top + 1 :])):
+        where = " and ".join(f"line {line}" for line, _ in head[top + 1 :][:n_headings])
+        settings.notice(f"the header goes on in {where}, so that is not data.", code="headings")
+    elif n_headings := int(bool(below[1:]) and _is_units(below[0], below[1:])):
         settings.notice(f"line {head[top + 1][0]} is read as units, and not as data.", code="units")
-    return Layout(_distinct(names, settings), top + 1 + units, header, head[top + units][0] + 1)
+    last = top + n_headings
+    return Layout(_distinct(names, settings), last + 1, header, head[last][0] + 1)
+
+
+def may_be_heading(row: list[str]) -> bool:
+    """Whether a row below the header has questions, or is another that survey tools put there."""
+    return any(
+        cell in ("Start Date", "Response") or _IMPORT_ID.match(cell) or _is_question(cell)
+        for cell in row
+    )
+
+
+def _is_question(cell: str) -> bool:
+    return is_sentence(cell) and ("?" in cell or cell.endswith(":") or " - " in cell)
+
+
+def _is_wording(rows: list[list[str]]) -> bool:
+    """Whether the first row words the questions: no closed question below has its cell again."""
+    if len(rows) < 5:  # too few to tell which questions are closed, as at the start of a pipe
+        n_questions = [sum(map(_is_question, row)) for row in rows]
+        return len(rows) > 1 and n_questions[0] > 1 and not any(n_questions[1:])
+    pairs = zip(rows[0], _columns(rows[1:], len(rows[0])), strict=True)
+    closed = [
+        (cell, under)
+        for cell, under in pairs
+        if cell and under and (_holds_values(under) or 2 * len({*under}) <= len(under))
+    ]
+    cells = [cell for cell, _ in closed]
+    is_apart = len(closed) > 1 and all(is_word(c) and c not in under for c, under in closed)
+    return is_apart and (may_be_heading(cells) or sum(map(is_sentence, cells)) > 3)
 
 
 def _is_units(row: list[str], below: list[list[str]]) -> bool:
@@ -232,6 +268,7 @@ def data_rows(records: Iterable[Record], layout: Layout, settings: Settings) -> 
     """The rows, each of full width, without repeated headers or the totals and notes at the end."""
     width, header = len(layout.names), layout.repeatable_header
     held: list[Record] = []  # a footer, unless more data follow
+    labels: list[str] = []  # of the held rows that may be statistics
     previous, openings = 0, set[Any]()  # a note does not begin as an earlier row did
     for record in records:
         line, cells = record
@@ -240,27 +277,41 @@ def data_rows(records: Iterable[Record], layout: Layout, settings: Settings) -> 
         after_gap = 0 < previous < line - 1 or held
         is_document = settings.for_documents and not after_gap
         is_row = len(cells) == width and (is_document or cells[0] in openings)
-        if width > 1 and _may_be_footer(cells, width, after_gap, is_row):
+        label = _statistic_label(cells, openings) if width > 1 and previous else None
+        if label or (width > 1 and _may_be_footer(cells, width, after_gap, is_row)):
             held.append(record)
+            labels += [label] if label else []
             continue
         for earlier in held:
-            if not (earlier[1][0].startswith("#") and len(earlier[1]) < width):
+            if not (str(earlier[1][0]).startswith("#") and len(earlier[1]) < width):
                 yield _fitted(earlier, width, settings)
-        held, previous = [], line
         if len(openings) < 100:
-            openings.add(cells[0])
+            openings.update([cells[0], *labels] if cells[0] != "" else cells[:2])
+        held, labels, previous = [], [], line
         yield record if len(cells) == width else _fitted(record, width, settings)
+    if labels and not (are_summaries(labels) or held[0][0] > previous + 1):
+        while held and _statistic_label(held[0][1], openings):
+            yield _fitted(held.pop(0), width, settings)
     if held:
         line, cells = held[0]
-        cause = f"{quoted(cells[0])}, from line {line} on, is not read as data."
-        settings.notice(cause, code="footer")
+        opening = next(spelled(cell) for cell in cells if cell != "")
+        settings.notice(
+            f"{quoted(opening)}, from line {line} on, is not read as data.", code="footer"
+        )
+
+
+def _statistic_label(cells: list[Any], openings: set[Any]) -> str | None:
+    """A first filled cell such as "Mean", which began no earlier row, with only numbers after."""
+    label = cells[0] if cells[0] != "" else next((cell for cell in cells if cell != ""), None)
+    if not isinstance(label, str) or label in openings or not names_a_statistic(label):
+        return None
+    rest = cells[cells.index(label) + 1 :]
+    return None if any(is_word(trimmed(str(cell))) for cell in rest) else label
 
 
 def _may_be_footer(cells: list[Any], width: int, after_gap: object, is_row: bool) -> bool:
     if not isinstance(first := cells[0], str):
         return False
-    if first.strip().lower() in _TOTALS:
-        return not any(is_word(trimmed(str(cell))) for cell in cells[1:])
     if first.startswith("#") and len(cells) < width:
         return True
     if (len(cells) == width and cells[1] != "") or is_row or not is_word(first):

@@ -1,7 +1,6 @@
 """One reader for every verb, and for Python."""
 
 import io
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,12 @@ import pandas as pd
 from scipy import sparse
 
 from latentia.core.memory import require_memory
-from latentia.data.readers.arrays import parquet_files, read_array
+from latentia.data.readers.arrays import read_array
 from latentia.data.readers.cells import spelled, trimmed
 from latentia.data.readers.delimited import HEAD_LINES, Record, find_separator, records
+from latentia.data.readers.formats import binary_format
 from latentia.data.readers.json_lines import json_table, looks_like_json
+from latentia.data.readers.parquet import parquet_files
 from latentia.data.readers.sequences import event_counts, looks_like_sequences
 from latentia.data.readers.settings import Settings
 from latentia.data.readers.sources import Source, decode, read_bytes, source_name, suffix_of
@@ -22,24 +23,6 @@ from latentia.data.readers.table import adjusted, delimited_table, table_from
 from latentia.data.readers.workbook import sheet_records
 
 _MEMORY_PER_BYTE = 10  # of text, at the peak of reading it
-_OPENINGS = {
-    b"PAR1": "Parquet",
-    b"\x93NUMPY": ".npy",
-    b"MATLAB 5.0": "MATLAB",
-    b"MATLAB 7.3": "MATLAB",
-    b"$FL2": "SPSS",
-    b"$FL3": "SPSS",
-    b"<stata_dta>": "Stata",
-    b"%%MatrixMarket": "Matrix Market",
-    b"\xd0\xcf\x11\xe0": "workbook",
-}
-_SUFFIXES = {
-    ".mat": "MATLAB",
-    ".mtx": "Matrix Market",
-    ".npy": ".npy",
-    ".parquet": "Parquet",
-    ".dta": "Stata",
-}
 
 
 def read(
@@ -59,10 +42,10 @@ def read(
 ) -> Any:
     """Read a file as people save it: a data frame, or the array or sparse matrix that it holds.
 
-    It reads delimited text, workbooks (.xlsx, .xls, .ods), SPSS, Stata, Parquet, JSON, event
-    sequences (.seq), .npy, .npz, .mat and Matrix Market, compressed or not; a TIFF's pages; and
-    folders of Parquet files or of images. What is left as None is found from the file. A guess is
-    reported by a warning, and a file that can be read in two ways raises `InputError`.
+    It reads delimited text, workbooks (.xlsx, .xls, .ods), SPSS, Stata, SAS, Parquet, Feather,
+    JSON, event sequences (.seq), .npy, .npz, .mat and Matrix Market, compressed or not; a TIFF's
+    pages; and folders of Parquet files or of images. What is left as None is found from the file.
+    A guess is reported by a warning, and a file that can be read in two ways raises `InputError`.
 
     Parameters
     ----------
@@ -122,21 +105,6 @@ def text_records(source: Source, settings: Settings) -> list[Record] | None:
         lines = [line + "\n" for line in _lines(decode(data, settings), settings)]
         found = list(records(lines, find_separator(lines[:HEAD_LINES], settings), settings))
     return [(line, [normalize("NFC", trimmed(spelled(c))) for c in cells]) for line, cells in found]
-
-
-def binary_format(data: bytes, suffix: str, settings: Settings) -> str | None:
-    """None for text. A file's first bytes count for more than its name."""
-    if data.startswith(b"PK\3\4"):
-        if suffix in (".xlsx", ".xlsm") or re.search(rb"xl/workbook|opendocument.spread", data):
-            return "workbook"
-        if suffix == ".npz" or b".npy" in data[:300]:
-            return ".npz"
-        cause = "this archive is not a workbook or an .npz file. Unpack it, or save a CSV."
-        raise settings.error(cause, code="unknown_format")
-    for opening, form in _OPENINGS.items():
-        if data.startswith(opening) and (form != "Parquet" or b"\0" in data):
-            return form
-    return _SUFFIXES.get(suffix) if data else None
 
 
 def _lines(text: str, settings: Settings) -> list[str]:

@@ -34,9 +34,10 @@ from latentia.data.readers.delimited import (
     records,
     whole_records,
 )
+from latentia.data.readers.formats import binary_format
 from latentia.data.readers.json_lines import json_rows, looks_like_json
-from latentia.data.readers.layout import data_rows, find_layout
-from latentia.data.readers.reader import binary_format, read_with
+from latentia.data.readers.layout import data_rows, find_layout, may_be_heading
+from latentia.data.readers.reader import read_with
 from latentia.data.readers.sequences import looks_like_sequences
 from latentia.data.readers.settings import Settings, quoted
 from latentia.data.readers.sources import Source, arriving_lines, opened, source_name, suffix_of
@@ -195,11 +196,13 @@ def _rows_of(table: Any) -> Rows:
 
 
 def _plain(value: Any) -> Value:
-    if pd.isna(value):
+    if isinstance(value, pd.Timedelta):
+        return value.total_seconds()
+    if pd.api.types.is_scalar(value) and pd.isna(value):
         return math.nan
     if pd.api.types.is_bool(value):
         return bool(value)
-    return float(value) if pd.api.types.is_number(value) else str(value)
+    return float(value) if pd.api.types.is_number(value) else spelled(value)
 
 
 def _look_ahead(lines: Iterator[str]) -> tuple[list[str], Iterator[str]]:
@@ -235,6 +238,8 @@ def _up_to_first_row(lines: Iterator[str], settings: Settings) -> tuple[list[str
         if not rows or (len(rows) == 1 and settings.header):
             continue
         last = [*map(trimmed, rows[-1])]
+        if len(rows) in (2, 3) and settings.header is not False and may_be_heading(last):
+            continue
         if settings.header is False or any(map(is_number, last)) or all(map(is_value, last)):
             break
         if rows[1:] and len(rows[-2]) == len(last) and all(cell.strip() for cell in rows[-2][1:]):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from latentia.data.plain_columns import holds_vectors, plain_types
 from latentia.data.readers.cells import GAPS, parse_number, spelled
 from latentia.data.readers.columns import Column, plain_column, whole_if_possible
 from latentia.data.readers.delimited import (
@@ -21,6 +22,7 @@ from latentia.data.readers.delimited import (
 )
 from latentia.data.readers.layout import Layout, data_rows, find_layout
 from latentia.data.readers.settings import TYPES, Settings
+from latentia.data.readers.summaries import n_computed_rows
 from latentia.data.readers.ticks import ticked_columns, unmarked_lines
 
 _CHUNK_CELLS = 100_000
@@ -110,12 +112,20 @@ def _frame(
             for n, c in frame.items()
         }
         return pd.DataFrame(filled).reset_index(drop=True)
-    return frame if labels is None else frame.set_axis(pd.Index(texts(labels), name=label))
+    frame = frame if labels is None else frame.set_axis(pd.Index(texts(labels), name=label))
+    if settings.for_documents or settings.expected or not (n_closing := n_computed_rows(frame)):
+        return frame
+    cause = f"from line {lines[-n_closing]} on, the rows sum up those above, so are not data."
+    settings.notice(cause, code="footer")
+    frame = frame.iloc[:-n_closing].copy()
+    for name in frame.select_dtypes("float"):
+        frame[name] = whole_if_possible(frame[name].to_numpy())
+    return frame
 
 
 def adjusted(frame: pd.DataFrame, settings: Settings, lines: Any = None) -> pd.DataFrame:
     """A frame from a format that states its types, strings included."""
-    frame = frame.rename(columns=str)
+    frame = plain_types(frame).rename(columns=str)
     if frame.columns.has_duplicates:
         name = frame.columns[frame.columns.duplicated()][0]
         raise settings.error("two columns have this name.", None, name, code="duplicate_column")
@@ -193,9 +203,11 @@ def _believed(
             return cells, "strings"
         return cells.mask(cells.isin(["", *settings.missing])).astype("category"), "typed"
     if held.startswith("mixed") and any(isinstance(x, list | dict | np.ndarray) for x in cells):
-        if settings.for_documents:
+        if settings.for_documents or (not stated and holds_vectors(cells)):
             return cells, "typed"
         return cells.map(spelled, na_action="ignore"), stated or "text"
+    if held == "timedelta" and stated in (None, "number"):
+        return pd.to_timedelta(cells), "typed"
     is_mixed = held in ("string", "mixed", "mixed-integer", "bytes", "empty")
     if stated or is_mixed or (reads_text and cells.nunique() <= 2):
         return cells, stated

@@ -20,7 +20,7 @@ from latentia.core.options import bad_option, check_positive, check_whole
 from latentia.inference.sampler import State
 from latentia.inference.three_step import prevalence_by_group
 from latentia.models.topics.heldout import TopicSet, log_likelihoods
-from latentia.models.topics.text_model import TextModel, numbered
+from latentia.models.topics.text_model import TextModel
 from latentia.results.topics import npmi, top_word_ids
 
 CLASSIC_CHAINS, FEWEST_CHAINS, SCORED_CHAINS = 4, 6, 4
@@ -112,15 +112,9 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TextModel):
         """
         check_is_fitted(self)
         shares, draws, parts = self._prevalence()
-        names = pd.Index(self.document_names_)
-        if isinstance(table, pd.DataFrame | pd.Series):  # documents' names are text
-            index, is_named = (
-                table.index.astype(str),
-                self.document_names_ != numbered(0, len(names)),
-            )
-            by_name = is_named and names.isin(index).all()
-            table = table.set_axis(index) if by_name else table.reset_index(drop=True)
-        return prevalence_by_group(table, names, shares, draws, parts=parts)
+        return prevalence_by_group(
+            table, pd.Index(self.document_names_), shares, draws, parts=parts
+        )
 
     def perplexity(self, X: Any) -> float:
         """exp(-log probability per known word). Lower is better."""

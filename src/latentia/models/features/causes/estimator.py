@@ -18,6 +18,7 @@ from latentia.core.messages import InputError, Message, list_names
 from latentia.core.options import check_choice, check_fraction, check_positive
 from latentia.data.column_kinds import YES_NO
 from latentia.data.marks import Marked, as_signs, marked_columns, marks_notice
+from latentia.data.no_answer import with_gaps
 from latentia.data.schema import Schema
 from latentia.data.tables import Table, as_table, row_names
 from latentia.inference.halting import out_of_time
@@ -92,7 +93,7 @@ class HiddenCauses(TransformerMixin, TablePredictions, SampledModel):
         check_fraction("leak", self.leak, optional=True, zero=True)
         check_fraction("prevalence", self.prevalence, optional=True)
         check_choice("prior", self.prior, ("ibp", "crp"))
-        table = as_table(X)
+        table = with_gaps(as_table(X))
         n_cases, n_signs = table.shape
         sizes = 24.0 * n_signs**2 + (12 + 8 * min(self.n_chains, self._n_threads())) * n_cases * (
             n_signs + 40.0

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from latentia.core.memory import require_memory
 from latentia.core.messages import InputError, Message, Option
 from latentia.core.options import bad_option, check_choice, check_whole
-from latentia.data import tables
+from latentia.data import no_answer, tables
 from latentia.data.images import pixel_place, table_and_image_shape
 from latentia.inference.sampler import Draw
 from latentia.inference.summaries import spaced_indices
@@ -96,6 +96,7 @@ class LatentFeatures(LinearFeatureModel, SampledModel):
     def _prepare(self, X: Any) -> None:
         self._check_options()
         table, image_shape = table_and_image_shape(X)
+        table = table if image_shape else no_answer.with_gaps(table)
         self._set_schema(fit_schema(table, image_shape))
         self._X, index = np.array(self._cells(table), order="C"), tables.row_names(table)
         n, self._is_8_bit = len(index), bool(self._X.dtype == np.uint8)

@@ -19,7 +19,7 @@ import pandas as pd
 from latentia.core.messages import InputError
 from latentia.data import tables
 from latentia.data.column_kinds import CATEGORY
-from latentia.data.readers.arrays import parquet_dataset, parquet_files
+from latentia.data.readers.parquet import parquet_dataset, parquet_files
 from latentia.data.readers.settings import Settings
 from latentia.inference.dask_chains import connect, publish, submit
 from latentia.likelihoods.layout import Layout
