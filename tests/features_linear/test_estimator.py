@@ -66,7 +66,10 @@ def test_labels_are_left_out_and_yes_and_no_are_taken(planted):
     table = planted[0][:60].assign(ok=[0.0, 1.0] * 30)
     labelled = table.assign(id=range(60), day=pd.date_range("2020", periods=60))
     model = fit(labelled.assign(ok=["no", "yes"] * 30), n_sweeps=6)
-    assert list(model.feature_names_in_) == list(table)
+    assert (
+        list(model.feature_names_in_) == list(labelled)
+        and model.n_features_in_ == labelled.shape[1]
+    )
     assert [notice.fields["columns"] for notice in model.notices_] == [["id"], ["day"]]
     np.testing.assert_array_equal(model.components_, fit(table, n_sweeps=6).components_)
     assert model.sample(2).shape == (2, 31)

@@ -98,7 +98,7 @@ def test_rows_are_matched_by_name_or_else_by_place():
     P = np.eye(2)[[0, 0, 1, 1]]
     assert describe_parts(table, names, P)["estimate"].tolist() == [1, 9]
     assert describe_parts(table[:4].to_numpy(), names, P)["estimate"].tolist() == [9, 1]
-    with pytest.raises(InputError, match="has 3 rows, and 4"):
+    with pytest.raises(InputError, match="lacks the fitted row 'a'"):
         describe_parts(table[:3], names, P)
 
 

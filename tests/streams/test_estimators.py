@@ -164,7 +164,8 @@ def test_identifiers_are_left_out_of_features():
     table = images(30).add_prefix("pixel")
     named = table.assign(id=np.arange(30) * 7 + 1000, who=[f"w{i}" for i in range(30)])
     model = StreamingFeatures(**SMALL).fit(named)
-    assert list(model.feature_names_in_) == list(table)
+    assert list(model.feature_names_in_) == list(named)
+    assert model.components_.shape[1] == table.shape[1]
     assert model.notices_[0].fields["columns"] == ["id", "who"]
     assert model.transform(table).shape == (30, len(model.names_))
 

@@ -17,4 +17,4 @@ def with_identifiers(data: object, _model: object, result: R) -> R:
     found = sorted(j for j, reason in result.schema.left_out.items() if reason == "identifier")
     if not found or not isinstance(data, pd.DataFrame):
         return result
-    return replace(result, identifiers=data.iloc[:, found])
+    return replace(result, identifiers=data[[result.schema.names[j] for j in found]])
