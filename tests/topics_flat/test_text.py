@@ -10,6 +10,7 @@ from scipy import sparse
 
 import latentia
 from latentia import LDA, InputError
+from latentia.data.languages import NAMES, likely_languages, stop_list
 from latentia.data.tokens import Tokeniser
 
 TEXTS = ["The cat chased the mouse.", "A cat and a dog!", "Stocks fell; the dog slept, the dog."]
@@ -33,6 +34,16 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
         ("自然语。猫 gpu", ["自", "自然", "然", "然语", "语", "猫", "gpu"]),
         ("fish&amp;chips<br/>at <a href='x y'>sea</a>", ["fish", "chips", "at", "sea"]),
         ("see https://a.org/b?c=1 www.d.com me@e.org<style>p{top:0}</style>", ["see"]),
+        (
+            "l'école qu’il dell'arte aujourd'hui",
+            ["école", "qu", "il", "dell", "arte", "aujourd'hui"],
+        ),
+        ("we'll o'clock ma'am", ["we'll", "o'clock", "ma'am"]),
+        ("irri-\ngation sedi\u00ad\r\n ment IN-\nFLOW", ["irrigation", "sediment", "inflow"]),
+        ("Baden-\nWürttemberg 10-\nfold", ["baden", "württemberg", "fold"]),
+        ("ok😂😂 👍🏽❤️❤ 🇫🇷🇩🇪 👩‍🚀 Acme™ © ↔", ["ok", *"😂😂👍❤❤", "🇫🇷", "🇩🇪", "👩‍🚀", "acme"]),
+        ("ข้าวอร่อยน้ำทำงานok", ["ข้าว", "อร่อย", "น้ำ", "ทำงาน", "ok"]),
+        ("ພາສາລາວ", ["ພາສາ", "ລາວ"]),
         ("less < than and more > than", ["less", "than", "and", "more", "than"]),
     ],
 )
@@ -72,11 +83,70 @@ def test_two_languages_in_one_corpus_and_languages_by_name():
 
 
 @pytest.mark.parametrize(
+    ("language", "subjects"),
+    [
+        ("ru", "война деньги работа мир жизнь человек время"),
+        ("es", "trabajo empleo poder estado sentido país"),
+        ("de", "recht gott zeit mensch weg jahr"),
+        ("it", "città vita paese lavoro governo casa"),
+        ("fr", "état droit travail avions personne"),
+        ("pt", "trabalho estado poder povo sistema"),
+    ],
+)
+def test_no_subject_is_a_stop_word(language, subjects):
+    assert fit([subjects], language=language).vocabulary_ == sorted(subjects.split())
+
+
+def test_every_language_is_known_by_its_own_list():
+    for code in NAMES.keys() - {"ja"}:
+        assert likely_languages([Counter(stop_list(code))]) == (code,)
+
+
+def test_a_minoritys_stop_words_go_only_from_its_own_documents():
+    english, german = "The war made many of them die in the hat", "Die Bahn war nicht auf dem Gleis"
+    model = fit([english] * 45 + [german] * 3)
+    assert model.vocabulary_ == ["bahn", "die", "gleis", "hat", "war"]
+    expected = [[0, 1, 0, 1, 1], [1, 0, 1, 0, 0]]
+    assert model._counts[[0, -1]].toarray().tolist() == expected
+    assert model._encode([english, german]).toarray().tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("language", "usual", "variant"),
+    [
+        ("ru", "самолёт", "самолет"),
+        ("de", "straße", "STRASSE"),
+        ("de", "müller", "Mueller"),
+        ("el", "ελλάδας", "ΕΛΛΑΔΑΣ"),
+        ("ar", "إسلام", "اِسْلـــام"),
+        ("fa", "کتاب\u200cهای", "كتابهاي"),
+        ("he", "שלום", "שָׁלוֹם"),
+        ("ro", "științe", "ştiinţe"),
+        ("fr", "cœur", "coeur"),
+        ("en", "colour", "color"),
+        ("en", "organize", "organise"),
+    ],
+)
+def test_a_words_spellings_count_as_its_commonest(language, usual, variant):
+    model = fit([f"{variant} {usual} {usual}"], language=language)
+    assert model.vocabulary_ == [usual] and model._counts.sum() == 3
+    assert fit([usual], language=language)._encode([variant]).sum() == 1
+
+
+def test_accents_that_tell_words_apart_are_kept():
+    assert fit(["año ano schön schon"], language=None).vocabulary_ == [
+        "ano",
+        "año",
+        "schon",
+        "schön",
+    ]
+
+
+@pytest.mark.parametrize(
     ("text", "code"),
     [
         ("vitamin C or D in 1999", "short_words"),
         ("上市公司年报业绩快报", "unspaced"),
-        ("ภาษาไทย" * 5, "unspaced"),
     ],
 )
 def test_what_is_lost_or_uncut_is_told(text, code):

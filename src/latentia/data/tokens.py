@@ -10,6 +10,8 @@ from functools import cache, cached_property
 from itertools import pairwise
 from math import log
 
+import regex
+
 from latentia.core.messages import InputError, Option
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
@@ -24,7 +26,22 @@ _SCRIPTS = re.compile(r"<(script|style)\b[^<>]*>[^<]*(?:<(?!/?\1)[^<]*)*</\1>", 
 _NUMBER = re.compile(r"[\d.,]+(?:st|nd|rd|th|s|m|bn|k)?")
 HIRAGANA_RUN = re.compile(f"[{_HIRAGANA}]+")  # mostly the grammar of Japanese
 _SYLLABLE = re.compile(f"[{HAN}{_HANGUL}]")
-_ELIDING = {"fr", "it", "ca"}  # l'eau is l' and eau
+_ELISION = re.compile(  # as in French, Italian and Catalan: l'eau is l' and eau
+    r"\b([cdjlmnst]|un|(?:jus|lors|puis|quoi|quel|pres)?qu|(?:[ad]a?|de|ne|su|co|que)ll|quest"
+    r"|tutt|senz|anch|co[ms]|dov|sant|mezz|nessun)'(?=[aeiouyhà-æè-ïò-öù-üœ])"
+)
+# The next line goes on with a word, and not with a name as after "Baden-".
+_BROKEN_WORD = regex.compile(
+    r"(?<=\p{L})[-\u00ad\u2010\u00ac][ \t]*\r?\n[ \t]*(?=\p{Ll})"
+    r"|(?<=\p{Lu}{2})[-\u00ad\u2010\u00ac][ \t]*\r?\n[ \t]*(?=\p{Lu}{2})"
+)
+# Signs such as © and arrows are emoji only if they ask to be drawn as pictures.
+_EMOJI = regex.compile(
+    r"(?=[^\0-\u25ff])(?=\p{ExtPict}|\p{RI})\X|(?=\p{Emoji_Presentation}|\p{ExtPict}\ufe0f)\X"
+)
+_EMOJI_STYLE = re.compile("[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]")  # and skin tones
+_DICTIONARY_SCRIPTS = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]+")  # Thai, Lao, ...
+_UNSEEN = re.compile("[\u00ad\u200e\u200f\u2060\ufeff]")  # soft hyphens, and marks of direction
 
 MIN_PHRASE_DOCUMENTS, MIN_PHRASE_NPMI = 5, 0.5
 
@@ -33,8 +50,17 @@ def normalise(text: str) -> str:
     """One spelling for characters that differ only in case or in how they are encoded."""
     if text.isascii():
         return text.lower()
-    text = unicodedata.normalize("NFKC", text).lower()
-    return text.replace("\u2019", "'").replace("\u00ad", "")  # curly apostrophe, soft hyphen
+    text = unicodedata.normalize("NFKC", text.replace("\u2122", " ")).lower()  # or ™ would be tm
+    # NFKC takes apart a vowel of Thai and of Lao, which their dictionaries have as one character.
+    text = text.replace("\u0e4d\u0e32", "\u0e33").replace("\u0ecd\u0eb2", "\u0eb3")
+    return _UNSEEN.sub("", text.replace("\u2019", "'"))
+
+
+def _spaced_words(run: re.Match[str]) -> str:
+    """Thai, Lao, Burmese and Khmer put no spaces between words, so ICU's dictionaries find them."""
+    from icu4py.breakers import WordBreaker
+
+    return f" {' '.join(WordBreaker(run[0], 'th'))} "
 
 
 @cache
@@ -93,7 +119,7 @@ class Tokeniser:
         """Single letters are not, and numbers only in lists of codes."""
         if piece[0].isdigit() and _NUMBER.fullmatch(piece):
             return self.numbers
-        return len(piece) > 1 or _SYLLABLE.match(piece) is not None
+        return len(piece) > 1 or bool(_SYLLABLE.match(piece) or _EMOJI.match(piece))
 
     def pieces(self, text: str) -> list[str]:
         """Everything that could be a token, in order."""
@@ -106,15 +132,22 @@ class Tokeniser:
         text = html.unescape(_SCRIPTS.sub(" ", text))
         if any(sign in text for sign in ("<", "@", "://")) or "www." in text.lower():
             text = _MARKUP.sub(" ", text)
+        if "\n" in text:
+            text = _BROKEN_WORD.sub("", text)
         if "tr" in self.languages:  # its capital I has no dot, and endings follow an apostrophe
             text = re.sub(r"(?<=\w)['\u2019]\w+", "", text.replace("I", "\u0131"))
         text = normalise(text.replace("\u0130", "i"))
-        if _ELIDING.intersection(self.languages):
-            text = text.replace("'", " ")
+        if "'" in text:
+            text = _ELISION.sub(r"\1 ", text)
+        if not text.isascii():
+            text = _DICTIONARY_SCRIPTS.sub(_spaced_words, _EMOJI.sub(r" \g<0> ", text))
         pieces = []
         for chunk in text.split():
             if chunk.isascii() and chunk.isalpha():  # most are, and the pattern is slow
                 pieces.append(chunk)
+                continue
+            if _EMOJI.match(chunk):
+                pieces += filter(None, [_EMOJI_STYLE.sub("", chunk)])
                 continue
             for word, run in _word_pattern(basic=False).findall(chunk):
                 if word or self.segmented:

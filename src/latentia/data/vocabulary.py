@@ -12,15 +12,22 @@ import numpy as np
 from latentia.core.messages import Message, Option, list_names
 from latentia.core.options import bad_option, check_whole
 from latentia.data.corpus import Corpus
-from latentia.data.languages import NAMES, language_codes, likely_languages, stop_list
-from latentia.data.tokens import HAN, HIRAGANA_RUN, Tokeniser, collocations, normalise
+from latentia.data.languages import (
+    NAMES,
+    as_function_word,
+    is_function_word,
+    language_codes,
+    likely_languages,
+    with_function_words_apart,
+)
+from latentia.data.spellings import spelling_key, with_usual_spellings
+from latentia.data.tokens import HAN, Tokeniser, collocations, normalise
 
 SAMPLED_DOCUMENTS, SAMPLED_CHARACTERS = 1000, 1000  # by which the text's kind is judged
 LONGEST_WORD, SEGMENTED_SHARE = 4, 0.8  # Chinese in such short runs is already cut into words
 CODES_SHARE = 0.3  # with so many numbers, they are the words
 NOTABLE_SHARE = 0.02
 _HAN_RUN = re.compile(f"[{HAN}]+")
-_UNCUT = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{20}")  # Thai, Lao, Burmese, Khmer
 
 
 class Selection(NamedTuple):
@@ -58,12 +65,14 @@ def choose_tokeniser(
         return tokeniser, []
 
     every = 1 + len(corpus) // SAMPLED_DOCUMENTS
-    sample = "\n".join(text[:SAMPLED_CHARACTERS] for text in corpus.documents[::every])
+    texts = [text[:SAMPLED_CHARACTERS] for text in corpus.documents[::every]]
+    sample = "\n".join(texts)
     runs = np.array([len(run) for run in _HAN_RUN.findall(sample)])
     segmented = bool(len(runs) and runs[runs <= LONGEST_WORD].sum() >= SEGMENTED_SHARE * runs.sum())
-    pieces = Counter(replace(tokeniser, segmented=segmented).pieces(sample))
+    documents = [*map(replace(tokeniser, segmented=segmented).pieces, texts)]
+    pieces = Counter(piece for document in documents for piece in document)
     if is_auto:
-        telling = Counter({w: n for w, n in pieces.items() if len(w) > 1 or w > "\u0400"})
+        telling = [Counter(w for w in words if len(w) > 1 or w > "\u0400") for words in documents]
         tokeniser = replace(tokeniser, languages=likely_languages(telling))
     numbers = sum(n for w, n in pieces.items() if w[0].isdigit() and not tokeniser.is_word(w))
     tokeniser = replace(
@@ -71,7 +80,7 @@ def choose_tokeniser(
     )
 
     notices = [_language_notice(tokeniser.languages)] if is_auto and says_language else []
-    own = [
+    advice = [
         "To cut words otherwise, use ",
         Option("tokenizer", "whitespace"),
         " on text cut beforehand.",
@@ -83,13 +92,10 @@ def choose_tokeniser(
     if lost.total() > NOTABLE_SHARE * pieces.total():
         examples = ", ".join(word for word, _ in lost.most_common(4))
         text = f"Numbers and single letters, such as {examples}, are not taken as words. "
-        notices.append(Message(text, *own, code="short_words"))
+        notices.append(Message(text, *advice, code="short_words"))
     if not segmented and runs.sum() > NOTABLE_SHARE * len(sample):
         text = "Chinese without spaces is read as single characters and pairs of them. "
-        notices.append(Message(text, *own, code="unspaced"))
-    if _UNCUT.search(sample):
-        text = "Thai, Lao, Burmese and Khmer are not cut into words: whole clauses count as one. "
-        notices.append(Message(text, *own, code="unspaced"))
+        notices.append(Message(text, *advice, code="unspaced"))
     return tokeniser, notices
 
 
@@ -136,26 +142,48 @@ def with_collocations(
 
 
 def stop_test(
-    stop_words: Any, language: Any, tokeniser: Tokeniser, kind: str
+    stop_words: Any, language: Any, tokeniser: Tokeniser, kind: str, *, as_counted: bool = False
 ) -> Callable[[str], bool]:
-    """Whether a word is a stop word. Unasked, only those of text that Latentia cuts are."""
+    """Whether a word is a stop word. Unasked, only those of text that Latentia cuts are.
+
+    `as_counted` tests the words of `counted_words`, where several languages' lists have already
+    been applied document by document.
+    """
     if not isinstance(stop_words, str):
-        listed = {
-            *map(normalise, [] if stop_words is None else word_list("stop_words", stop_words))
-        }
-        return lambda word: normalise(word) in listed
+        entries = [] if stop_words is None else word_list("stop_words", stop_words)
+        languages = tokeniser.languages
+        listed = {spelling_key(normalise(entry), languages) for entry in entries}
+        return lambda word: bool(listed) and spelling_key(normalise(word), languages) in listed
     if stop_words not in ("auto", "english"):
         raise bad_option("stop_words", "'auto', 'english', None or a list", stop_words)
+    if as_counted and _has_several_lists(stop_words, tokeniser, kind):
+        return lambda word: word == as_function_word(word[1:-1])
     codes = tokeniser.languages
     if stop_words == "english":
         codes = ("en",)
     elif isinstance(language, str) and language == "auto":
         codes = (codes or ("en",)) if _is_ours(tokeniser, kind) else ()
-    words = set().union(*map(stop_list, codes))
-    if kind == "text" and not tokeniser.segmented and tokeniser.rule == "words":
-        words = {w for w in words if len(w) > 1 or not _HAN_RUN.match(w)}  # parts of other words
-    is_grammar = HIRAGANA_RUN.fullmatch if "ja" in codes else lambda word: None
-    return lambda word: normalise(word) in words or bool(is_grammar(word))
+    is_unspaced = kind == "text" and not tokeniser.segmented and tokeniser.rule == "words"
+
+    def is_stop(word: str) -> bool:
+        if is_unspaced and len(word) == 1 and _HAN_RUN.match(word):
+            return False  # it may be a part of another word
+        return any(is_function_word(normalise(word), code) for code in codes)
+
+    return is_stop
+
+
+def _has_several_lists(stop_words: object, tokeniser: Tokeniser, kind: str) -> bool:
+    is_auto = isinstance(stop_words, str) and stop_words == "auto"
+    return is_auto and kind == "text" and tokeniser.rule == "words" and len(tokeniser.languages) > 1
+
+
+def counted_words(corpus: Corpus, stop_words: object, known: list[str]) -> Corpus:
+    """Text's counts as a model takes them: one spelling for each word, preferably a known one."""
+    corpus, tokeniser = with_usual_spellings(corpus, known), corpus.tokeniser
+    if tokeniser is None or not _has_several_lists(stop_words, tokeniser, corpus.kind):
+        return corpus
+    return with_function_words_apart(corpus, tokeniser.languages)
 
 
 def _is_ours(tokeniser: Tokeniser | None, kind: str) -> bool:

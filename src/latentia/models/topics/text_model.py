@@ -21,6 +21,7 @@ from latentia.data.schema import Schema
 from latentia.data.tokens import Tokeniser, normalise
 from latentia.data.vocabulary import (
     choose_tokeniser,
+    counted_words,
     select_words,
     stop_test,
     with_collocations,
@@ -150,7 +151,7 @@ class TextModel(SampledModel):
         given = None if self.vocabulary is None else word_list("vocabulary", self.vocabulary)
         corpus = collect(X)
         self._tokeniser, notices = self._choose_tokeniser(corpus, given)
-        corpus = as_corpus(corpus, self._tokeniser)
+        corpus = self._counted(corpus, self._tokeniser, [*(given or ()), *self._named_words()])
         self._set_columns(None, named=False)
         if corpus.documents is None:
             width = max(corpus.counts.shape[1], len(given or ()) * (corpus.kind == "pairs"))
@@ -210,7 +211,10 @@ class TextModel(SampledModel):
         tokeniser = self._tokeniser
         if tokeniser.function is None and callable(self.tokenizer):
             tokeniser = replace(tokeniser, function=self.tokenizer)
-        return self._named(as_corpus(X, tokeniser), may_widen)
+        return self._named(self._counted(X, tokeniser, self.vocabulary_), may_widen)
+
+    def _counted(self, documents: object, tokeniser: Tokeniser, known: list[str]) -> Corpus:
+        return counted_words(as_corpus(documents, tokeniser), self.stop_words, known)
 
     def _named(self, corpus: Corpus, may_widen: bool = False) -> Corpus:
         """The corpus with words for its columns. A bare matrix is laid out like the fitted one."""
@@ -272,7 +276,8 @@ class TextModel(SampledModel):
         self._set_schema(schema.without(range(len(names) - len(too_common), len(names)), "common"))
 
     def _stop_test(self, corpus: Corpus) -> Callable[[str], bool]:
-        return stop_test(self.stop_words, self.language, self._tokeniser, corpus.kind)
+        options = self.stop_words, self.language
+        return stop_test(*options, self._tokeniser, corpus.kind, as_counted=True)
 
     def _note_other_words(self, corpus: Corpus) -> None:
         """Count the words that are left out, for `score`."""

@@ -291,6 +291,8 @@ class HiddenCauses(TransformerMixin, TablePredictions, SampledModel):
             leaks=self._leaks,
             activations=self.activations_,
             values=self._values,
-            simulate=partial(self._simulate, known=np.full(self.n_features_in_, MISSING, np.uint8)),
+            simulate=partial(
+                self._simulate, known=np.full(len(self._schema.used), MISSING, np.uint8)
+            ),
             case_names=self._case_names and [*map(str, self._case_names)],
         )
