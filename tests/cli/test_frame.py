@@ -20,6 +20,7 @@ from latentia.cli.main import VERBS, main
 from latentia.cli.options import BARE, Reading
 from latentia.inference import runner
 from latentia.report import page
+from latentia.store import model_file
 
 
 @pytest.fixture
@@ -56,6 +57,7 @@ def test_help_loads_nothing_heavy():
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
     assert all(f"latentia {verb} " in done.stdout for verb in VERBS)
+    assert "<bool>" not in done.stdout and "BOOLEAN" not in done.stdout
 
 
 def test_the_terminal_shows_labels_as_text(run):
@@ -207,16 +209,6 @@ def test_resume_notices_a_change_in_a_folder_of_data(run):
         earlier(resume=True)
 
 
-def test_a_run_that_the_first_release_began_goes_on(run, no_sampling):
-    first = run("a.csv --out o").out
-    ledger = json.loads(Path("o/.latentia.json").read_text())
-    ledger["origins"]["model.npz"] = {"the question": "Toy", "the data": "0123"}
-    Path("o/.latentia.json").write_text(json.dumps(ledger))
-    no_sampling()
-    resumed = run("a.csv --out o --resume")
-    assert resumed.out == first and "An earlier release" in resumed.err
-
-
 def test_resume_with_nothing_saved_or_nothing_left(run, no_sampling):
     first = run("a.csv --out o --resume")
     assert "starts from the beginning" in first.err
@@ -224,7 +216,8 @@ def test_resume_with_nothing_saved_or_nothing_left(run, no_sampling):
     assert run("a.csv --out o --resume").out == first.out
 
 
-def test_ctrl_c_keeps_the_draws_and_can_be_resumed(run, monkeypatch):
+@pytest.fixture
+def interrupted(run, monkeypatch):
     test_agreement = runner._reason_to_stop
 
     def interrupt(sampler, chains, budget):
@@ -232,11 +225,59 @@ def test_ctrl_c_keeps_the_draws_and_can_be_resumed(run, monkeypatch):
             signal.raise_signal(signal.SIGINT)
         return test_agreement(sampler, chains, budget)
 
-    with monkeypatch.context() as keyboard:
-        keyboard.setattr(runner, "_reason_to_stop", interrupt)
-        assert "interrupted" in run("a.csv --sweeps 120 --out o", status=130).out
+    def command(line):
+        with monkeypatch.context() as keyboard:
+            keyboard.setattr(runner, "_reason_to_stop", interrupt)
+            return run(line, status=130)
+
+    return command
+
+
+def test_ctrl_c_keeps_the_draws_and_can_be_resumed(run, interrupted):
+    assert "interrupted" in interrupted("a.csv --sweeps 120 --out o").out
     resumed = run("a.csv --sweeps 120 --out o --resume --json").out
     assert resumed == run("a.csv --sweeps 120 --json").out
+
+
+def test_ctrl_c_leaves_finished_results_and_can_still_be_resumed(run, interrupted):
+    run("a.csv --out o")
+    before = contents("o")
+    assert "results in o are kept" in interrupted("a.csv --sweeps 120 --out o").err
+    assert contents("o").items() > before.items()
+    run("a.csv --sweeps 120 --out o --resume")
+    assert Path("o/result.json").read_text() == run("a.csv --sweeps 120 --json").out
+
+
+def test_a_refused_command_leaves_an_unfinished_run(run, interrupted):
+    run("a.csv --out o")
+    interrupted("a.csv --sweeps 120 --out o")
+    run("a.csv --sweeps 5 --burn-in 9 --out o", status=2)
+    assert "Going on" in run("a.csv --sweeps 120 --out o").err
+
+
+def test_an_edited_report_is_never_replaced(run):
+    run("a.csv --out o")
+    assert main(["report", "o", "--quiet"]) == 0
+    run("a.csv --out o")
+    edited = Path("o/report.html").read_bytes().replace(b"The mean", b"Our mean")
+    Path("o/report.html").write_bytes(edited)
+    assert "has been changed since" in run("a.csv --out o", status=2).err
+    assert main(["report", "o"]) == 2 and Path("o/report.html").read_bytes() == edited
+
+
+def test_a_full_disk_at_a_checkpoint_does_not_end_the_run(run, monkeypatch):
+    write = model_file.write
+
+    def no_room(path, *contents):
+        if Path(path).name == "checkpoint.npz":
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        write(path, *contents)
+
+    monkeypatch.setattr(runner, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(model_file, "write", no_room)
+    done = run("a.csv --sweeps 120 --json --out o")
+    assert done.err.count("could not be written: No space left") == 1
+    assert Path("o/result.json").read_text() == run("a.csv --sweeps 120 --json").out
 
 
 def test_a_closed_pipe_is_no_error_and_the_folder_is_still_written(run, monkeypatch):

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import latentia
@@ -79,6 +80,24 @@ def test_another_file_or_option_cannot_be_resumed(run, lines, tmp_path):
     resume = ["--out", tmp_path / "out", "--resume"]
     assert "does not begin with" in run([lines[0], *lines[2:]], *resume, status=2)[1]
     assert "--seed" in run(lines, *resume, "--seed", "1", status=2)[1]
+
+
+def test_a_saved_stream_is_never_replaced(run, lines, tmp_path):
+    run(lines, "--out", out := tmp_path / "out")
+    said, err = run(lines[:6], "--out", out, status=2)
+    assert not said and "--resume" in err
+    assert main(["cluster", "--example", "--out", str(out)]) == 2
+    assert latentia.load(out / "model.npz").n_rows_seen_ == 80
+
+
+def test_identifiers_stay_out_of_a_saved_stream_which_goes_on_the_same(run, lines, tmp_path):
+    rows = [f"p{i}@example.org,{i % 28 + 1}/3/1971,{line}" for i, line in enumerate(lines[1:])]
+    lines = [f"email,born,{lines[0]}", *rows]
+    first, _ = run(lines[:13], "--out", out := tmp_path / "out")
+    with np.load(out / "model.npz") as arrays:
+        saved = b"".join(arrays[name].tobytes() for name in arrays).replace(b"\0", b"")
+    assert b"@example" not in saved and b"/1971" not in saved
+    assert first + run(lines, "--out", out, "--resume")[0] == run(lines)[0]
 
 
 def test_options_of_the_other_model_are_refused(run, lines):

@@ -52,7 +52,7 @@ class SourcePosition:
         if again != self:
             raise InputError(
                 f"It does not begin with the {self.count:,} rows of the saved run. "
-                "Repeat that run's command, or leave out --resume to start again.",
+                "Repeat that run's command, or start again in another --out.",
                 code="other_source",
             )
         return rows, True

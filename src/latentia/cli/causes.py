@@ -1,12 +1,10 @@
 """`latentia causes`."""
 
-from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from latentia.cli.findings import Describe, including, set_aside
-from latentia.cli.identifiers import with_identifiers
 from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
 from latentia.core.messages import Message, list_names, tell
@@ -44,7 +42,7 @@ def causes(
     data = make_symptoms(random_state=0)[0] if job.example else reading.read(job.file)
     data, described = set_aside(data, describe)
     data = _without_other_text(data, job.quiet)
-    job.run(model, data, described=described, amend=partial(with_identifiers, data))
+    job.run(model, data, described=described)
 
 
 def _without_other_text(data: Any, quiet: bool) -> Any:

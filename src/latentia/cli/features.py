@@ -2,13 +2,11 @@
 
 import math
 import re
-from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from latentia.cli.findings import Describe, including, set_aside
-from latentia.cli.identifiers import with_identifiers
 from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
 from latentia.core.messages import InputError, Message, Option, list_names, tell
@@ -71,7 +69,7 @@ def features(
         data = data if sizes is None else _as_images(data, sizes, job.quiet)
     except InputError as error:
         raise error.in_file(job.name) from None
-    job.run(model, data, described=described, amend=partial(with_identifiers, data))
+    job.run(model, data, described=described)
 
 
 def predictions(model: Any, X: Any) -> Any:

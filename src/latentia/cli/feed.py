@@ -14,6 +14,7 @@ import pandas as pd
 from latentia.cli.arrivals import Row, SourcePosition, batches, pipe_has_more
 from latentia.cli.job import Job
 from latentia.cli.options import Reading
+from latentia.core.atomic import going_on_without
 from latentia.core.messages import InputError, list_names
 from latentia.data.readers.rows import read_rows
 from latentia.inference.halting import uninterrupted
@@ -51,13 +52,13 @@ class Feed:
             self._follow(time.monotonic() + (max_time or math.inf))
         except InputError as error:
             job.quiet, job.json = True, False
-            self._finish()
+            self._finish(is_cut=True)
             raise error.in_file(job.name) from None
         except BrokenPipeError:
             self._save()
             raise
         except KeyboardInterrupt:
-            self._finish()
+            self._finish(is_cut=True)
             raise
         self._finish()
         if not self.taken.count:
@@ -136,14 +137,15 @@ class Feed:
     def _save(self) -> None:
         if self.job.checkpoint is not None and self.taken.count:
             began = time.monotonic()
-            self.model.save(self.job.checkpoint)
+            with going_on_without(self.job.checkpoint):
+                self.model.save(self.job.checkpoint)
             took = time.monotonic() - began
             self.next_checkpoint = began + max(CHECKPOINT_SECONDS, took / CHECKPOINT_SHARE)
 
-    def _finish(self) -> None:
+    def _finish(self, is_cut: bool = False) -> None:
         if not self.taken.count:
             return self.job.abandon()
         if self.model.n_rows_seen_ < self.model.n_initial:  # the model still holds them back
             for notice in self.model.notices_:
                 self.job.tell(notice)
-        return self.job.finish(self.model.set_params(verbose=True), stderr=True)
+        return self.job.finish(self.model.set_params(verbose=True), is_cut=is_cut, stderr=True)

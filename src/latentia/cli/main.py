@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from latentia import __version__
 from latentia.cli.options import BARE, spread_groups
@@ -50,8 +51,24 @@ def _root(
     """
 
 
+class _Verb(TyperCommand):
+    """Its help offers no value after a flag, where Typer's would show <bool>."""
+
+    def get_params(self, ctx: typer.Context) -> list:  # type: ignore[override]
+        parameters = super().get_params(ctx)
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
+class _Verbs(TyperGroup, _Verb):  # type: ignore[misc]
+    """The same for the program's own flags."""
+
+
 def build(verbs: Sequence[str] = tuple(VERBS)) -> Any:
     app = typer.Typer(
+        cls=_Verbs,
         add_completion=False,
         context_settings={"help_option_names": ["-h", "--help"]},
         rich_markup_mode="markdown",
@@ -59,7 +76,7 @@ def build(verbs: Sequence[str] = tuple(VERBS)) -> Any:
     app.callback()(_root)
     for name in verbs:
         verb = getattr(import_module(f"latentia.cli.{VERBS[name]}"), name)
-        app.command(name)(spread_groups(verb))
+        app.command(name, cls=_Verb)(spread_groups(verb))
     return typer.main.get_command(app)
 
 

@@ -15,9 +15,11 @@ import filelock
 
 from latentia.core.atomic import UNFINISHED, replacing
 from latentia.core.messages import InputError, Option, tell
+from latentia.core.seal import is_sealed
 
 RESULT, REPORT, MODEL, CHECKPOINT = "result.json", "report.html", "model.npz", "checkpoint.npz"
 LEDGER, LOCK = ".latentia.json", ".latentia.lock"
+DISPLACED = f"{UNFINISHED}displaced"  # another run's checkpoint, until this run has results
 
 Origin = dict[str, str]  # fingerprints of a run's question, its data and each option
 
@@ -28,11 +30,21 @@ def _checksum(path: Path) -> str:
 
 
 def is_report(path: Path) -> bool:
-    """A report says so in its head, wherever it was drawn."""
+    """Whether this is a report that no one has edited, by its own checksum or by the ledger's."""
     if not path.is_file():
         return False
-    with path.open("rb") as file:
-        return b'<meta name="generator" content="Latentia ' in file.read(200)
+    return is_sealed(path.read_bytes()) or _checksum(path) in _ledger(path.parent)[0].get(
+        REPORT, ()
+    )
+
+
+def _ledger(folder: Path) -> tuple[dict[str, list[str]], dict[str, Origin]]:
+    """The checksums that we wrote under each name, and the model's and checkpoint's origins."""
+    try:
+        ledger = json.loads((folder / LEDGER).read_bytes())
+        return dict(ledger["files"]), dict(ledger["origins"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return {}, {}
 
 
 def check_writable(folder: Path) -> None:
@@ -53,6 +65,7 @@ class OutputFolder:
         self.path = Path(os.path.expanduser(path))
         self._files: dict[str, list[str]] = {}  # name -> checksums that we wrote under it
         self._origins: dict[str, Origin] = {}  # of the model and of the checkpoint
+        self._displaced: Origin | None = None
         check_writable(self.path)
         self._is_new = not self.path.exists()
         self._lock = filelock.FileLock(self.path / LOCK, thread_local=False)
@@ -64,7 +77,7 @@ class OutputFolder:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock.acquire(blocking=False)
-            self._read_ledger()
+            self._files, self._origins = _ledger(self.path)
             foreign = [n for n in (RESULT, REPORT, MODEL, CHECKPOINT) if not self._is_free(n)]
         except filelock.Timeout:
             cause = f"Another run is writing to {self.path}. Wait for it, or choose another --out."
@@ -88,11 +101,6 @@ class OutputFolder:
             with suppress(OSError):
                 (self.path / LOCK).unlink(missing_ok=True)
                 self.path.rmdir()
-
-    def _read_ledger(self) -> None:
-        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-            ledger = json.loads((self.path / LEDGER).read_bytes())
-            self._files, self._origins = dict(ledger["files"]), dict(ledger["origins"])
 
     def _write_ledger(self) -> None:
         ledger: dict[str, Any] = {"files": self._files, "origins": self._origins}
@@ -119,6 +127,21 @@ class OutputFolder:
     def has_checkpoint(self) -> bool:
         return self._is_ours(CHECKPOINT)
 
+    def has_results(self) -> bool:
+        return self._is_ours(MODEL)
+
+    def refuse_to_replace_a_stream(self) -> None:
+        """A stream's saved state may be all that is left of its rows."""
+        for name in (CHECKPOINT, MODEL):
+            question = self._origins.get(name, {}).get("question", "")
+            if question.startswith("Streaming") and self._is_ours(name):
+                raise InputError(
+                    f"{self.path / name} holds what a stream has learned, from rows that may not "
+                    "come again. Go on with latentia stream --resume, choose another --out, or "
+                    "delete that file.",
+                    code="saved_stream",
+                )
+
     def has_checkpoint_of(self, origin: Origin) -> bool:
         return self.has_checkpoint() and self._origins[CHECKPOINT] == origin
 
@@ -126,15 +149,14 @@ class OutputFolder:
         """The file to resume from. It is an error if its data or options were different."""
         latest = CHECKPOINT if CHECKPOINT in self._origins else MODEL
         before = self._origins.get(latest, origin)
-        if "data" not in before:  # the first release took other fingerprints
-            tell(f"An earlier release began the run in {self.path}. It keeps its data and options.")
-        # A later release may have more options.
-        elif changed := [what for what in origin if before.get(what, origin[what]) != origin[what]]:
+        # A later release may have more options, but it must know the question and the data.
+        shared = [what for what in origin if what in before or what in ("question", "data")]
+        if changed := [what for what in shared if before.get(what) != origin[what]]:
             what = {"question": "the question", "data": "the data"}.get(changed[0])
             raise InputError(
                 f"The run in {self.path} cannot be resumed, for ",
                 what or Option(changed[0]),
-                " changed. Repeat its command, or leave out --resume to start again.",
+                " changed. Repeat its command, or start again in another --out.",
                 code="changed_run",
             )
         usable = [n for n in (CHECKPOINT, MODEL) if self._origins.get(n) == before]
@@ -144,7 +166,8 @@ class OutputFolder:
         for leftover in self.path.glob(f"{UNFINISHED}*"):
             shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
         if self.has_checkpoint() and not keep_checkpoint:
-            (self.path / CHECKPOINT).unlink()
+            self._displaced = self._origins[CHECKPOINT]
+            os.replace(self.path / CHECKPOINT, self.path / DISPLACED)
         self._origins[CHECKPOINT] = origin
         self._write_ledger()
 
@@ -153,7 +176,10 @@ class OutputFolder:
         if self.has_checkpoint():
             return
         self._origins.pop(CHECKPOINT, None)
-        if self._files:
+        if self._displaced is not None:
+            self._origins[CHECKPOINT] = self._displaced
+            os.replace(self.path / DISPLACED, self.path / CHECKPOINT)
+        if self._files or self._origins:
             self._write_ledger()
             return
         (self.path / LEDGER).unlink(missing_ok=True)
@@ -183,6 +209,7 @@ class OutputFolder:
             os.replace(path, self.path / name)
         for name in stale:
             (self.path / name).unlink()
+        (self.path / DISPLACED).unlink(missing_ok=True)
         self._files, self._origins = fresh, {MODEL: origin}
         self._write_ledger()
 

@@ -69,7 +69,7 @@ def predict(
     else:
         text = csv_text(table)
     if out is None:
-        sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+        sys.stdout.write(printable(text))  # even a pipe may end at a terminal
         return
     with replacing(out) as output:
         output.write(text.encode() if json else table_csv(table))

@@ -74,9 +74,10 @@ def language_codes(language: object) -> tuple[str, ...]:
     """From a code, an English name, a list of them, or None."""
     known = {name.lower(): code for code, name in NAMES.items()} | {code: code for code in NAMES}
     given = language if isinstance(language, list | tuple) else [language] * (language is not None)
-    if not all(isinstance(name, str) and name.lower() in known for name in given):
+    names = [name.lower() if isinstance(name, str) else "" for name in given]
+    if not known.keys() >= {*names}:
         raise bad_option("language", f"'auto', None, or among {', '.join(sorted(NAMES))}", language)
-    return tuple(known[name.lower()] for name in given)
+    return tuple(known[name] for name in names)
 
 
 def likely_languages(documents: Sequence[Counter[str]]) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from latentia.compute.simd import WIDTH, aligned_zeros
 from latentia.data import tables
+from latentia.data.no_answer import removed_codes
 from latentia.data.schema import Schema
 from latentia.data.typed_columns import TypedColumns
 from latentia.likelihoods.clusters import Clusters, refresh
@@ -58,7 +59,7 @@ class Layout:
         if not isinstance(likelihood, Columns):
             tables.refuse_empty_columns(table, columns)
         parts = bind(likelihood, typed, columns)
-        schema = schema or Schema.of(tables.column_names(table))
+        schema = schema or Schema.of(tables.column_names(table), missing_codes=removed_codes(table))
         kinds = {j: kind for p in parts for j, kind in zip(p.columns, p.kinds, strict=True)}
         kinds = {j: kind for j, kind in kinds.items() if kind != schema.kinds[j]}
         for kind in dict.fromkeys(kinds.values()):

@@ -25,6 +25,8 @@ _ANSWERS = {
     "StreamingFeatures": ("streams", "StreamingFeaturesAnswer"),
     "StreamingMixture": ("streams", "StreamingMixtureAnswer"),
 }
+_TABLES_OF_ROWS = {"rows", "typical", "outliers", "surprising", "documents", "pairs"}
+_TABLES_OF_ROWS |= {"activations", "membership", "values"}
 
 R = TypeVar("R", bound=Result)
 
@@ -39,6 +41,11 @@ class Table:
     caption: str = ""
     on_page: bool = True  # False for tables with a line for every row of the data
     leads: bool = False  # whether it comes before the figures, as the first table does
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether its lines are rows of the user's data, or stand for them one by one."""
+        return self.name in _TABLES_OF_ROWS
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import pandas as pd
 from latentia import __version__
 from latentia.core.atomic import replacing
 from latentia.core.messages import printable, worded
+from latentia.core.seal import sealed
 from latentia.report import description
 from latentia.report.answer import Answer, Figure, Table, answer_for
 from latentia.report.figures import sampling_figures, svg
@@ -105,7 +106,7 @@ def _all_figures(answer: Answer) -> list[Figure]:
     return [*own[:1], *more, *own[1:]]
 
 
-def page_html(answer: Answer, source: str | None = None) -> bytes:
+def page_html(answer: Answer, source: str | None = None, *, with_rows: bool = True) -> bytes:
     result = answer.result
     n_rows, n_columns = answer.shape()
     row_unit, column_unit = answer.shape_units
@@ -117,6 +118,7 @@ def page_html(answer: Answer, source: str | None = None) -> bytes:
         (f"{n_columns:,}", column_unit),
     ]
     tables = [table for table in all_tables(answer) if table.on_page and len(table.frame)]
+    tables = [table for table in tables if with_rows or not table.holds_rows]
     html = render(
         "page.html",
         answer=answer,
@@ -132,7 +134,7 @@ def page_html(answer: Answer, source: str | None = None) -> bytes:
         model_name=result.model,
         version=__version__,
     )
-    return printable(html).encode(errors="replace")
+    return sealed(printable(html).encode(errors="replace"))
 
 
 def write_report(result: Result, path: str | os.PathLike[str]) -> None:

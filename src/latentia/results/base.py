@@ -22,3 +22,4 @@ class Result:
     diagnostics: dict[str, Any] | None = None  # None for a filter
     verdict: Verdict | None = None  # likewise
     description: pd.DataFrame | None = None  # from `describe`, if a verb was asked for it
+    identifiers: pd.DataFrame | None = None  # the columns left out as such, if a verb has them

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
 
@@ -21,4 +20,3 @@ class CauseResult(Result):
     values: NDArray[np.uint8] | None  # (cases, signs): 0, 1, or 2 for a gap; None without data
     simulate: Callable[[Generator, int], NDArray[np.int64]]  # so many new cases
     case_names: list[str] | None  # None if the cases are only numbered
-    identifiers: pd.DataFrame | None = None  # the columns left out as such, if a verb has them

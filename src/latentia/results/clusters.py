@@ -18,7 +18,6 @@ Ints = NDArray[np.int64]
 class FittedRows(NamedTuple):
     """What takes the rows themselves."""
 
-    identifiers: pd.DataFrame | None  # the columns that were left out as such
     probabilities: Callable[[], Floats]  # (rows, clusters)
     cells: Callable[[Ints], pd.DataFrame]  # these rows, in the user's terms
     quantities: Callable[[Ints], Floats]  # the same, with the columns of `components`

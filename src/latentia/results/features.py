@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from latentia.results.base import Result
@@ -32,7 +31,6 @@ class FeatureResult(Result):
     row_names: list[Any] | None
     is_8_bit: bool  # whether the cells were whole numbers from 0 to 255 by type
     fit_check: Callable[[], FitCheck]
-    identifiers: pd.DataFrame | None = None  # the columns left out as such, if a verb has them
 
     @property
     def features(self) -> NDArray[np.bool_]:

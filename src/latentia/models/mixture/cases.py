@@ -1,4 +1,4 @@
-"""The rows as the user gave them: their names, identifiers and weights.
+"""The rows as the user gave them: their names and weights.
 
 The sampler knows of no weights. It gets a row of frequency n as n rows, and a row with a survey
 weight once.
@@ -45,7 +45,6 @@ def _checked(sample_weight: Any, n_rows: int) -> Floats:
 @dataclass(frozen=True)
 class Cases:
     names: pd.Index | None = None
-    identifiers: pd.DataFrame | None = None  # the columns that were left out as such
     frequencies: Ints | None = None  # how often the sampler has each row, if not always once
     survey_weights: Floats | None = None
     rows: Rows | None = None  # encoded, if they are not just the sampler's
@@ -105,13 +104,12 @@ class Cases:
         """For a model file's `data`. The frequencies are needed without it too."""
         return {
             "names": self.names,
-            "identifiers": self.identifiers,
             "survey_weights": self.survey_weights,
             "rows": self.rows and self.rows._asdict(),
         }
 
     @classmethod
     def from_fields(cls, frequencies: Ints | None, saved: dict[str, Any] | None) -> Self:
-        fields = dict(saved or {})
+        fields = {name: value for name, value in (saved or {}).items() if name != "identifiers"}
         fields["rows"] = Rows(**fields["rows"]) if fields.get("rows") else None
         return cls(frequencies=frequencies, **fields)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from latentia.core.messages import InputError, Message, Option
 from latentia.core.options import check_choice, check_fraction, check_positive, check_whole
+from latentia.data.no_answer import with_gaps
 from latentia.data.tables import as_table, row_names
 from latentia.inference.hierarchy import cut_linkage, ward_linkage
 from latentia.inference.sampler import Draw, Sampler
@@ -116,7 +117,7 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
             raise InputError(cause, *either, code="bad_option", option="discount")
         prior = {name: getattr(self, name) for name in PRIOR_OPTIONS}
         (X, sample_weight), cases, notices = X, Cases(), []
-        given = None if is_distributed(X) else as_table(X)
+        given = None if is_distributed(X) else with_gaps(as_table(X))
         if sample_weight is not None:
             if given is None:
                 cause = " cannot be used with rows that stay on Dask workers."
@@ -128,10 +129,8 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
         self._set_table(table)
         self._set_schema(schema := self._layout.schema)
         if given is not None:
-            found = [j for j, why in schema.left_out.items() if why == "identifier"]
             cases = replace(
                 cases,
-                identifiers=given.iloc[:, sorted(found)].copy() if found else None,
                 names=None if X is given else row_names(given),
                 rows=None if X is given else self._layout.encode(given),
             )
@@ -271,7 +270,6 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
         fitted, counts = None, self._answer.kind_counts
         if (rows := cases.rows or self._table.rows) is not None:
             fitted = FittedRows(
-                identifiers=cases.identifiers,
                 probabilities=lambda: self._probabilities(rows, self._snapshots),
                 cells=lambda chosen: cells(layout, layout.take(rows, chosen)),
                 quantities=lambda chosen: quantities(layout, layout.take(rows, chosen)),

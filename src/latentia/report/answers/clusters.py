@@ -185,7 +185,7 @@ class ClusterAnswer(Answer[ClusterResult]):
 
     def _identified(self, chosen: Any, own: pd.DataFrame, cells: Any = None) -> pd.DataFrame:
         """Our columns for these rows, under their names, and then their identifiers and cells."""
-        names, identifiers = self._names[chosen], self.result.rows and self.result.rows.identifiers
+        names, identifiers = self._names[chosen], self.result.identifiers
         theirs = [None if identifiers is None else identifiers.iloc[chosen], cells]
         clashes = {name: f"{name} (data)" for name in (names.name, *own)}
         parts = [part.rename(columns=clashes) for part in theirs if part is not None]

@@ -10,7 +10,6 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from latentia.data import tables
-from latentia.data.schema import Schema
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import Floats
 from latentia.models.mixture.answer import predictive
@@ -24,9 +23,6 @@ class MixturePredictions(TablePredictions):
     _layout: Layout
     _snapshots: list[Snapshot]
     components_: pd.DataFrame
-
-    def _input_names(self, schema: Schema) -> list[Any]:
-        return schema.names
 
     @property
     def relevance_(self) -> pd.Series:

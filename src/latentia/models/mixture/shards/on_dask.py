@@ -19,6 +19,8 @@ import pandas as pd
 from latentia.core.messages import InputError
 from latentia.data import tables
 from latentia.data.column_kinds import CATEGORY
+from latentia.data.no_answer import with_gaps
+from latentia.data.plain_columns import plain_columns
 from latentia.data.readers.parquet import parquet_dataset, parquet_files
 from latentia.data.readers.settings import Settings
 from latentia.inference.dask_chains import connect, publish, submit
@@ -57,7 +59,9 @@ def _join(names: list[str], *frames: pd.DataFrame) -> pd.DataFrame:
 
 
 def _bind(sample: pd.DataFrame, likelihood: bytes) -> bytes:
-    return pickle.dumps(bind_with_fixed_powers(pickle.loads(likelihood), tables.as_table(sample)))
+    return pickle.dumps(
+        bind_with_fixed_powers(pickle.loads(likelihood), with_gaps(tables.as_table(sample)))
+    )
 
 
 def _categories(frame: pd.DataFrame, columns: list[int]) -> list[list[Any]]:
@@ -66,7 +70,7 @@ def _categories(frame: pd.DataFrame, columns: list[int]) -> list[list[Any]]:
 
 def _encode(model: MixtureModel, frame: pd.DataFrame, name: str) -> Rows:
     try:
-        return model.layout.encode(frame)
+        return model.layout.encode(model.layout.schema.with_gaps(frame))
     except InputError as error:
         raise error.in_file(name) from None
 
@@ -114,6 +118,7 @@ class Partitions:
             )
             frames = [submit(client, pd.DataFrame, piece) for piece in client.compute(list(pieces))]
             names = [f"Partition {p}" for p in range(len(frames))]
+        frames = [submit(client, plain_columns, frame) for frame in frames]
         sizes = client.gather([submit(client, len, frame) for frame in frames])
         if not any(sizes):
             raise InputError("The data have no rows.", code="no_rows")
@@ -135,7 +140,7 @@ class Partitions:
         levels = dict(schema.levels)
         for j, *each in zip(columns, *found, strict=True):
             cells = pd.Series([level for of_shard in each for level in of_shard], dtype=object)
-            levels[j] = tables.distinct_values(cells)
+            levels[j] = tables.distinct_values(cells[~cells.isin(schema.missing_codes.get(j, ()))])
         return choice._replace(layout=Layout(choice.layout.parts, replace(schema, levels=levels)))
 
 
