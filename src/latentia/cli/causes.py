@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from latentia.cli.findings import Describe, including, set_aside
+from latentia.cli.findings import Findings, including
 from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
 from latentia.core.messages import Message, list_names, tell
@@ -18,6 +18,7 @@ def causes(
     job: Job,
     reading: Reading,
     sampling: Sampling,
+    findings: Findings,
     prior: Annotated[
         str, typer.Option(metavar="ibp|crp", help="ibp: any number of causes for a sign; crp: one.")
     ] = "ibp",
@@ -27,7 +28,6 @@ def causes(
     strength: Annotated[float | None, _learned("The chance that a cause shows a sign.")] = None,
     leak: Annotated[float | None, _learned("The chance of a sign with no cause.")] = None,
     prevalence: Annotated[float | None, _learned("The chance that a case has a cause.")] = None,
-    describe: Describe = None,
 ) -> None:
     """Explain yes/no signs by hidden causes.
 
@@ -38,11 +38,11 @@ def causes(
 
     rates: dict[str, Any] = {"strength": strength, "leak": leak, "prevalence": prevalence}
     model = HiddenCauses(prior=prior, alpha=alpha, **rates, **sampling.options())
-    reading = including(reading, describe)
+    reading = including(reading, findings.columns)
     data = make_symptoms(random_state=0)[0] if job.example else reading.read(job.file)
-    data, described = set_aside(data, describe)
+    data, related = findings.set_aside(data)
     data = _without_other_text(data, job.quiet)
-    job.run(model, data, described=described)
+    job.run(model, data, related=related)
 
 
 def _without_other_text(data: Any, quiet: bool) -> Any:

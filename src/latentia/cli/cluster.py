@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from latentia.cli.findings import Describe, including, set_aside
+from latentia.cli.findings import Findings, including, set_aside
 from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
 from latentia.core.messages import InputError
@@ -17,6 +17,7 @@ def cluster(
     job: Job,
     reading: Reading,
     sampling: Sampling,
+    findings: Findings,
     likelihood: Annotated[
         str,
         typer.Option(
@@ -39,7 +40,6 @@ def cluster(
     groups: Annotated[
         int | None, typer.Option(metavar="K", min=1, help="Join the clusters into K groups.")
     ] = None,
-    describe: Describe = None,
     weights: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The rows' frequencies or survey weights.")
     ] = None,
@@ -62,16 +62,15 @@ def cluster(
         likelihood=likelihood, weight_type=weight_type, **prior, **sampling.options()
     )
     weighing = [weights] if weights else []
-    data = _data(job, including(reading, describe, weighing))
+    data = _data(job, including(reading, findings.columns, weighing))
     try:
         data, column = set_aside(data, weighing, "--weights")
-        data, described = set_aside(data, describe)
+        data, related = findings.set_aside(data)
     except InputError as error:
         raise error.in_file(job.name) from None
 
     def amend(model: Any, result: Any) -> Any:
-        description = None if described is None else model.describe(described, groups=groups)
-        return replace(result, n_groups=groups, description=description)
+        return replace(result, n_groups=groups, **related.findings(model, groups=groups))
 
     fit_options = {} if column is None else {"sample_weight": column.squeeze(axis="columns")}
     job.run(model, data, amend=amend, **fit_options)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from latentia.cli.findings import Describe, including, set_aside
+from latentia.cli.findings import Findings, including
 from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
 from latentia.core.messages import InputError, Message, Option, list_names, tell
@@ -25,11 +25,11 @@ def features(
     job: Job,
     reading: Reading,
     sampling: Sampling,
+    findings: Findings,
     shape: Annotated[
         str | None,
         typer.Option(metavar="WIDTHxHEIGHT", help="Each row of the table is an image, as in 6x6."),
     ] = None,
-    describe: Describe = None,
     values: Annotated[
         str, _model(metavar="KIND", help="How much of a feature: binary, levels or continuous.")
     ] = "binary",
@@ -61,15 +61,15 @@ def features(
     data = (
         make_blocks(random_state=0)[0]
         if job.example
-        else including(reading, describe).read(job.file)
+        else including(reading, findings.columns).read(job.file)
     )
     try:
-        data, described = set_aside(data, describe)
+        data, related = findings.set_aside(data)
         data = _without_categories(data, job.quiet)
         data = data if sizes is None else _as_images(data, sizes, job.quiet)
     except InputError as error:
         raise error.in_file(job.name) from None
-    job.run(model, data, described=described)
+    job.run(model, data, related=related)
 
 
 def predictions(model: Any, X: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import typer
 
+from latentia.cli.findings import Related
 from latentia.cli.options import Quiet, ignore_reading_notices
 from latentia.cli.output_folder import CHECKPOINT, MODEL, REPORT, RESULT, OutputFolder
 from latentia.core.messages import InputError, tell
@@ -97,13 +98,13 @@ class Job:
         model: Any,
         data: Any,
         *,
-        described: Any = None,
+        related: Related | None = None,
         amend: Callable[[Any, Any], Any] | None = None,
         **fit_options: Any,
     ) -> None:
         """Fit the model, or finish an earlier fit, and give the answer.
 
-        `described` goes to the model's `describe`. `amend(model, result)` gives the result to show.
+        `related` columns add their findings, and `amend(model, result)` gives the result to show.
         """
         from sklearn.exceptions import ConvergenceWarning
 
@@ -118,8 +119,8 @@ class Job:
             raise error.in_file(self.name) from None
         model.set_params(checkpoint=None, scheduler=None, max_time=None, verbose=True)
         result = plain = model.result()
-        if described is not None:
-            result = replace(result, description=model.describe(described))
+        if related is not None:
+            result = replace(result, **related.findings(model))
         result = amend(model, result) if amend else result
         added = {
             name: value for name, value in vars(result).items() if value is not vars(plain)[name]
@@ -219,7 +220,9 @@ class Job:
             model.save(draft / MODEL, data=not self.no_data)
             if self.no_data:  # so the report can show nothing that the model's file lacks
                 answer = _answer(load(draft / MODEL), added)
-            tables = {f"{table.name}.csv": table for table in all_tables(identified)}
+            tables = {
+                f"{table.name}.csv": table for table in all_tables(identified) if table.in_file
+            }
             files = {
                 RESULT: (result_json(answer) + "\n").encode(),
                 REPORT: page_html(answer, source, with_rows=not self.no_data),

@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from latentia.core.messages import printable, worded
+from latentia.report import effects
 from latentia.report.answer import Answer
 from latentia.report.description import overview
 from latentia.report.words import cell_texts, flat_frame, is_numeric
@@ -63,6 +64,12 @@ def print_answer(answer: Answer, file: IO[str]) -> None:
     parts += ["", *([view, ""] if view else [])]
     if (described := answer.result.description) is not None and len(described):
         parts += _described(overview(described, answer.described_unit(), len(described)))
+    if (found := answer.result.effects) is not None and len(found):
+        unit = answer.described_unit()
+        parts += [
+            effects.about(found, unit),
+            *_described(effects.overview(found, unit, len(found))),
+        ]
     parts += map(worded, answer.remarks())
     parts.append(Text(answer.agreement(), style="dim"))
     with console.capture() as captured:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from latentia.cli.findings import Describe, set_aside
+from latentia.cli.findings import Findings
 from latentia.cli.job import Job
 from latentia.cli.options import BARE, Reading, Sampling
 from latentia.core.messages import InputError
@@ -22,6 +22,7 @@ def topics(
     job: Job,
     reading: Reading,
     sampling: Sampling,
+    findings: Findings,
     flat: Annotated[
         int | None,
         typer.Option(metavar="[K]", help="A list of K topics. Without K, their number is learned."),
@@ -44,7 +45,6 @@ def topics(
     classic: Annotated[
         bool, typer.Option("--classic", help="No background topic or allowance for repeats.")
     ] = False,
-    describe: Describe = None,
     language: Annotated[
         list[str] | None,
         _words(metavar="NAME", help="Whose stop words to leave out, as de. Default: found out."),
@@ -104,25 +104,25 @@ def topics(
     }
     options = {name: value for name, value in given.items() if value is not None}
     options |= sampling.options()
-    described = None
-    if describe:
+    related = None
+    if findings.columns:
         if job.example or job.file == "-":
-            cause = "--describe needs a file that is a table, with the text in one of its columns."
+            cause = "--describe and --effects need a table, with the text in one of its columns."
             raise InputError(cause, code="bad_option", option="describe")
         table = replace(reading, columns=None, drop=None).read(job.file)
-        described = set_aside(table, describe)[1]
+        related = findings.set_aside(table)[1]
         if not reading.columns:
-            reading = replace(reading, drop=[*(reading.drop or ()), *described.columns])
+            reading = replace(reading, drop=[*(reading.drop or ()), *related.columns])
     if job.example:
         documents: Any = latentia.datasets.load_docstrings()
     else:
         documents = read_documents(job.file, vocabulary=vocabulary, **reading.options())
     if flat is None:
-        job.run(latentia.HierarchicalLDA(**options), documents, described=described)
+        job.run(latentia.HierarchicalLDA(**options), documents, related=related)
     else:
         model = latentia.LDA(n_topics=None if flat == BARE else flat, **options)
         amend = None if groups is None else partial(_with_groups, groups)
-        job.run(model, documents, described=described, amend=amend)
+        job.run(model, documents, related=related, amend=amend)
 
 
 def _with_groups(k: int, model: Any, result: Any) -> Any:

@@ -14,11 +14,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from latentia.core.messages import warn
-from latentia.data import no_answer, tables, times
+from latentia.data import tables, times
 from latentia.data.column_kinds import CATEGORY, YES_NO
 from latentia.data.fitted_rows import fitted_rows
-from latentia.data.schema import Schema
+from latentia.data.terms import further_columns
 
 Floats = NDArray[np.float64]
 
@@ -64,25 +63,18 @@ def _levels(name: Any, cells: pd.Series) -> Outcome:
 
 def outcomes(frame: pd.DataFrame, *, as_groups: bool = False) -> Iterator[Outcome]:
     """With `as_groups`, numbers too become categories: their few values, or their quartiles."""
-    frame = tables.as_table(frame)
-    tables.refuse_empty_columns(frame, range(frame.shape[1]))
-    if codes := no_answer.find_codes(frame):
-        notice = no_answer.codes_notice(codes, frame.columns)
-        warn(notice, code=notice.code, **notice.fields)
-        frame = no_answer.with_gaps(frame, codes)
-    for name in frame.columns:
-        one = frame[[name]].assign(**{f"{name}_": np.nan})  # a schema needs one column to use
-        schema = Schema.fit(one, leave_out=["date"])
-        kind, cells = schema.kinds[0], frame[name]
-        if schema.left_out:
+    frame, schema = further_columns(frame)
+    for j, (name, cells) in enumerate(frame.items()):
+        kind = schema.kinds[j]
+        if j in schema.left_out:
             yield _levels(name, _periods(cells))
         elif kind == CATEGORY or (as_groups and kind == YES_NO):
             yield _levels(name, cells)
         else:
-            y = schema.numbers(one, [0])
+            y = schema.numbers(frame, [j])
             seen, numbers = ~np.isnan(y[:, 0]), pd.Series(y[:, 0])
             if not as_groups:
-                value = schema.levels[0][1] if kind == YES_NO else "mean"
+                value = schema.levels[j][1] if kind == YES_NO else "mean"
                 yield Outcome(name, [value], y[seen], seen, bool(np.isin(y[seen], (0, 1)).all()))
             elif numbers.nunique() <= MAX_NUMBERS_AS_GROUPS:
                 yield _levels(name, cells)
@@ -170,6 +162,8 @@ def describe_parts(
         if by_draw:
             means = np.ma.masked_invalid([means[j] for means in by_draw])
             variance = variance + means.var(axis=0, ddof=1).filled(0.0)
+        if len(o.values) > 1:  # a correction may take a share below 0, and the rest above 100%
+            mean = mean.clip(min=0) / mean.clip(min=0).sum(axis=1, keepdims=True)
         found.append((o, _intervals(mean, variance, size, o.is_share)))
     return _frame(range(n_parts) if parts is None else parts, found)
 

@@ -41,6 +41,7 @@ class Table:
     caption: str = ""
     on_page: bool = True  # False for tables with a line for every row of the data
     leads: bool = False  # whether it comes before the figures, as the first table does
+    in_file: bool = True  # False for the page's short form of a table that is written whole
 
     @property
     def holds_rows(self) -> bool:

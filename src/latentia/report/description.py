@@ -23,7 +23,7 @@ def _about(unit: str) -> str:
     return _PREVALENCE if unit == "topics" else _ABOUT
 
 
-def _named(description: pd.DataFrame, names: Mapping[int, str]) -> pd.DataFrame:
+def named(description: pd.DataFrame, names: Mapping[int, str]) -> pd.DataFrame:
     """With each part's name after its number."""
     if not names:
         return description
@@ -34,9 +34,14 @@ def _label(column: Any, value: Any) -> str:
     return str(column) if isinstance(value, str) and value == "mean" else f"{column}={value}"
 
 
+def shown_parts(lines: pd.DataFrame, most: int) -> pd.DataFrame:
+    """The lines of the first parts."""
+    return lines[lines["part"].isin(lines["part"].unique()[:most])]
+
+
 def _quantities(description: pd.DataFrame, most: int = MAX_PARTS) -> dict[str, pd.DataFrame]:
     """Each column and value's lines, for the first parts."""
-    shown = description[description["part"].isin(description["part"].unique()[:most])]
+    shown = shown_parts(description, most)
     labels = [*map(_label, shown["column"], shown["value"])]
     return dict(list(shown.groupby(np.array(labels, dtype=object), sort=False)))  # type: ignore[arg-type]
 
@@ -51,16 +56,16 @@ def _cell(estimate: float, lower: float, upper: float, is_share: bool) -> str:
 
 def overview(description: pd.DataFrame, unit: str, most: int = MAX_PARTS) -> pd.DataFrame:
     """A line for each column and value, and a column for each of the first parts."""
-    lines = {
+    cells = {
         label: {
             f"{unit.removesuffix('s')} {line.part}": _cell(
                 line.estimate, line.lower, line.upper, label != str(line.column)
             )
-            for line in own.itertuples()
+            for line in lines.itertuples()
         }
-        for label, own in _quantities(description, most).items()
+        for label, lines in _quantities(description, most).items()
     }
-    return pd.DataFrame.from_dict(lines, orient="index").rename_axis("described")
+    return pd.DataFrame.from_dict(cells, orient="index").rename_axis("described")
 
 
 def tables(description: pd.DataFrame, unit: str, names: Mapping[int, str]) -> list[Table]:
@@ -70,9 +75,10 @@ def tables(description: pd.DataFrame, unit: str, names: Mapping[int, str]) -> li
         Table(
             "described",
             f"What goes with the {unit}",
-            overview(_named(description, names), unit),
+            overview(named(description, names), unit),
             about,
             leads=True,
+            in_file=False,
         ),
         Table("describe", "Every estimate", description, on_page=False),
     ]
@@ -86,23 +92,36 @@ def _separation(lines: pd.DataFrame) -> float:
 
 
 def figures(description: pd.DataFrame, unit: str, names: Mapping[int, str]) -> list[Figure]:
-    each = _quantities(_named(description, names)) if len(description) else {}
-    clearest = sorted(each, key=lambda label: -_separation(each[label]))[:MAX_PANELS]
-    shown = {label: lines for label, lines in each.items() if label in clearest}
+    each = _quantities(named(description, names)) if len(description) else {}
+    return interval_figure("described", f"How the {unit} differ", _about(unit), each, unit)
+
+
+def interval_figure(
+    name: str,
+    title: str,
+    about: str,
+    panels: dict[str, pd.DataFrame],
+    unit: str,
+    *,
+    marks_zero: bool = False,
+) -> list[Figure]:
+    """A figure of the parts' intervals in the panels where they differ most, if there are any."""
+    clearest = sorted(panels, key=lambda label: -_separation(panels[label]))[:MAX_PANELS]
+    shown = {label: lines for label, lines in panels.items() if label in clearest}
     if not shown:
         return []
-    height = -(-len(shown) // ACROSS) * (0.9 + 0.18 * len(each[clearest[0]]))
-    about = _about(unit)
-    about += f" These are the {MAX_PANELS} that differ most." * (len(each) > MAX_PANELS)
-    draw = partial(_draw, shown, unit)
-    return [Figure("described", f"How the {unit} differ", draw, about, (9.0, height))]
+    height = -(-len(shown) // ACROSS) * (0.9 + 0.18 * len(panels[clearest[0]]))
+    about += f" These are the {MAX_PANELS} that differ most." * (len(panels) > MAX_PANELS)
+    return [Figure(name, title, partial(_draw, shown, unit, marks_zero), about, (9.0, height))]
 
 
-def _draw(shown: dict[str, pd.DataFrame], unit: str, ax: "Axes") -> None:
+def _draw(shown: dict[str, pd.DataFrame], unit: str, marks_zero: bool, ax: "Axes") -> None:
     axes = charts.small_multiples(ax, len(shown), ACROSS)
     for place, (panel, (label, lines)) in enumerate(zip(axes, shown.items(), strict=True)):
         y = np.arange(len(lines))
         colours = [*map(charts.colour, range(len(lines)))]
+        if marks_zero:
+            panel.axvline(0, color=charts.MUTED, linewidth=0.8, zorder=0)
         panel.hlines(y, lines["lower"], lines["upper"], colours)
         panel.scatter(lines["estimate"], y, 18, colours)
         panel.set_yticks(y, [charts.shorten(part, 24) for part in lines["part"]])

@@ -66,6 +66,8 @@ def result_fields(answer: Answer) -> dict[str, Any]:
     details = answer.details()
     if result.description is not None:
         details["description"] = result.description
+    if result.effects is not None:
+        details["effects"] = result.effects
     return plain(opening | details | closing | details)
 
 

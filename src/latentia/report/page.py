@@ -3,6 +3,7 @@
 import base64
 import os
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 import jinja2
@@ -13,7 +14,7 @@ from latentia import __version__
 from latentia.core.atomic import replacing
 from latentia.core.messages import printable, worded
 from latentia.core.seal import sealed
-from latentia.report import description
+from latentia.report import description, effects
 from latentia.report.answer import Answer, Figure, Table, answer_for
 from latentia.report.figures import sampling_figures, svg
 from latentia.report.words import cell_texts, flat_frame, is_numeric, number_text
@@ -91,19 +92,23 @@ def _hyperparameters(result: Result) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["hyperparameter", "median", "middle 90% of draws"])
 
 
+def _findings(answer: Answer) -> list[tuple[ModuleType, pd.DataFrame]]:
+    """What `describe` and `effects` found, each with the module that shows it."""
+    pairs = (description, answer.result.description), (effects, answer.result.effects)
+    return [(module, found) for module, found in pairs if found is not None]
+
+
 def all_tables(answer: Answer) -> list[Table]:
-    """The answer's own, with any description after the first."""
-    own, described = answer.tables(), answer.result.description
-    unit, names = answer.described_unit(), answer.part_names()
-    more = [] if described is None else description.tables(described, unit, names)
-    return [*own[:1], *more, *own[1:]]
+    """The answer's tables, with any findings after the first."""
+    tables, unit, names = answer.tables(), answer.described_unit(), answer.part_names()
+    more = [t for module, found in _findings(answer) for t in module.tables(found, unit, names)]
+    return [*tables[:1], *more, *tables[1:]]
 
 
 def _all_figures(answer: Answer) -> list[Figure]:
-    own, described = answer.figures(), answer.result.description
-    unit, names = answer.described_unit(), answer.part_names()
-    more = [] if described is None else description.figures(described, unit, names)
-    return [*own[:1], *more, *own[1:]]
+    figures, unit, names = answer.figures(), answer.described_unit(), answer.part_names()
+    more = [f for module, found in _findings(answer) for f in module.figures(found, unit, names)]
+    return [*figures[:1], *more, *figures[1:]]
 
 
 def page_html(answer: Answer, source: str | None = None, *, with_rows: bool = True) -> bytes:

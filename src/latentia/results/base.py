@@ -22,4 +22,5 @@ class Result:
     diagnostics: dict[str, Any] | None = None  # None for a filter
     verdict: Verdict | None = None  # likewise
     description: pd.DataFrame | None = None  # from `describe`, if a verb was asked for it
+    effects: pd.DataFrame | None = None  # likewise
     identifiers: pd.DataFrame | None = None  # the columns left out as such, if a verb has them

@@ -1,5 +1,6 @@
 """`CRPMixture`: clusters, without choosing how many."""
 
+from collections.abc import Hashable
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -7,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,12 +16,14 @@ from latentia.core.messages import InputError, Message, Option
 from latentia.core.options import check_choice, check_fraction, check_positive, check_whole
 from latentia.data.no_answer import with_gaps
 from latentia.data.tables import as_table, row_names
+from latentia.inference.effects import effects_on_parts
 from latentia.inference.hierarchy import cut_linkage, ward_linkage
 from latentia.inference.sampler import Draw, Sampler
 from latentia.inference.segments import SegmentRunner, on_threads
 from latentia.inference.summaries import spaced
 from latentia.inference.three_step import describe_parts
 from latentia.likelihoods.protocol import Floats, Ints, Rows
+from latentia.models.findings import Memberships
 from latentia.models.mixture.answer.consensus import least_loss_partition
 from latentia.models.mixture.answer.predictions import MixturePredictions
 from latentia.models.mixture.answer.predictive import memberships
@@ -229,6 +233,35 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
         A data frame with a line for each `part`, `column` and `value`: the `estimate` of a mean or
         a share, corrected for uncertain membership, and its 95% interval from `lower` to `upper`.
         """
+        return describe_parts(table, **self._fitted_parts(groups))
+
+    def effects(
+        self,
+        table: pd.DataFrame | ArrayLike,
+        source: Hashable | ArrayLike | None = None,
+        *,
+        groups: int | None = None,
+    ) -> pd.DataFrame:
+        """How each cluster's share changes with each column, the other columns held fixed.
+
+        Parameters
+        ----------
+        table : data frame or array, shape (fitted rows, columns)
+            Columns that did not define the clusters.
+        source : column name or array of shape (fitted rows,), optional
+            Where each row comes from. Rows of one source do not count as independent.
+        groups : int, optional
+            If given, the parts are the groups of `cut(groups)`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A line for each `part` and `term`: the `estimate` of the change in the share for a unit
+            of the term, and its 95% interval from `lower` to `upper`.
+        """
+        return effects_on_parts(table, source, **self._fitted_parts(groups))
+
+    def _fitted_parts(self, groups: int | None = None) -> Memberships:
         check_is_fitted(self)
         if (rows := self._cases.rows or self._table.rows) is None:
             cause = "This model does not hold its rows, so it cannot describe them."
@@ -236,11 +269,10 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
         parts = np.arange(len(self.components_)) if groups is None else self._groups(groups)
         pooling = np.eye(parts.max() + 1)[parts]
         draws = ([snapshot] for snapshot in spaced(self._snapshots, DESCRIBED_DRAWS))
-        return describe_parts(
-            table,
-            self._row_names(),
-            self._probabilities(rows, self._snapshots) @ pooling,
-            (self._probabilities(rows, draw) @ pooling for draw in draws),
+        return Memberships(
+            row_names=self._row_names(),
+            memberships=self._probabilities(rows, self._snapshots) @ pooling,
+            draws=(self._probabilities(rows, draw) @ pooling for draw in draws),
             frequencies=self._cases.counts(len(rows.x)),
             weights=self._cases.survey_weights,
         )

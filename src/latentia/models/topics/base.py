@@ -19,6 +19,7 @@ from latentia.core.messages import InputError
 from latentia.core.options import bad_option, check_positive, check_whole
 from latentia.inference.sampler import State
 from latentia.inference.three_step import prevalence_by_group
+from latentia.models.findings import Effects, Memberships
 from latentia.models.topics.heldout import TopicSet, log_likelihoods
 from latentia.models.topics.text_model import TextModel
 from latentia.results.topics import npmi, top_word_ids
@@ -30,7 +31,7 @@ SMALLEST, LARGEST = 1e-8, 1e8  # beyond these, sums of counts and hyperparameter
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TextModel):
+class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, TextModel):
     """`_summarise` must set `components_` (topics, words), whose rows sum to 1."""
 
     n_chains: int | None = None  # type: ignore[assignment]
@@ -112,9 +113,13 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TextModel):
         """
         check_is_fitted(self)
         shares, draws, parts = self._prevalence()
-        return prevalence_by_group(
-            table, pd.Index(self.document_names_), shares, draws, parts=parts
-        )
+        names = pd.Index(self.document_names_)
+        return prevalence_by_group(table, names, shares, draws, parts=parts)
+
+    def _fitted_parts(self) -> Memberships:
+        shares, draws, parts = self._prevalence()
+        names = pd.Index(self.document_names_)
+        return Memberships(row_names=names, memberships=shares, draws=draws, parts=parts)
 
     def perplexity(self, X: Any) -> float:
         """exp(-log probability per known word). Lower is better."""

@@ -39,6 +39,7 @@ from latentia.models.features.causes.predict import (
 )
 from latentia.models.features.causes.sampler import HYPERPARAMETERS, CauseSampler
 from latentia.models.features.causes.state import ABSENT, MISSING, PRESENT
+from latentia.models.findings import Effects, Memberships
 from latentia.models.predictions import TablePredictions
 from latentia.models.sampled import SampledModel
 from latentia.results.causes import CauseResult
@@ -51,7 +52,7 @@ HURRIED_EFFORT = 5_000_000  # combinations of causes times distinct cases, once 
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class HiddenCauses(TransformerMixin, TablePredictions, SampledModel):
+class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
     """A noisy-OR network with an unknown number of causes (Wood, Griffiths and Ghahramani 2006).
 
     X is cases by signs, each a yes, a no or a gap. A sign is absent with probability
@@ -275,12 +276,15 @@ class HiddenCauses(TransformerMixin, TablePredictions, SampledModel):
         in which each cause is on, a column's mean or a value's share, with a 95% interval.
         """
         check_is_fitted(self)
+        return describe_parts(table, **self._fitted_parts())
+
+    def _fitted_parts(self) -> Memberships:
         mean, names = self.activations_, self._case_names
         networks = spaced(self._networks, DESCRIBED_DRAWS) if self._has_data else []
         each = (activations([network], self.features_, self._values) for network in networks)
         draws = (np.where(on.any(axis=0), on, mean) for on in each)  # a draw may lack a cause
         cases = pd.RangeIndex(len(mean)) if names is None else pd.Index(names)
-        return describe_parts(table, cases, mean, draws, overlapping=True)
+        return Memberships(row_names=cases, memberships=mean, draws=draws, overlapping=True)
 
     def result(self) -> CauseResult:
         return CauseResult(

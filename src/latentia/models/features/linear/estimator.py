@@ -26,6 +26,7 @@ from latentia.models.features.linear.state import MAX_FEATURES, Problem
 from latentia.models.features.linear.statistics import CONTINUOUS, SIGMA_BACKGROUND, SIGMA_X
 from latentia.models.features.linear.summary import Matcher, Summariser
 from latentia.models.features.linear.units import Units, fold, measure, noise_floors, scaled
+from latentia.models.findings import Effects, Memberships
 from latentia.models.sampled import SampledModel
 from latentia.results.features import FeatureResult, FitCheck
 from latentia.store.model_file import Document
@@ -37,7 +38,7 @@ MEASURED_CELLS = 2 * 10**7
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class LatentFeatures(LinearFeatureModel, SampledModel):
+class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
     """Each row is the sum of some features, plus noise: X = (Z * V) A + E, with Z ~ IBP.
 
     X is a table, in which NaN is missing, or images of shape (n, height, width[, colours]).
@@ -271,8 +272,11 @@ class LatentFeatures(LinearFeatureModel, SampledModel):
         95% interval. Uncertain membership is corrected for.
         """
         check_is_fitted(self)
+        return describe_parts(table, **self._fitted_parts())
+
+    def _fitted_parts(self) -> Memberships:
         rows = pd.Index(self.row_names_ or range(len(self.values_)))
-        return describe_parts(table, rows, self.membership_, overlapping=True)
+        return Memberships(row_names=rows, memberships=self.membership_, overlapping=True)
 
     def result(self) -> FeatureResult:
         return FeatureResult(

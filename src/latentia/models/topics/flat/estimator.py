@@ -17,6 +17,7 @@ from latentia.data.vocabulary import word_list
 from latentia.inference.halting import out_of_time
 from latentia.inference.hierarchy import cut_linkage
 from latentia.inference.sampler import Draw, State
+from latentia.models.findings import Memberships
 from latentia.models.topics.base import SCORED_CHAINS, TopicModel, check_hyperparameter
 from latentia.models.topics.flat import consensus
 from latentia.models.topics.flat.predict import SettledTopics, novelty, settle
@@ -94,6 +95,7 @@ class LDA(TopicModel):
     seed_words: Sequence[Sequence[str]] | None = None
 
     _unit: ClassVar[str] = "topics"
+    _mixes_parts: ClassVar[bool] = True
     _most_chains: ClassVar[int] = 8
 
     def transform(self, X: Any) -> NDArray[np.float64]:
@@ -204,6 +206,22 @@ class LDA(TopicModel):
     def _prevalence(self) -> tuple[NDArray[np.float64], list[NDArray[np.float64]], list[int]]:
         draws = [_weights(counts, self.alpha_) for counts in self._chain_documents]
         return self.document_topics_, draws, list(range(len(self.alpha_)))
+
+    def _fitted_parts(self) -> Memberships:
+        """Each document's n_dk / n_d. Its weights lean to the prior, which flattens effects."""
+        found, chains = super()._fitted_parts(), self._chain_documents
+        lengths = np.mean([c.sum(axis=1) for c in chains], axis=0) if chains else self._lengths
+
+        def shares(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+            lean = self.alpha_ - self.alpha_.sum() * weights
+            return weights - lean / np.maximum(lengths, 1)[:, None]
+
+        found["memberships"], found["draws"] = (
+            shares(found["memberships"]),
+            map(shares, found["draws"]),
+        )
+        found["frequencies"] = 1.0 * (self._lengths > 0)
+        return found
 
     def _check_options(self) -> None:
         check_whole("n_topics", self.n_topics, optional=True)
