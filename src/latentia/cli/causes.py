@@ -6,7 +6,7 @@ import typer
 
 from latentia.cli.findings import Findings, including
 from latentia.cli.job import Job
-from latentia.cli.options import Reading, Sampling
+from latentia.cli.options import Baskets, Reading, Sampling
 from latentia.core.messages import Message, list_names, tell
 
 
@@ -19,6 +19,14 @@ def causes(
     reading: Reading,
     sampling: Sampling,
     findings: Findings,
+    baskets: Baskets = False,
+    presence: Annotated[
+        bool, typer.Option("--presence", help="Take any count above 0 as a yes.")
+    ] = False,
+    yes: Annotated[
+        int | None,
+        typer.Option(metavar="1|2", help="In answers coded 1 and 2, the yes. Default: the rarer."),
+    ] = None,
     prior: Annotated[
         str, typer.Option(metavar="ibp|crp", help="ibp: any number of causes for a sign; crp: one.")
     ] = "ibp",
@@ -31,15 +39,18 @@ def causes(
 ) -> None:
     """Explain yes/no signs by hidden causes.
 
-    Rows are cases, and columns are signs. The example is made-up patients with five illnesses.
+    Rows are cases, and columns are signs; or with --baskets, FILE lists each case's signs. The
+    example is made-up patients with five illnesses.
     """
     from latentia import HiddenCauses
     from latentia.datasets import make_symptoms
 
     rates: dict[str, Any] = {"strength": strength, "leak": leak, "prevalence": prevalence}
-    model = HiddenCauses(prior=prior, alpha=alpha, **rates, **sampling.options())
-    reading = including(reading, findings.columns)
-    data = make_symptoms(random_state=0)[0] if job.example else reading.read(job.file)
+    model = HiddenCauses(
+        prior=prior, alpha=alpha, presence=presence, yes=yes, **rates, **sampling.options()
+    )
+    reading = reading if baskets else including(reading, findings.columns)
+    data = make_symptoms(random_state=0)[0] if job.example else reading.read(job.file, baskets)
     data, related = findings.set_aside(data)
     data = _without_other_text(data, job.quiet)
     job.run(model, data, related=related)

@@ -20,6 +20,10 @@ ModelFile = Annotated[
 Quiet = Annotated[
     bool, typer.Option("--quiet", "-q", help="No progress or notices, only the answer.")
 ]
+Baskets = Annotated[
+    bool,
+    typer.Option("--baskets", help="FILE has a basket on each line, or rows of basket and item."),
+]
 
 
 def ignore_reading_notices() -> None:
@@ -114,10 +118,10 @@ class Reading:
             given["types"] = dict(pair for text in self.types for pair in _type_pairs(text))
         return given
 
-    def read(self, file: str) -> Any:
+    def read(self, file: str, baskets: bool = False) -> Any:
         from latentia.data.readers.reader import read
 
-        return read(file, **self.options())
+        return read(file, baskets=baskets, **self.options())
 
 
 def _type_pairs(text: str) -> list[tuple[str, str]]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from latentia.cli.options import ModelFile, Quiet, Reading, ignore_reading_notices
+from latentia.cli.options import Baskets, ModelFile, Quiet, Reading, ignore_reading_notices
 from latentia.core.atomic import replacing
 from latentia.core.messages import InputError, list_names, printable, tell
 from latentia.data.readers.settings import Settings
@@ -37,6 +37,7 @@ def predict(
         Path | None, typer.Option(metavar="NEW_FILE", help="Write here, and not to the terminal.")
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="JSON Lines in place of CSV.")] = False,
+    baskets: Baskets = False,
     quiet: Quiet = False,
 ) -> None:
     """Apply a saved model to new rows.
@@ -54,7 +55,9 @@ def predict(
     fitted = open_fitted(model)
     result = fitted.result()
     try:
-        if result.model.endswith("LDA"):
+        if baskets:
+            data = reading.read(file, baskets=True)
+        elif result.model.endswith("LDA"):
             data = read_documents(file, **reading.options())
         elif result.model == "AdditiveClustering":  # its rows are pairs of items
             data = reading.read(file)

@@ -15,6 +15,9 @@ class CauseResult(Result):
     features: NDArray[np.bool_]  # (signs, causes): causes of several signs come first
     links: NDArray[np.float64]  # (causes, signs): the probability of each
     strengths: NDArray[np.float64]  # (causes, signs): each link's mean, given that it exists
+    if_off: NDArray[np.float64]  # (causes, signs): the sign's probability when the cause is off
+    if_on: NDArray[np.float64]  # and when it is on
+    ranked_signs: list[NDArray[np.intp]]  # each cause's signs, from the one that it raises most
     leaks: NDArray[np.float64]  # (signs,): the chance of each when no shared cause is on
     activations: NDArray[np.float64]  # (cases, causes)
     values: NDArray[np.uint8] | None  # (cases, signs): 0, 1, or 2 for a gap; None without data

@@ -1,7 +1,8 @@
 """One reader for every verb, and for Python."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -11,6 +12,7 @@ from scipy import sparse
 
 from latentia.core.memory import require_memory
 from latentia.data.readers.arrays import read_array
+from latentia.data.readers.baskets import baskets_from_records, baskets_from_table, item_separator
 from latentia.data.readers.cells import spelled, trimmed
 from latentia.data.readers.delimited import HEAD_LINES, Record, find_separator, records
 from latentia.data.readers.formats import binary_format
@@ -39,6 +41,7 @@ def read(
     skip_rows: int | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
+    baskets: bool = False,
 ) -> Any:
     """Read a file as people save it: a data frame, or the array or sparse matrix that it holds.
 
@@ -60,9 +63,23 @@ def read(
     skip_rows : the number of lines above the table
     sheet : a sheet's name or number (from 1), or an array's name in a .npz or .mat file
     encoding : needed only for text that is neither Unicode nor Windows-1252
+    baskets : whether the file has a basket on each line, or a row for each basket and item. The
+        result has a yes/no column for each item. `columns` then names the basket's column and the
+        item's, and `drop` names items.
     """
-    options = {name: value for name, value in locals().items() if name != "source"}
-    return read_with(source, Settings(name=source_name(source), **options))
+    options = {name: value for name, value in locals().items() if name not in ("source", "baskets")}
+    settings = Settings(name=source_name(source), **options)
+    return _read_baskets(source, settings) if baskets else read_with(source, settings)
+
+
+def _read_baskets(source: Source, settings: Settings) -> pd.DataFrame:
+    is_folder = source != "-" and Path(source).expanduser().is_dir()
+    if not is_folder and (found := text_records(source, settings, item_separator)) is not None:
+        return baskets_from_records(found, settings)
+    table = read_with(source, replace(settings, drop=None))
+    if not isinstance(table, pd.DataFrame):
+        raise settings.error("it holds an array, and no baskets.", code="not_a_table")
+    return baskets_from_table(table, settings)
 
 
 def read_with(source: Source, settings: Settings) -> Any:
@@ -93,7 +110,11 @@ def read_with(source: Source, settings: Settings) -> Any:
     return delimited_table(file, settings)
 
 
-def text_records(source: Source, settings: Settings) -> list[Record] | None:
+def text_records(
+    source: Source,
+    settings: Settings,
+    separator_of: Callable[[Sequence[str], Settings], str] = find_separator,
+) -> list[Record] | None:
     """A text file's or a sheet's rows, of any lengths, as text. None for any other format."""
     data, suffix = read_bytes(source), suffix_of(source)
     form = binary_format(data, suffix, settings)
@@ -103,7 +124,7 @@ def text_records(source: Source, settings: Settings) -> list[Record] | None:
         return None
     else:
         lines = [line + "\n" for line in _lines(decode(data, settings), settings)]
-        found = list(records(lines, find_separator(lines[:HEAD_LINES], settings), settings))
+        found = list(records(lines, separator_of(lines[:HEAD_LINES], settings), settings))
     return [(line, [normalize("NFC", trimmed(spelled(c))) for c in cells]) for line, cells in found]
 
 

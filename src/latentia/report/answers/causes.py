@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 LEAST_SHOWN = 0.1  # the probability of the faintest link in the graph and the table of links
 MAX_DRAWN_SIGNS = 60
-MAX_NAMED_SIGNS = 24
+MAX_NAMED_SIGNS = 12
+SURE = 0.9  # A less probable link gets a question mark.
 SIMULATED_CELLS = 2_000_000
 MAX_CHECKED_SIGNS = 100
 
@@ -62,6 +63,12 @@ class CauseAnswer(Answer[CauseResult]):
                 f"that is the strength. With none on, a sign appears {_span(result.leaks)} of the "
                 "time: that is its leak."
             )
+            is_doubted = (result.links[:n][result.features.T[:n]] < SURE).any()
+            remarks.append(
+                "Each cause's signs begin with those that it raises most above their usual rate."
+                + f" A question mark means that the link's probability is below {SURE}."
+                * bool(is_doubted)
+            )
         own = self._signs[self.result.features[:, self._n_shared :].any(axis=1)]
         if len(own):
             remarks.append(f"Signs with a cause of their own: {list_names([*own], 12)}.")
@@ -69,12 +76,19 @@ class CauseAnswer(Answer[CauseResult]):
 
     def _links(self) -> pd.DataFrame:
         cause, sign = np.nonzero(self.result.links >= LEAST_SHOWN)
-        values = {"probability": self.result.links, "strength": self.result.strengths}
+        values = {
+            "probability": self.result.links,
+            "strength": self.result.strengths,
+            "rate_if_off": self.result.if_off,
+            "rate_if_on": self.result.if_on,
+        }
         links = pd.DataFrame({"cause": cause, "sign": self._signs[sign]})
         links = links.assign(**{name: value[cause, sign] for name, value in values.items()})
-        return links.sort_values(
-            [*links.columns.drop("sign")], ascending=[True, False, False], ignore_index=True
-        )
+        ranks = np.full(self.result.links.shape, len(self._signs))
+        for k, ranked in enumerate(self.result.ranked_signs):
+            ranks[k, ranked] = range(len(ranked))
+        order = np.lexsort((-links["probability"], ranks[cause, sign], cause))
+        return links.iloc[order].reset_index(drop=True)
 
     def _leaks(self) -> pd.DataFrame:
         return pd.DataFrame({"sign": self._signs, "leak": self.result.leaks})
@@ -84,30 +98,37 @@ class CauseAnswer(Answer[CauseResult]):
         tables = {"causes": causes, "links": self._links(), "signs": self._leaks()}
         return {"prior": self.result.options["prior"], **tables}
 
-    def terminal(self) -> pd.DataFrame:
+    def _marked_causes(self, most_signs: int) -> pd.DataFrame:
         """Each sign with its strength, and a question mark if the link is in doubt."""
         result, described = self.result, []
-        for k in range(self._n_shared):
+        for k, ranked in enumerate(result.ranked_signs):
             links, strengths = result.links[k], result.strengths[k]
             signs = [
-                f"{self._signs[i]}{'?' if links[i] < 0.9 else ''} ({strengths[i]:.0%})"
-                for i in np.argsort(-links * strengths, kind="stable")
-                if result.features[i, k]
+                f"{self._signs[i]}{'?' if links[i] < SURE else ''} ({_percent(strengths[i])})"
+                for i in ranked
             ]
-            described.append(list_names(signs, MAX_NAMED_SIGNS))
-        shared = result.summary.head(self._n_shared)[["probability", "prevalence", "stability"]]
-        return shared.assign(**{"signs (strength)": described})
+            described.append(list_names(signs, most_signs))
+        figures = result.summary[["probability", "prevalence", "stability"]]
+        return figures.assign(**{"signs (strength)": described})
+
+    def terminal(self) -> pd.DataFrame:
+        return self._marked_causes(MAX_NAMED_SIGNS).head(self._n_shared)
 
     def tables(self) -> list[Table]:
         names = pd.Index(self.result.case_names or range(1, self.shape()[0] + 1), name="case")
         cases = pd.DataFrame(self.result.activations.round(4), names).add_prefix("cause_")
         cases = identified(cases, self.result.identifiers)
         caption = (
-            "Signs are listed from the strongest down. Prevalence is the share of these cases in "
-            "which the cause is on."
+            "Signs begin with those that the cause raises most above their usual rate. In brackets "
+            "is the strength: the chance that the cause, when it is on, produces the sign. A "
+            f"question mark means that the link's probability is below {SURE}. Probability is that "
+            "the cause exists, prevalence is the share of these cases in which it is on, and "
+            "stability, from 0 to 1, is how well independent chains reproduce it."
         )
+        marked = self._marked_causes(2 * MAX_NAMED_SIGNS)
         return [
-            Table("causes", "Causes", self.result.summary, caption),
+            Table("marked_causes", "Causes", marked, caption, in_file=False),
+            Table("causes", "Causes", self.result.summary, on_page=False),
             Table("links", "Links", self._links(), on_page=False),
             Table("signs", "Signs", self._leaks(), on_page=False),
             Table("activations", "Causes in each case", cases, on_page=False),
@@ -120,8 +141,8 @@ class CauseAnswer(Answer[CauseResult]):
             "likely than not. Beside a cause is its prevalence, and beside a sign its leak."
         )
         if len(self._signs) > MAX_DRAWN_SIGNS:
-            graph, height = "The chance that each cause, when it is on, produces each sign.", 6.0
-        if self.count() > self._n_shared:
+            graph = "For each cause's leading signs, the chance that the cause produces the sign."
+        elif self.count() > self._n_shared:
             graph += " A grey dot is a cause of that sign alone."
         cases = "The probability that each cause is on. Cases with like causes stand together."
         fit = (
@@ -141,12 +162,9 @@ class CauseAnswer(Answer[CauseResult]):
         links, strengths = result.links[: self._n_shared], result.strengths[: self._n_shared]
         if self.count() == 0:
             return say_empty(ax, "No causes were found")
-        heights, places = _untangled(links * strengths)
         if n > MAX_DRAWN_SIGNS:
-            ordered = (result.links * result.strengths)[:, np.argsort(places)].T
-            heatmap(ax, ordered, columns=range(self.count()), label="strength")
-            ax.set(xlabel="cause", ylabel=f"{n:,} signs")
-            return None
+            return self._draw_leading_signs(ax)
+        heights, places = _untangled(links * strengths)
         across = np.linspace(0, 1, 30)
         bend = (1 - np.cos(np.pi * across)) / 2
         for k, i in np.argwhere(links >= LEAST_SHOWN):
@@ -173,6 +191,15 @@ class CauseAnswer(Answer[CauseResult]):
         ax.tick_params(length=0)
         ax.spines[:].set_visible(False)
         return None
+
+    def _draw_leading_signs(self, ax: "Axes") -> None:
+        result, each = self.result, max(1, MAX_DRAWN_SIGNS // max(1, self._n_shared))
+        leading = dict.fromkeys(i for ranked in result.ranked_signs for i in ranked[:each])
+        signs = list(leading)[:MAX_DRAWN_SIGNS]
+        shades = (result.links * result.strengths)[:, signs].T
+        heatmap(ax, shades, columns=range(self.count()), label="strength", vmin=0)
+        ax.set_yticks(range(len(signs)), [*map(shorten, self._signs[signs])])
+        ax.set_xlabel("cause")
 
     def _draw_activations(self, ax: "Axes") -> None:
         shown = self.result.activations[:: -(-self.shape()[0] // 2000)]

@@ -1,7 +1,7 @@
 """Explain yes/no signs by an unknown number of hidden causes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
@@ -14,8 +14,9 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from latentia.core.memory import require_memory
-from latentia.core.messages import InputError, Message, list_names
-from latentia.core.options import check_choice, check_fraction, check_positive
+from latentia.core.messages import InputError, Message, Option, list_names, warn
+from latentia.core.options import bad_option, check_choice, check_fraction, check_positive
+from latentia.data import sign_codes
 from latentia.data.column_kinds import YES_NO
 from latentia.data.marks import Marked, as_signs, marked_columns, marks_notice
 from latentia.data.no_answer import with_gaps
@@ -47,6 +48,7 @@ from latentia.store.model_file import Document
 
 AVERAGED_DRAWS = 32
 DESCRIBED_DRAWS = 16
+RARE_RATE = 0.02
 ACTIVATION_EFFORT = 200_000  # draws times distinct cases, so that large tables average fewer draws
 HURRIED_EFFORT = 5_000_000  # combinations of causes times distinct cases, once time is up
 
@@ -67,6 +69,8 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
     leak : the probability of a sign when no cause is on.
     prevalence : the probability that a cause is on in a case.
     prior : "ibp" for any number of causes of each sign, or "crp" for exactly one.
+    presence : whether any number above 0, such as a count, is a yes.
+    yes : 1 or 2, the yes of answers that are coded 1 and 2. None takes the rarer, with a notice.
 
     The options of the run, from `n_sweeps` to `scheduler`, are those of every sampler.
 
@@ -85,15 +89,31 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
     leak: float | None = None
     prevalence: float | None = None
     prior: str = "ibp"
+    presence: bool = False
+    yes: int | None = None
 
     _unit: ClassVar[str] = "causes"
 
-    def _prepare(self, X: Any) -> None:
+    def _check_options(self) -> None:
         check_positive("alpha", self.alpha, optional=True)
         check_fraction("strength", self.strength, optional=True)
         check_fraction("leak", self.leak, optional=True, zero=True)
         check_fraction("prevalence", self.prevalence, optional=True)
         check_choice("prior", self.prior, ("ibp", "crp"))
+        if not isinstance(self.presence, bool | np.bool_):
+            raise bad_option("presence", "True or False", self.presence)
+        if self.yes not in (None, 1, 2):
+            raise bad_option("yes", "1, 2 or None", self.yes)
+        if self.presence and self.yes:
+            cause = (
+                Option("presence"),
+                " makes a yes of both 1 and 2, so leave out ",
+                Option("yes"),
+            )
+            raise InputError(*cause, ".", code="bad_option", option="yes")
+
+    def _prepare(self, X: Any) -> None:
+        self._check_options()
         table = with_gaps(as_table(X))
         n_cases, n_signs = table.shape
         sizes = 24.0 * n_signs**2 + (12 + 8 * min(self.n_chains, self._n_threads())) * n_cases * (
@@ -103,7 +123,9 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
         schema = Schema.fit(table)
         self._marked = marked_columns(table, schema.used)
         table = as_signs(table, self._marked)
-        self._set_schema(schema.with_kind(schema.used, YES_NO, table))
+        schema = schema.with_kind(schema.used, YES_NO, table)
+        codings = {} if self.presence else sign_codes.find_codings(table, schema.used, self.yes)
+        self._set_schema(replace(schema, levels=schema.levels | codings))
         self._values = self._coded(table)
         if (self._values == MISSING).all():
             raise InputError("Every value is missing.", code="no_values")
@@ -111,6 +133,8 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
         self._case_names = None if cases.equals(pd.RangeIndex(n_cases)) else cases.tolist()
         self._individual = [name for name in HYPERPARAMETERS[1:] if getattr(self, name) is None]
         self._notify(*schema.notices(), *marks_notice(self._marked, schema.names))
+        if codings and self.yes is None:
+            self._notify(sign_codes.codings_notice(codings, schema.names))
         self._notice_unwritten_noes()
 
     def _notice_unwritten_noes(self) -> None:
@@ -125,10 +149,33 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
             self._notify(Message(text, code="never_absent", columns=names))
 
     def _aligned(self, X: Any) -> Table:
+        if isinstance(X, pd.DataFrame) and X.attrs.get("baskets"):
+            X = self._with_every_item(X)
         return as_signs(super()._aligned(X), self._marked)
+
+    def _with_every_item(self, baskets: pd.DataFrame) -> pd.DataFrame:
+        """An item that is in none of the new baskets is absent from all of them."""
+        check_is_fitted(self)
+        found = self._schema.positions(baskets.columns, loosely=True)
+        if (found < 0).all():
+            raise InputError("The baskets hold none of the model's items.", code="absent_columns")
+        if unseen := baskets.columns[found < 0].tolist():
+            warn(f"Not used by the model: {list_names(unseen)}.", code="unseen_items")
+        known = baskets.loc[:, found >= 0].set_axis(found[found >= 0], axis=1)
+        known = known.reindex(columns=range(len(self._schema.names)), fill_value=False)
+        return known.set_axis(self._schema.names, axis=1)
+
+    @property
+    def _codings(self) -> dict[int, list[int]]:
+        """The no and the yes of each column that is coded 1 and 2."""
+        return {j: pair for j, pair in self._schema.levels.items() if pair in sign_codes.CODINGS}
 
     def _coded(self, table: Table) -> NDArray[np.uint8]:
         """(cases, signs): ABSENT, PRESENT or MISSING."""
+        table = sign_codes.decoded(table, self._codings)
+        if self.presence:
+            table = sign_codes.as_presence(table, self._schema.used)
+        sign_codes.refuse_counts(table, self._schema.used)
         return np.nan_to_num(self._schema.numbers(table), copy=False, nan=MISSING).astype(np.uint8)
 
     def _sampler(self) -> CauseSampler:
@@ -234,9 +281,12 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
         return filled, np.sqrt(filled * (1 - filled))
 
     def _draw_rows(self, rng: Generator, n: int, given: Table) -> NDArray[np.int64]:
-        return self._simulate(
-            rng, n, self._coded(as_signs(given, self._marked, fill_gaps=False))[0]
-        )
+        known = self._coded(as_signs(given, self._marked, fill_gaps=False))[0]
+        rows = self._simulate(rng, n, known)
+        for j, pair in self._codings.items():
+            place = self._schema.used.index(j)
+            rows[:, place] = np.take(pair, rows[:, place])
+        return rows
 
     def _simulate(self, rng: Generator, n: int, known: NDArray[np.uint8]) -> NDArray[np.int64]:
         graphs = list(self._graphs())
@@ -245,16 +295,32 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
         drawn = np.vstack([draw_cases(rng, g, known, m) for g, m in shares if m])
         return np.where(known == MISSING, rng.permutation(drawn), known).astype(np.int64)
 
+    def _rates(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """(causes, signs): each sign's probability with the cause off, and with it on."""
+        n_shared = int((self.features_.sum(axis=0) > 1).sum())
+        effects = self.components_ * self._strengths
+        spared = 1 - effects * self.activations_.mean(axis=0)[:, None]
+        absent = (1 - self._leaks) * spared[:n_shared].prod(axis=0)
+        absent_if_off = (absent / spared.clip(min=1e-12)).clip(max=1.0)
+        return 1 - absent_if_off, 1 - absent_if_off * (1 - effects)
+
+    def _ranked_signs(self) -> list[NDArray[np.intp]]:
+        """Each cause's signs, by the factor by which it raises them.
+
+        By strength, the commonest signs would head every cause. By the bare factor, signs that
+        were seen once or twice would, so both rates are raised by a little.
+        """
+        if_off, if_on = self._rates()
+        orders = np.argsort(-(if_on + RARE_RATE) / (if_off + RARE_RATE), axis=1, kind="stable")
+        return [
+            order[linked[order]] for order, linked in zip(orders, self.features_.T, strict=True)
+        ]
+
     def summary(self) -> pd.DataFrame:
-        """Each cause's signs, strongest first, and its probability, prevalence and stability."""
+        """Each cause's signs, most raised first, and its probability, prevalence and stability."""
         check_is_fitted(self)
         names = self._schema.used_names
-        signs = [
-            [str(names[i]) for i in np.argsort(-effects, kind="stable") if linked[i]]
-            for effects, linked in zip(
-                self.components_ * self._strengths, self.features_.T, strict=True
-            )
-        ]
+        signs = [[str(names[i]) for i in ranked] for ranked in self._ranked_signs()]
         columns = {
             "signs": pd.Series(signs, dtype=object),
             "probability": self._existence,
@@ -287,11 +353,15 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
         return Memberships(row_names=cases, memberships=mean, draws=draws, overlapping=True)
 
     def result(self) -> CauseResult:
+        if_off, if_on = self._rates()
         return CauseResult(
             **self._shared_results(),
             features=self.features_,
             links=self.components_,
             strengths=self._strengths,
+            if_off=if_off,
+            if_on=if_on,
+            ranked_signs=self._ranked_signs(),
             leaks=self._leaks,
             activations=self.activations_,
             values=self._values,
