@@ -79,7 +79,8 @@ class Findings:
             if self.source in terms or sources.shape[1] > 1:
                 cause = "--source takes one column, which is not among those of --effects."
                 raise InputError(cause, code="bad_option", option="source")
-            related = related._replace(terms=terms.assign(**{self.source: sources.iloc[:, 0]}))
+            sourced = terms.assign(**{self.source: sources.iloc[:, 0]})
+            related = Related(described, sourced, self.source)
         with warnings.catch_warnings(action="ignore"):  # they come again with the answer
             if described is not None:
                 list(outcomes(described))
