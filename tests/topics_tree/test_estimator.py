@@ -64,9 +64,8 @@ def test_finds_trees_of_other_shapes(branches):
     assert agreement(paths, quick(depth=len(branches) + 1, n_sweeps=45).fit(counts).paths_) > 0.95
 
 
-def test_a_large_corpus_starts_from_a_sample(planted, monkeypatch):
-    monkeypatch.setattr(start, "TRIAL_TOKENS", 1000)
-    monkeypatch.setattr(start, "TRIAL_DOCUMENTS", 200)
+def test_a_large_corpus_ranks_its_first_trees_without_sweeps(planted, monkeypatch):
+    monkeypatch.setattr(start, "SWEPT_TOKENS", 1000)
     assert agreement(planted[1], quick(n_sweeps=30).fit(planted[0]).paths_) > 0.95
 
 

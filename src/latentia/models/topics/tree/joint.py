@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.integers import int64, uint64
+from latentia.models.topics.tree.diffusion import log_embeddings
 from latentia.models.topics.tree.levels import add_in_turn
 from latentia.models.topics.tree.state import TreeState, count_words, link_groups, log_seating
 
@@ -28,8 +29,8 @@ def _log_tree_prior(t: TreeState) -> float:
 
 @kernel(allocates=False)
 def log_joint(t: TreeState) -> float:
-    """log p(paths, levels, words | gamma, alpha, eta)."""
-    total, concentration = _log_tree_prior(t), 0.0
+    """log p(paths, levels, words, any embeddings | hyperparameters)."""
+    total, concentration = _log_tree_prior(t) + log_embeddings(t), 0.0
     for alpha in t.alpha:
         concentration += alpha
     for d in range(len(t.paths)):
@@ -52,10 +53,12 @@ def log_joint(t: TreeState) -> float:
 
 @kernel(allocates=False)
 def log_evidence(rng: Generator, t: TreeState) -> float:
-    """An estimate of log p(paths, words), with the levels summed out. The tree is left as it was.
+    """An estimate of log p(paths, words, any embeddings), with the levels summed out.
 
     The log joint itself rewards a tree for emptying a level, which makes the levels predictable.
+    The tree is left as it was.
     """
     link_groups(t, int64(0), int64(0), int64(0))
     count_words(t, t.groups[0], int64(-1))
-    return _log_tree_prior(t) + add_in_turn(rng, t, t.groups[0], np.bool_(False))
+    log_words = add_in_turn(rng, t, t.groups[0], np.bool_(False))
+    return _log_tree_prior(t) + log_words + log_embeddings(t)

@@ -13,6 +13,7 @@ from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.integers import int64, uint64
 from latentia.compute.simd import WIDTH, load, log, spread, store
 from latentia.compute.variates import accept, draw_log_weighted, draw_weighted
+from latentia.models.topics.tree.diffusion import count_embedding, has_embeddings, score_places
 from latentia.models.topics.tree.levels import add_in_turn
 from latentia.models.topics.tree.state import (
     END,
@@ -39,6 +40,8 @@ def _lift(t: TreeState, group: int, top: int) -> int:
     """Take a group out of the tree. Returns the node that names its old place."""
     size, place = group_size(t, group, top), 0
     count_words(t, group, int64(-1))
+    if top == t.paths.shape[1]:
+        count_embedding(t, group, -1.0)
     for level in range(top):
         node = t.routes[OLD, level] = t.paths[group, level]
         t.sizes[node] -= size
@@ -70,6 +73,8 @@ def _settle(t: TreeState, group: int, top: int, route: int, seated: np.bool_) ->
             t.sizes[t.paths[group, level]] += group_size(t, group, top)
         for level in range(1, t.paths.shape[1]):
             t.parents[t.paths[group, level]] = t.paths[group, level - 1]
+        if top == t.paths.shape[1]:
+            count_embedding(t, group, 1.0)
 
 
 @kernel(allocates=False, inline=True)
@@ -122,8 +127,11 @@ def _score_words(t: TreeState, group: int, level: int) -> None:
 
 
 @subroutine
-def _sum_along_paths(t: TreeState, size: int, top: int) -> int:
-    """Turn each node's own score into its choice's, prior included. Returns the slots used."""
+def _sum_along_paths(t: TreeState, group: int, size: int, top: int) -> int:
+    """Turn each node's score into its choice's, with the prior and any embeddings.
+
+    Returns the slots used.
+    """
     depth, score, new_nodes = t.paths.shape[1], t.by_slot[SCORE], t.by_level[0]
     for k in range(t.first[1]):
         score[k] = -math.inf if k else 0.0
@@ -140,6 +148,8 @@ def _sum_along_paths(t: TreeState, size: int, top: int) -> int:
         below += new_nodes[level + 1]
         for k in range(t.first[level], t.first[level + 1]):
             score[k] += below
+    if has_embeddings(t):
+        score_places(t, group, top, score)
     return t.blank[top - 1]
 
 
@@ -149,7 +159,7 @@ def regraft(rng: Generator, t: TreeState, group: int, top: int) -> None:
     _lift(t, group, top)
     for level in range(1, top):
         _score_words(t, group, level)
-    n_slots = _sum_along_paths(t, group_size(t, group, top), top)
+    n_slots = _sum_along_paths(t, group, group_size(t, group, top), top)
     _route_to(t, draw_log_weighted(rng, t.by_slot[SCORE], n_slots), top)
     _settle(t, group, top, int64(NEW), np.bool_(True))
     count_words(t, group, int64(1))
@@ -204,12 +214,15 @@ def _guess_fit(t: TreeState, group: int, top: int) -> None:
 
 @subroutine
 def _propose_places(t: TreeState, group: int, top: int) -> int:
-    """Fill in each choice's log prior and its proposal probability. Returns the slots used."""
+    """Fill in each choice's log weight before the words, and its proposal probability.
+
+    Returns the slots used.
+    """
     log_prior, proposal, size = t.by_slot[SCORE], t.by_slot[PROPOSAL], group_size(t, group, top)
     _guess_fit(t, group, top)
     for k in range(len(log_prior)):
         log_prior[k] = 0.0
-    n_slots = _sum_along_paths(t, size, top)
+    n_slots = _sum_along_paths(t, group, size, top)
     best, total, n_choices = -math.inf, 0.0, 0
     for k in range(n_slots):
         proposal[k] = (proposal[k] + log_prior[k]) / size  # the guess errs more for more words

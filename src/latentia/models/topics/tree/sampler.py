@@ -18,6 +18,7 @@ from latentia.models.topics.repeats import (
     draw_concentration,
     log_copies,
 )
+from latentia.models.topics.tree.diffusion import draw_variances
 from latentia.models.topics.tree.hyperparameters import draw_alpha, draw_eta, draw_gamma
 from latentia.models.topics.tree.joint import log_joint
 from latentia.models.topics.tree.levels import redraw_copies
@@ -27,7 +28,7 @@ from latentia.models.topics.tree.start import (
     first_state,
     tokens_of,
 )
-from latentia.models.topics.tree.state import TreeState, build_tree, state_of
+from latentia.models.topics.tree.state import Embeddings, TreeState, build_tree, state_of
 from latentia.models.topics.tree.sweep import draw_all_levels, sweep
 
 # The budget of one chain: token visits, and the fewest and most sweeps
@@ -38,6 +39,7 @@ ROUND_TOKENS, MOST_ROUNDS = 8_000, 5
 N_PROBES = 500
 STARTING_VALUES = {"gamma": 1.0, "alpha": 4.0, "eta": 0.1}
 _UPDATES = {"gamma": draw_gamma, "alpha": draw_alpha, "eta": draw_eta}
+HYPERPARAMETERS = (*_UPDATES, "embedding_noise", "embedding_spread")
 
 
 @dataclass
@@ -48,6 +50,8 @@ class TreeChain:
 
     def sweep(self, warm_up: float) -> None:
         self.tree = sweep(self.rng, self.tree)
+        if self.tree.diffusion.documents.size:
+            draw_variances(self.rng, self.tree)
         rounds = min(MOST_ROUNDS, 1 + ROUND_TOKENS // len(self.tree.words)) if self.learned else 0
         for later in range(rounds):
             if later:
@@ -57,7 +61,8 @@ class TreeChain:
 
     def draw(self) -> Draw:
         position = self.state()
-        values, paths = {name: position[name] for name in _UPDATES}, position["paths"]
+        values = {name: position[name] for name in HYPERPARAMETERS if name in position}
+        paths = position["paths"]
         return Draw(log_joint(self.tree), int(paths.max()) + 1, values, {"paths": paths})
 
     def state(self) -> State:
@@ -106,6 +111,7 @@ class TreeSampler:
     depth: int
     fixed: dict[str, Any]  # those of gamma, alpha and eta that are not learned
     classic: bool = True
+    embeddings: Embeddings | None = None
 
     @cached_property
     def text(self) -> Text:
@@ -146,16 +152,18 @@ class TreeSampler:
         values = self._by_level(STARTING_VALUES | self.fixed)
         urn = self._urn(rng, {})
         search = Search() if self.classic else Search.brief(rng, self.depth, self._visits_a_sweep)
-        counts = self.fresh_counts(urn)
-        return first_state(rng, counts, values, "gamma" not in self.fixed, search) | urn
+        counts, learn_gamma = self.fresh_counts(urn), "gamma" not in self.fixed
+        return first_state(rng, counts, self.embeddings, values, learn_gamma, search) | urn
 
     def extend(self, state: State, rng: Generator) -> State:
         """A state that covers the documents added since."""
         urn = self._urn(rng, state)
-        return extended_state(rng, self.fresh_counts(urn), state, "gamma" not in self.fixed) | urn
+        counts, learn_gamma = self.fresh_counts(urn), "gamma" not in self.fixed
+        return extended_state(rng, counts, self.embeddings, state, learn_gamma) | urn
 
     def open(self, state: State, rng: Generator) -> TreeChain | UrnTreeChain:
-        tree = build_tree(tokens_of(self.fresh_counts(state)), self._by_level(state | self.fixed))
+        tokens = tokens_of(self.fresh_counts(state), self.embeddings)
+        tree = build_tree(tokens, self._by_level(state | self.fixed))
         chain = TreeChain(tree, rng, [name for name in _UPDATES if name not in self.fixed])
         if self.classic:
             return chain

@@ -10,6 +10,14 @@ from numpy.random import Generator
 from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.integers import int64
 from latentia.compute.variates import accept, draw_index, shuffle
+from latentia.models.topics.tree.diffusion import (
+    begin_sides,
+    count_embedding,
+    has_embeddings,
+    join_side,
+    score_merged,
+    score_sides,
+)
 from latentia.models.topics.tree.state import (
     END,
     TreeState,
@@ -71,6 +79,8 @@ def _allocate(rng: Generator, t: TreeState, n_groups: int, level: int, a: int, b
     """
     inner, gamma, log_ratio = level < t.paths.shape[1] - 1, t.gamma[0], 0.0
     size_a = size_b = words_a = words_b = int64(0)
+    if has_embeddings(t):
+        begin_sides(t, level, a, b)
     for g in range(n_groups):
         group = t.groups[g]
         size, n = group_size(t, group, level + 1), collect_words(t, group, level)
@@ -78,6 +88,9 @@ def _allocate(rng: Generator, t: TreeState, n_groups: int, level: int, a: int, b
         log_a += log_seating(size_a, size, gamma, inner)
         log_b += log_seating(size_b, size, gamma, inner)
         log_ratio -= log_both + log_seating(size_a + size_b, size, gamma, inner)
+        if has_embeddings(t):
+            on_a, on_b = score_sides(t, group, level)
+            log_a, log_b = log_a + on_a, log_b + on_b
         if g < 2:  # the anchors have no choice
             second = g == 1
             log_ratio += log_b if second else log_a
@@ -88,13 +101,14 @@ def _allocate(rng: Generator, t: TreeState, n_groups: int, level: int, a: int, b
         for i in range(n):
             t.seen[t.bag[i], 0] = 0
             t.seen[t.bag[i], 1 + second] += 1
+        join_side(t, second)
         if second:
             size_b, words_b, t.groups[g] = size_b + size, words_b + n, ~group
         else:
             size_a, words_a = size_a + size, words_a + n
     for word in range(len(t.seen)):
         t.seen[word, 1] = t.seen[word, 2] = 0
-    return log_ratio
+    return log_ratio - (score_merged(t, level, t.parents[a]) if has_embeddings(t) else 0.0)
 
 
 @subroutine
@@ -107,7 +121,9 @@ def _hand_over(t: TreeState, group: int, level: int, node: int) -> None:
     if level + 1 < t.paths.shape[1]:
         t.parents[t.paths[group, level + 1]] = node
     while d != END:
+        count_embedding(t, d, -1.0)
         t.paths[d, level] = node
+        count_embedding(t, d, 1.0)
         d = t.following[d]
     count_words(t, group, int64(1))
 

@@ -1,5 +1,6 @@
 """Where a chain begins. Random trees get stuck, so rough trees, made by clustering, compete."""
 
+import math
 from itertools import combinations
 from typing import NamedTuple, Self
 
@@ -16,10 +17,12 @@ from sklearn.utils.extmath import randomized_svd
 from latentia.data.corpus import token_arrays
 from latentia.inference.halting import out_of_time
 from latentia.inference.sampler import State
+from latentia.models.topics.tree.diffusion import draw_variances
 from latentia.models.topics.tree.hyperparameters import draw_gamma
 from latentia.models.topics.tree.joint import log_evidence
 from latentia.models.topics.tree.regraft import admit_documents
 from latentia.models.topics.tree.state import (
+    Embeddings,
     Tokens,
     TreeState,
     build_tree,
@@ -29,6 +32,7 @@ from latentia.models.topics.tree.state import (
 from latentia.models.topics.tree.sweep import draw_all_levels, sweep
 
 DIMENSIONS = 40
+WORDS_BESIDE_EMBEDDINGS = 0.5  # the length of a document's point from words; its embedding's is 1
 RESTARTS, ROUNDS = 3, 12  # of k-means
 MOST_LEAVES = 3000  # of a dendrogram, whose cost is quadratic
 SMALLEST_BRANCH = 6  # documents, on average
@@ -37,8 +41,8 @@ LEAF_WIDTH = 8  # more than most nodes need: merging leaves is easy
 LEAVES = 1.5  # times the root of the number of documents
 SEARCHED_LEVELS = 3
 TRIAL_SWEEPS, FEWEST_TRIAL_SWEEPS, TRIAL_VISITS = 10, 3, 150_000
-# A larger corpus holds its trials on a sample: this many tokens, but no fewer documents than this.
-TRIAL_TOKENS, TRIAL_DOCUMENTS = 200_000, 400
+# With more tokens, trees are ranked alike before sweeps and after, so only the winner gets any.
+SWEPT_TOKENS = 200_000
 
 
 class Search(NamedTuple):
@@ -61,7 +65,7 @@ class Search(NamedTuple):
         return cls(tuple(widths.tolist()), int(sweeps), equal_leaves=depth == 3)
 
 
-def embed(counts: sparse.csr_array, rng: Generator) -> NDArray[np.float64]:
+def word_points(counts: sparse.csr_array, rng: Generator) -> NDArray[np.float64]:
     """Documents as unit vectors, by latent semantic analysis of tf-idf weights."""
     spread = np.bincount(counts.indices, minlength=counts.shape[1])
     rarity = np.log((counts.shape[0] + 1) / (spread + 0.5)) * (spread > 1)
@@ -81,8 +85,9 @@ def _k_means(
         centres = kmeans_plusplus(points, k, random_state=rng.integers(2**31))[0]
         for _ in range(ROUNDS):
             closeness = points @ centres.T - (centres**2).sum(axis=1) / 2
-            members = np.eye(k)[closeness.argmax(axis=1)]
-            centres = members.T @ points / np.maximum(members.sum(axis=0), 1)[:, None]
+            cells = np.ones(len(points)), closeness.argmax(axis=1), np.arange(len(points) + 1)
+            members = sparse.csc_array(cells, (k, len(points)))
+            centres = members @ points / np.maximum(members.sum(axis=1), 1)[:, None]
         tries.append(closeness)
     return max(tries, key=lambda closeness: closeness.max(axis=1).sum()).argmax(axis=1)
 
@@ -122,9 +127,9 @@ def bottom_up_paths(
     ]
 
 
-def tokens_of(counts: sparse.csr_array) -> Tokens:
+def tokens_of(counts: sparse.csr_array, embeddings: Embeddings | None = None) -> Tokens:
     words, starts = token_arrays(counts)
-    return Tokens(starts, words.astype(np.uint32), counts.shape[1])
+    return Tokens(starts, words.astype(np.uint32), counts.shape[1], embeddings)
 
 
 def _with_new_levels(
@@ -134,6 +139,8 @@ def _with_new_levels(
     tree = build_tree(tokens, values | {"paths": paths, "levels": levels})
     for _ in range(1 if out_of_time() else sweeps):
         draw_all_levels(rng, tree)
+    if tokens.embeddings is not None:
+        draw_variances(rng, tree)
     return tree
 
 
@@ -158,12 +165,16 @@ class _Contest:
         self,
         rng: Generator,
         counts: sparse.csr_array,
+        embeddings: Embeddings | None,
         values: State,
         learn_gamma: bool,
         sweeps: int,
     ) -> None:
         self.rng, self.values, self.learn_gamma, self.sweeps = rng, values, learn_gamma, sweeps
-        self.tokens, self.points = tokens_of(counts), embed(counts, rng)
+        self.tokens, self.points = tokens_of(counts, embeddings), word_points(counts, rng)
+        if embeddings is not None:
+            meanings = normalize(embeddings.messages[:, :-1])
+            self.points = np.hstack([WORDS_BESIDE_EMBEDDINGS * self.points, meanings])
         self.best, self.best_score = values, -np.inf
 
     def enter(self, tree: TreeState) -> bool:
@@ -174,25 +185,37 @@ class _Contest:
             tree = sweep(self.rng, tree)
             if self.learn_gamma:
                 draw_gamma(self.rng, tree)
+            if self.tokens.embeddings is not None:
+                draw_variances(self.rng, tree)
         score = log_evidence(self.rng, tree)
         if leads := score > self.best_score:
             self.best, self.best_score = state_of(tree), score
         return leads
 
     def enter_paths(self, paths: NDArray[np.integer]) -> bool:
-        return self.enter(_with_new_levels(self.rng, self.tokens, paths, self.values, self.sweeps))
+        sweeps = max(self.sweeps, FEWEST_TRIAL_SWEEPS)
+        return self.enter(_with_new_levels(self.rng, self.tokens, paths, self.values, sweeps))
+
+    def replay(self, sweeps: int) -> None:
+        """Give the leader this many sweeps, as every later tree will have."""
+        self.sweeps, self.best_score = sweeps, -np.inf
+        self.enter(build_tree(self.tokens, self.best))
 
     def enter_top_down(self, search: Search) -> None:
-        """Choose each inner level's width in turn."""
+        """Choose each inner level's width in turn. While the widest leads, a wider is tried."""
         depth, widest = len(self.values["alpha"]), max(1, len(self.points) // SMALLEST_BRANCH)
         widths, n_inner = [LEAF_WIDTH] * (depth - 1), max(1, depth - 2)
         for level in range(min(n_inner, SEARCHED_LEVELS)):
-            for width in sorted({min(width, widest) for width in search.widths}):
+            waiting = sorted({min(width, widest) for width in search.widths})
+            while waiting:
+                width = waiting.pop(0)
                 tried = widths[:level] + [width] * (n_inner - level) + widths[n_inner:]
                 if search.equal_leaves:
                     tried[-1] = max(2, round(LEAVES * len(self.points) ** 0.5 / width))
                 if self.enter_paths(top_down_paths(self.points, tried, self.rng)):
                     widths = tried
+                    if not waiting and width < widest:
+                        waiting.append(min(math.ceil(WIDTH_RATIO * width), widest))
                 if out_of_time():
                     return
 
@@ -207,29 +230,35 @@ class _Contest:
 def first_state(
     rng: Generator,
     counts: sparse.csr_array,
+    embeddings: Embeddings | None,
     values: State,
     learn_gamma: bool,
     search: Search,
 ) -> State:
-    """`values` has the alpha, eta and gamma to begin with."""
-    n_documents = counts.shape[0]
-    n_tried = max(TRIAL_DOCUMENTS, n_documents * TRIAL_TOKENS // int(counts.sum()))
-    order = rng.permutation(n_documents) if n_tried < n_documents else np.arange(n_documents)
-    contest = _Contest(rng, counts[order[:n_tried]], values, learn_gamma, search.sweeps)
-    contest.enter_top_down(search)
+    """`values` has the alpha, eta and gamma to begin with.
+
+    All documents judge the trees, for a sample would choose the few branches that suit a sample.
+    """
+    contest = _Contest(rng, counts, embeddings, values, learn_gamma, search.sweeps)
+    if len(contest.tokens.words) > SWEPT_TOKENS:
+        contest.sweeps = 0
+        contest.enter_top_down(search)
+        contest.replay(FEWEST_TRIAL_SWEEPS)
+    else:
+        contest.enter_top_down(search)
     contest.enter_bottom_up()
-    if n_tried >= n_documents:
-        return contest.best
-    whole = state_of(_with_later_documents(rng, tokens_of(counts[order]), contest.best))
-    paths = whole["paths"][np.argsort(order)]
-    return state_of(_with_new_levels(rng, tokens_of(counts), paths, whole, TRIAL_SWEEPS))
+    return contest.best
 
 
 def extended_state(
-    rng: Generator, counts: sparse.csr_array, position: State, learn_gamma: bool
+    rng: Generator,
+    counts: sparse.csr_array,
+    embeddings: Embeddings | None,
+    position: State,
+    learn_gamma: bool,
 ) -> State:
     """Where a chain goes on from, when `counts` has gained documents and words at its ends."""
-    contest = _Contest(rng, counts, position, learn_gamma, TRIAL_SWEEPS)
+    contest = _Contest(rng, counts, embeddings, position, learn_gamma, TRIAL_SWEEPS)
     contest.enter(_with_later_documents(rng, contest.tokens, position))
     contest.enter_bottom_up()
     return contest.best

@@ -5,7 +5,7 @@ one level below the leaves. A group is a linked list, named by its first documen
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,10 +22,41 @@ LOG_RANGE = 650.0  # products stay within exp(+-LOG_RANGE), well inside a double
 SMALL_LOGS = np.log(np.arange(1.0, 257.0))
 
 
+class Embeddings(NamedTuple):
+    """The documents' embeddings, as the chains take them."""
+
+    messages: NDArray[np.float64]  # (documents, dimensions + 1): a point and then 1, or all zeros
+    power: float  # of their likelihood
+
+    @classmethod
+    def of(cls, points: NDArray[np.floating], power: float) -> Self:
+        """From (documents, dimensions) points. A row of NaN is a missing one."""
+        is_known = ~np.isnan(points[:, 0])
+        messages = np.column_stack([np.nan_to_num(points), is_known])
+        return cls(np.ascontiguousarray(messages, dtype=np.float64), float(power))
+
+
 class Tokens(NamedTuple):
     starts: NDArray[np.int64]
     words: NDArray[np.uint32]
     n_words: int
+    embeddings: Embeddings | None = None
+
+
+class Diffusion(NamedTuple):
+    """The embeddings' part of a tree, in the terms of `diffusion.py`. It may have no columns."""
+
+    documents: NDArray[np.float64]  # (documents, dimensions + 1): their messages
+    power: float
+    sum_of_squares: float  # of all embeddings
+    n_values: float  # how many numbers they hold
+    noise: NDArray[np.float64]  # (1,)
+    spreads: NDArray[np.float64]  # (depth,): 0 for the root
+    messages: NDArray[np.float64]  # (slots, dimensions + 1): only the leaves' are kept in step
+    # Scratch space
+    means: NDArray[np.float64]  # (slots, dimensions): the root's stay 0
+    variances: NDArray[np.float64]  # (slots,): in units of the noise
+    scratch: NDArray[np.float64]  # (4, dimensions + 1)
 
 
 class TreeState(NamedTuple):
@@ -43,6 +74,7 @@ class TreeState(NamedTuple):
     alpha: NDArray[np.float64]  # (depth,)
     eta: NDArray[np.float64]  # (depth,)
     gamma: NDArray[np.float64]  # (1,)
+    diffusion: Diffusion
     # Scratch space
     groups: NDArray[np.int64]  # (documents,): each group's first document
     following: NDArray[np.int64]  # (documents,): the next document of the same group
@@ -53,9 +85,32 @@ class TreeState(NamedTuple):
     routes: NDArray[np.int64]  # (2, depth): the paths that a move leaves and joins
 
 
+def _build_diffusion(
+    embeddings: Embeddings | None, position: State, slots: NDArray[np.int64], n_slots: int
+) -> Diffusion:
+    documents, power = embeddings or (np.zeros((len(slots), 0)), 0.0)
+    width, points = documents.shape[1], documents[:, :-1]
+    spreads = np.zeros(slots.shape[1])
+    spreads[1:] = position.get("embedding_spread", 1.0)
+    messages = np.zeros((n_slots, width))
+    np.add.at(messages, slots[:, -1], documents)
+    return Diffusion(
+        documents=documents,
+        power=power,
+        sum_of_squares=float((points**2).sum()),
+        n_values=float(documents[:, -1:].sum() * points.shape[1]),
+        noise=np.array([position.get("embedding_noise", 1.0)], dtype=np.float64),
+        spreads=spreads,
+        messages=messages,
+        means=np.zeros((n_slots, points.shape[1])),
+        variances=np.zeros(n_slots),
+        scratch=np.zeros((4, width)),
+    )
+
+
 def build_tree(tokens: Tokens, position: State) -> TreeState:
-    """A tree with room to grow, at a copy of the position's paths, levels, alpha, eta and gamma."""
-    starts, words, n_words = tokens
+    """A tree with room to grow, at a copy of the position's paths, levels and hyperparameters."""
+    starts, words, n_words, embeddings = tokens
     paths = position["paths"]
     n_documents, depth = paths.shape
     numbered = number_nodes(paths)
@@ -84,6 +139,7 @@ def build_tree(tokens: Tokens, position: State) -> TreeState:
         alpha=np.array(position["alpha"], dtype=np.float64),
         eta=np.array(position["eta"], dtype=np.float64),
         gamma=np.array([position["gamma"]], dtype=np.float64),
+        diffusion=_build_diffusion(embeddings, position, slots, n_slots),
         groups=np.zeros(n_documents, dtype=np.int64),
         following=np.full(n_documents, END, dtype=np.int64),
         seen=np.zeros((n_words, 3), dtype=np.int32),
@@ -98,17 +154,22 @@ def build_tree(tokens: Tokens, position: State) -> TreeState:
 
 def state_of(t: TreeState) -> State:
     """A copy of what fixes the tree, with its nodes numbered from 0 without gaps."""
-    return {
+    position = {
         "paths": (np.cumsum(t.sizes > 0, dtype=np.int32) - 1)[t.paths],
         "levels": t.levels.copy(),
         "alpha": t.alpha.copy(),
         "eta": t.eta.copy(),
         "gamma": float(t.gamma[0]),
     }
+    if t.diffusion.documents.size:
+        position["embedding_noise"] = float(t.diffusion.noise[0])
+        position["embedding_spread"] = t.diffusion.spreads[1:].copy()
+    return position
 
 
 def with_more_room(t: TreeState) -> TreeState:
-    return build_tree(Tokens(t.starts, t.words, len(t.counts)), state_of(t))
+    embeddings = Embeddings(t.diffusion.documents, t.diffusion.power)
+    return build_tree(Tokens(t.starts, t.words, len(t.counts), embeddings), state_of(t))
 
 
 @kernel(allocates=False)
