@@ -100,7 +100,7 @@ def _held_out(lines: list[str], n_topics: int = 50, sweeps: int = 600) -> Result
     training, ours, theirs = [line for i, line in enumerate(lines) if i % 10], [], []
     for seed in SEEDS:
         model = LDA(n_topics=n_topics, n_sweeps=sweeps, random_state=seed, **CLASSIC).fit(training)
-        unseen = model._encode(lines[::10])
+        unseen = model._encode(lines[::10])[0]
         chain = model._sampler().open(model._run.chains[0].state, np.random.default_rng(seed))
         ours.append(perplexity(unseen, settle(chain, 0)[0].with_unseen()))
         peer = _peer(token_lists(model._counts), k=n_topics, seed=seed + 1)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from latentia import datasets, likelihoods, plot, priors
     from latentia.core.messages import InputError
     from latentia.data.readers.documents import read_documents
+    from latentia.data.readers.folders import read_metadata
     from latentia.data.readers.reader import read
     from latentia.loading import load
     from latentia.models.features.causes.estimator import HiddenCauses
@@ -34,6 +35,7 @@ _HOMES = {
     "load": "loading",
     "read": "data.readers.reader",
     "read_documents": "data.readers.documents",
+    "read_metadata": "data.readers.folders",
 }
 
 __all__ = [
@@ -53,6 +55,7 @@ __all__ = [
     "priors",
     "read",
     "read_documents",
+    "read_metadata",
 ]
 
 

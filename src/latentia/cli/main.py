@@ -82,11 +82,14 @@ def build(verbs: Sequence[str] = tuple(VERBS)) -> Any:
 
 def _fill_bare_options(arguments: list[str]) -> list[str]:
     """Typer has no option whose value may be left out, as in --flat [K]."""
-    following = [*arguments[1:], ""]
-    return [
-        f"--flat={BARE}" if argument == "--flat" and not after.isdecimal() else argument
-        for argument, after in zip(arguments, following, strict=True)
-    ]
+    filled = []
+    for argument, after in zip(arguments, [*arguments[1:], "-"], strict=True):
+        if argument == "--flat" and not after.isdecimal():
+            argument = f"--flat={BARE}"
+        elif argument == "--embed" and (after.startswith("-") or os.path.isfile(after)):
+            argument = "--embed=auto"
+        filled.append(argument)
+    return filled
 
 
 def _said(warning: Any) -> str:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from latentia.cli.options import Baskets, ModelFile, Quiet, Reading, ignore_reading_notices
+from latentia.cli.topics import Embeddings
 from latentia.core.atomic import replacing
 from latentia.core.messages import InputError, list_names, printable, tell
 from latentia.data.readers.settings import Settings
@@ -38,6 +39,7 @@ def predict(
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="JSON Lines in place of CSV.")] = False,
     baskets: Baskets = False,
+    embeddings: Embeddings = None,
     quiet: Quiet = False,
 ) -> None:
     """Apply a saved model to new rows.
@@ -54,11 +56,14 @@ def predict(
         ignore_reading_notices()
     fitted = open_fitted(model)
     result = fitted.result()
+    if embeddings is not None and result.model != "HierarchicalLDA":
+        cause = "--embeddings is only for a tree of topics."
+        raise InputError(cause, code="bad_option", option="embeddings")
     try:
         if baskets:
             data = reading.read(file, baskets=True)
         elif result.model.endswith("LDA"):
-            data = read_documents(file, **reading.options())
+            data = read_documents(file, embeddings=embeddings, **reading.options())
         elif result.model == "AdditiveClustering":  # its rows are pairs of items
             data = reading.read(file)
         else:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +12,17 @@ from latentia.cli.job import Job
 from latentia.cli.options import BARE, Reading, Sampling
 from latentia.core.messages import InputError
 from latentia.core.options import check_whole
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+Embeddings = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE|COLUMN", help="The documents' own embeddings, for a tree of topics."
+    ),
+]
 
 
 def _words(**settings: Any) -> Any:
@@ -36,7 +47,7 @@ def topics(
     ] = None,
     groups: Annotated[
         int | None,
-        typer.Option(metavar="K", help="With --flat, also join the topics into K groups."),
+        typer.Option(metavar="K", help="Also join the topics, or the first level, into K groups."),
     ] = None,
     seed_words: Annotated[
         list[str] | None,
@@ -45,6 +56,22 @@ def topics(
     classic: Annotated[
         bool, typer.Option("--classic", help="No background topic or allowance for repeats.")
     ] = False,
+    passages: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=0,
+            help="Cut documents into passages of N words, or 0 for none. Default: 100 if long.",
+        ),
+    ] = None,
+    embed: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[MODEL]",
+            help="Go by meaning too, with a sentence encoder. Default: one for the language.",
+        ),
+    ] = None,
+    embeddings: Embeddings = None,
     language: Annotated[
         list[str] | None,
         _words(metavar="NAME", help="Whose stop words to leave out, as de. Default: found out."),
@@ -75,23 +102,26 @@ def topics(
 ) -> None:
     """Find a tree of topics in documents, or with --flat a list of them.
 
-    FILE is one document a line, a folder of text files, a table with a column of text (CSV, JSON
-    Lines, Excel), UCI bag-of-words or LDA-C.
+    FILE is one document a line, a folder of text, PDF and Word files, a table with a column of
+    text (CSV, JSON Lines, Excel), UCI bag-of-words or LDA-C.
     """
     import latentia
+    from latentia.data.embeddings import with_embeddings
     from latentia.data.readers.documents import read_documents
 
-    if flat is not None and depth is not None:
-        cause = "--depth is for the tree, and does not go with --flat."
-        raise InputError(cause, code="bad_option", option="depth")
-    if flat is None and (groups is not None or seed_words):
-        cause = f"{'--seed-words' if seed_words else '--groups'} needs --flat."
-        raise InputError(cause, code="bad_option", option="flat")
+    for name, value in {"depth": depth, "embed": embed, "embeddings": embeddings}.items():
+        if flat is not None and value is not None:
+            cause = f"--{name} is for the tree, and does not go with --flat."
+            raise InputError(cause, code="bad_option", option=name)
+    if flat is None and seed_words:
+        raise InputError("--seed-words needs --flat.", code="bad_option", option="flat")
     check_whole("flat", None if flat == BARE else flat, optional=True)
     check_whole("groups", groups, optional=True)
     given: dict[str, Any] = {
         "depth": depth,
         "eta": eta,
+        "passages": passages,
+        "embedder": embed,
         "seed_words": [*map(_listed, seed_words)] if seed_words else None,
         "classic": classic or None,
         "language": _language(language) if language else None,
@@ -107,22 +137,34 @@ def topics(
     related = None
     if findings.columns:
         if job.example or job.file == "-":
-            cause = "--describe and --effects need a table, with the text in one of its columns."
+            cause = "--describe and --effects need a table, or a folder with metadata.csv."
             raise InputError(cause, code="bad_option", option="describe")
-        table = replace(reading, columns=None, drop=None).read(job.file)
-        related = findings.set_aside(table)[1]
+        related = findings.set_aside(_table_about(job.file, reading))[1]
         if not reading.columns:
             reading = replace(reading, drop=[*(reading.drop or ()), *related.columns])
     if job.example:
-        documents: Any = latentia.datasets.load_docstrings()
+        documents = with_embeddings(latentia.datasets.load_docstrings(), embeddings)
     else:
-        documents = read_documents(job.file, vocabulary=vocabulary, **reading.options())
+        documents = read_documents(
+            job.file, vocabulary=vocabulary, embeddings=embeddings, **reading.options()
+        )
     if flat is None:
-        job.run(latentia.HierarchicalLDA(**options), documents, related=related)
+        model = latentia.HierarchicalLDA(**options)
     else:
         model = latentia.LDA(n_topics=None if flat == BARE else flat, **options)
-        amend = None if groups is None else partial(_with_groups, groups)
-        job.run(model, documents, related=related, amend=amend)
+    amend = None if groups is None else partial(_with_groups, groups)
+    job.run(model, documents, related=related, amend=amend)
+
+
+def _table_about(file: str, reading: Reading) -> "pd.DataFrame":
+    """All columns about the documents: those of their own table, or of their folder's metadata."""
+    from latentia.data.readers.folders import read_metadata
+    from latentia.data.readers.parquet import parquet_files
+
+    whole, path = replace(reading, columns=None, drop=None), Path(file).expanduser()
+    if path.is_dir() and not parquet_files(path):
+        return read_metadata(file, **whole.options())
+    return whole.read(file)
 
 
 def _with_groups(k: int, model: Any, result: Any) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Set
 
 from latentia.core.messages import Option
 
-_RENAMED = {"random_state": "seed", "sample_weight": "weights"}
+_RENAMED = {"random_state": "seed", "sample_weight": "weights", "embedder": "embed"}
 
 
 def as_flag(option: Option, flags: Set[str]) -> str:

@@ -29,12 +29,15 @@ class Corpus:
 
     counts: sparse.csr_array  # (documents, words): int32, with sorted indices and no stored zeros
     words: list[str] | None = None  # None for a matrix whose columns have no names
-    names: list[str] | None = None
+    names: list[str] | None = None  # of the documents
     excerpts: list[str] | None = None  # how each document begins
     kind: str = "counts"  # or "text", "tokens", or "pairs", whose last columns may be absent
     left_out: dict[str, str] = field(default_factory=dict)  # a table's other columns, and why
     documents: list[Any] | None = None  # the strings or lists of tokens that were counted
     tokeniser: Tokeniser | None = None  # and how they were cut
+    # If documents were cut into passages, those are the rows, and this is each one's document.
+    owners: NDArray[np.int64] | None = None
+    embeddings: NDArray[np.floating] | None = None  # (rows, width)
 
     def __len__(self) -> int:
         return int(self.counts.shape[0])

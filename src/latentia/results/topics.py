@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from latentia.data.passages import Passages
 from latentia.data.tokens import HAN
 from latentia.results.base import Result
 
@@ -21,21 +23,37 @@ _CHARACTER = re.compile(f"[{HAN}]")
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class TextResult(Result):
+    """A row is what was fitted: a document, or a passage of one."""
+
     components: NDArray[np.float64]  # (topics, words)
     document_names: list[str]
-    excerpts: list[str]  # how each document begins, or ""
-    lengths: NDArray[np.int64]  # each document's modelled tokens
-    word_spread: NDArray[np.int64]  # how many documents have each word
+    excerpts: list[str]  # how each row begins, or ""
+    passages: Passages
+    word_spread: NDArray[np.int64]  # how many rows have each word
     repeats: NDArray[np.int64]  # see `repeat_counts`
     simulate: Callable[[], sparse.csr_array]  # counts of documents drawn from the model
+    # If a verb was asked to cut the hierarchy: each of its topics' group, and each document's
+    groups: tuple[NDArray[np.int64], NDArray[np.int64]] | None = None
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        """Each row's modelled tokens."""
+        return self.passages.lengths
+
+    @cached_property
+    def row_names(self) -> list[str]:
+        if self.passages.are_documents:
+            return self.document_names
+        places = zip(self.passages.owners, self.passages.numbers, strict=True)
+        return [f"{self.document_names[d]}, passage {number}" for d, number in places]
 
     @property
     def vocabulary(self) -> list[str]:
         return self.schema.used_names
 
     def document_label(self, d: int) -> str:
-        """A document's name and how it begins, for people."""
-        name, excerpt = self.document_names[d], self.excerpts[d]
+        """A row's name and how it begins, for people."""
+        name, excerpt = self.row_names[d], self.excerpts[d]
         if name == str(d):
             return excerpt or f"document {d}"
         return f"{name}: {excerpt}" if excerpt else name
@@ -43,18 +61,22 @@ class TextResult(Result):
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class TopicResult(TextResult):
-    document_topics: NDArray[np.float64]  # (documents, topics)
+    passage_topics: NDArray[np.float64]  # (rows, topics)
     labels: list[list[str]]  # each topic's frequent and distinctive words
     background: NDArray[np.float64] | None  # (words,): sums to its share of the fresh tokens
     n_chains: int
-    # If a verb was asked to cut the hierarchy: each topic's group, and each document's
-    groups: tuple[NDArray[np.int64], NDArray[np.int64]] | None = None
+
+    @property
+    def document_topics(self) -> NDArray[np.float64]:
+        return self.passages.mean(self.passage_topics)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class TreeResult(TextResult):
     tree: pd.DataFrame
-    paths: NDArray[np.int64]  # (documents, depth)
+    paths: NDArray[np.int64]  # (rows, depth)
+    has_embeddings: bool
+    encoder: str | None  # the name of the model that computed them
 
 
 def weights_table(weights: NDArray[np.float64], lengths: NDArray[np.int64]) -> pd.DataFrame:
@@ -70,6 +92,20 @@ def paths_table(paths: NDArray[np.int64], tree: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(paths[:, 1:]).rename(columns=lambda i: f"level_{i + 1}")
     words = tree["top_words"].map(lambda words: " ".join(words[:5])).to_numpy()
     return table.assign(leaf_words=words[paths[:, -1]])
+
+
+def branch_shares(paths: NDArray[np.int64], passages: Passages) -> pd.DataFrame:
+    """Each document's share of words in each node of the first level, which name the columns."""
+    nodes = np.unique(paths[:, 1])
+    return pd.DataFrame(passages.mean((paths[:, 1:2] == nodes).astype(np.float64)), columns=nodes)
+
+
+def branch_words(tree: pd.DataFrame, components: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(first-level nodes, words): the shares of all tokens that each gave, with those below it."""
+    # A topic's least likely word is one that it never gave, and has only the prior's weight.
+    used = components - components.min(axis=1, keepdims=True)
+    used *= tree[["share"]].to_numpy() / np.maximum(used.sum(axis=1, keepdims=True), 1e-12)
+    return np.add.reduceat(used, np.flatnonzero(tree["level"] == 1))  # nodes are depth first
 
 
 def top_word_ids(topics: NDArray[np.floating], n: int) -> NDArray[np.int64]:

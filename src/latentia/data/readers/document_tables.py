@@ -17,7 +17,24 @@ from latentia.data.tables import is_positional
 _LABEL_LENGTH = 12  # characters in a cell, on average, above which a column beside counts is text
 _TITLE_LENGTH, _MANY_COUNTS = 100, 19  # the same, beside so many columns that they must be words
 _COUNT_NAME = re.compile(r"(?i)n|tf|value|(\w+[ _])?(counts?|freq(uency)?|occurrences)")
+_VECTOR = re.compile(r"\[\s*(?:-?\d+\.\d*(?:e[-+]?\d+)?[\s,]+){2}")
 _LABEL_NAME = re.compile(r"(?i:(.*[_ .])?id|doc(ument)?(id|no)?|index|row(names?)?)|.*[a-z]I[dD]")
+
+
+def without_vectors(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """A column of embeddings has the longest cells, and would be taken for the text."""
+    vectors = [
+        name
+        for name, cells in table.items()
+        if cells.dtype.kind not in "biufmM"
+        and len(first := cells.dropna().head(5))
+        and all(_VECTOR.match(spelled(cell)) for cell in first)
+    ]
+    if not vectors or len(vectors) == table.shape[1]:
+        return table
+    cause = f"{quoted(str(vectors[0]))} holds lists of numbers, and is left out. A tree takes "
+    settings.notice([cause, "them with ", Option("embeddings", vectors[0]), "."], code="vectors")
+    return table.drop(columns=vectors)
 
 
 def documents_of(table: pd.DataFrame, settings: Settings) -> Corpus | pd.DataFrame | pd.Series:

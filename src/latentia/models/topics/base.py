@@ -39,9 +39,6 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
 
     _most_chains: ClassVar[int]
 
-    def _is_classic(self) -> bool:
-        raise NotImplementedError
-
     def _prevalence(self) -> tuple[NDArray[np.float64], list[NDArray[np.float64]], list[int]]:
         """The fitted documents' shares of some topics, draws of those shares, and the topics."""
         raise NotImplementedError
@@ -54,8 +51,11 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
         """The few draws over which the scores of unseen documents are averaged."""
         raise NotImplementedError
 
-    def _document_topics(self) -> NDArray[np.float64]:
-        """(fitted documents, topics): the weights of the rows of `components_`."""
+    def _passage_topics(self) -> NDArray[np.float64]:
+        """(fitted rows, topics): the weights of the rows of `components_`."""
+        raise NotImplementedError
+
+    def transform(self, X: object) -> NDArray[np.float64]:
         raise NotImplementedError
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -70,6 +70,7 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
         try:
             self.notices_ = list(self.notices_)
             self._add_documents(self._read(X, may_widen=True))
+            self._check_options()
             sampler = self._sampler()
             with announcing_compilation(self.verbose):
                 states: list[Any] = [
@@ -83,8 +84,8 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
 
     def score_samples(self, X: Any) -> NDArray[np.float64]:
         """The log probability of each document's known words, in sequence."""
-        counts = self._encode(X)
-        scores = [log_likelihoods(counts, topics) for topics in self._topic_sets()]
+        counts, passages = self._encode(X)
+        scores = [passages.total(log_likelihoods(counts, topics)) for topics in self._topic_sets()]
         return np.minimum(0.0, logsumexp(scores, axis=0) - np.log(len(scores)))
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -94,7 +95,8 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
         different vocabularies can be compared.
         """
         corpus = self._read(X)
-        total, others = self.score_samples(corpus).sum(), self._other_words
+        scores, others = self.score_samples(corpus), self._other_words
+        total = scores.sum()
         if others is not None:
             n_known = self._lengths.sum()
             n_all = n_known + sum(others["common"].values()) + others["rare_tokens"]
@@ -102,7 +104,7 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
             known = dict.fromkeys(self.vocabulary_, n_known)
             uses = [known.get(w) or others["common"].get(w, usual) for w in corpus.words or []]
             total += corpus.counts.sum(axis=0) @ np.log(np.divide(uses, n_all))
-        return float(total / len(corpus))
+        return float(total / len(scores))
 
     def describe(self, table: Any) -> pd.DataFrame:
         """The topics' prevalence in the groups that other columns make of the fitted documents.
@@ -162,7 +164,7 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
         check_whole("n_words", n_words, least=2)
         if X is None:
             self._require_data()
-        counts = self._counts if X is None else self._encode(X)
+        counts = self._counts if X is None else self._encode(X)[0]
         return npmi(counts, top_word_ids(self.components_, n_words))
 
     def to_pyldavis(self) -> dict[str, Any]:
@@ -171,7 +173,7 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
         They include `mds` only where pyLDAvis's own map of the topics would fail.
         """
         check_is_fitted(self)
-        weights = self._document_topics()
+        weights = self._passage_topics()
         return _real_map(self.components_, self._lengths @ weights) | {
             "topic_term_dists": self.components_.copy(),
             "doc_topic_dists": weights.copy(),
@@ -198,7 +200,7 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
             "components": self.components_,
             "document_names": self.document_names_,
             "excerpts": self._excerpts,
-            "lengths": self._lengths,
+            "passages": self._passages,
             "options": self._plain_options(self.get_params(deep=False)),
             "word_spread": self._spread,
             "repeats": self._repeats,

@@ -68,15 +68,24 @@ def _documents(
 
 
 def path_log_joints(
-    counts: sparse.csr_array, model: TopicSet, particles: int = PARTICLES, seed: int = 0
+    counts: sparse.csr_array,
+    model: TopicSet,
+    particles: int = PARTICLES,
+    seed: int = 0,
+    log_besides: NDArray[np.float64] | None = None,
 ) -> NDArray[np.float64]:
     """(documents, paths): log p(path) + log p(the document's words in sequence | path).
 
+    `log_besides`, of the same shape, is added: what else a path explains, such as an embedding.
     Every document starts from the same seed, so its score does not depend on the others.
     """
     alpha = np.array(model.alpha, dtype=np.float64)
     joints = np.zeros((counts.shape[0], len(model.paths)))
-    for joint, (phi, general, repeats) in zip(joints, _documents(counts, model), strict=True):
+    for d, (phi, general, repeats) in enumerate(_documents(counts, model)):
+        joint, log_prior = (
+            joints[d],
+            model.log_prior + (0 if log_besides is None else log_besides[d]),
+        )
         rng = np.random.default_rng(seed)
         tokens = rng.permutation(np.repeat(np.arange(len(repeats)), repeats))
         earlier = np.empty(len(tokens))
@@ -88,7 +97,7 @@ def path_log_joints(
             for p in np.flatnonzero(joint >= joint.max() - WORTH_A_LOOK):
                 on_path = phi.take(model.paths[p], axis=1)
                 log_p = filter_tokens(rng, on_path, alpha, tokens, others, urns, weights)
-                joint[p] = model.log_prior[p] + log_p - log_norm
+                joint[p] = log_prior[p] + log_p - log_norm
     return joints
 
 

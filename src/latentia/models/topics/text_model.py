@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from latentia.core.memory import require_memory
 from latentia.core.messages import InputError, Message, Option, list_names, warn
-from latentia.core.options import check_whole
+from latentia.core.options import bad_option, check_whole
 from latentia.data.column_kinds import COUNT
 from latentia.data.corpus import Corpus, as_corpus, check_size, collect
+from latentia.data.passages import USUAL_PASSAGE, Passages, cut_into_passages, is_mostly_long
 from latentia.data.schema import Schema
 from latentia.data.tokens import Tokeniser, normalise
 from latentia.data.vocabulary import (
@@ -49,6 +51,18 @@ class TextModel(SampledModel):
     max_df: float | None = None
     max_words: int | None = None
     vocabulary: Collection[str] | None = None
+    passages: int | Literal["auto"] | None = "auto"
+
+    @property
+    def passages_(self) -> pd.DataFrame:
+        """A line for each fitted row: its `document`, its `passage` there, and how it `begins`."""
+        check_is_fitted(self)
+        names = np.array(self.document_names_, dtype=object)[self._passages.owners]
+        columns = {"document": names, "passage": self._passages.numbers, "begins": self._excerpts}
+        return pd.DataFrame(columns)
+
+    def _is_classic(self) -> bool:
+        raise NotImplementedError
 
     def _named_words(self) -> list[str]:
         """Words or phrases that the model's own options name."""
@@ -105,11 +119,13 @@ class TextModel(SampledModel):
             "encoding": {
                 "columns": self._columns,
                 "columns_named": self._columns_named,
+                "passage_length": self._passage_length,
                 "tokeniser": {name: getattr(self._tokeniser, name) for name in cut},
             },
             "documents": {
                 "names": self.document_names_,
                 "lengths": self._lengths,
+                "owners": None if self._passages.are_documents else self._passages.owners,
                 "word_frequencies": self._frequencies,
                 "word_spread": self._spread,
                 "repeats": self._repeats,
@@ -124,11 +140,13 @@ class TextModel(SampledModel):
         self.document_names_, self._lengths = known["names"], known["lengths"]
         self._frequencies, self._spread = known["word_frequencies"], known["word_spread"]
         self._repeats, self._other_words = known["repeats"], known["other_words"]
+        self._passages = Passages.of(known.get("owners"), self._lengths)
         super()._restore(document)
 
     def _restore_sections(self, encoding: Any, data: Any, answer: Any) -> None:
         self._set_columns(encoding["columns"], encoding["columns_named"])
         self._tokeniser = Tokeniser(**encoding["tokeniser"])
+        self._passage_length = encoding.get("passage_length")
         self._excerpts = [""] * len(self._lengths)
         if data is not None:
             self._counts, self._excerpts = data["counts"], data["excerpts"]
@@ -149,7 +167,7 @@ class TextModel(SampledModel):
 
     def _prepare(self, X: Any) -> None:
         given = None if self.vocabulary is None else word_list("vocabulary", self.vocabulary)
-        corpus = collect(X)
+        corpus = self._cut_first_documents(collect(X))
         self._tokeniser, notices = self._choose_tokeniser(corpus, given)
         corpus = self._counted(corpus, self._tokeniser, [*(given or ()), *self._named_words()])
         self._set_columns(None, named=False)
@@ -162,9 +180,11 @@ class TextModel(SampledModel):
             self._set_columns(corpus.words or given or numbered(0, width), bool(corpus.words))
         self._counts = sparse.csr_array((0, 0), dtype=np.int32)
         self.document_names_, self._excerpts = [], []
+        self._passages = Passages.of(None, np.zeros(0, np.int64))
         self._other_words = {"common": {}, "rare_tokens": 0, "rare_words": 0}
         self._set_schema(Schema.of([], COUNT))
         self._add_documents(self._named(corpus), given)
+        self._check_options()
         if given is not None and corpus.words is not None:
             found = set(corpus.words)
             if absent := [word for word in given if word not in found]:
@@ -173,6 +193,28 @@ class TextModel(SampledModel):
                     Message(Option("vocabulary"), text, code="never_matches", option="vocabulary")
                 ]
         self._notify(*notices)
+
+    def _cut_first_documents(self, corpus: Corpus) -> Corpus:
+        """Settle the length of passages, which later documents are cut to as well."""
+        length = self.passages
+        if length == "auto":
+            may_cut = corpus.embeddings is None and not self._is_classic()
+            length = USUAL_PASSAGE if may_cut and is_mostly_long(corpus) else None
+        elif length is not None:
+            if isinstance(length, bool) or not isinstance(length, Integral) or length < 0:
+                raise bad_option("passages", "'auto', a number of words, or 0 for none", length)
+            if length and corpus.documents is None:
+                cause = " needs the words in their order, which counts do not have."
+                raise InputError(Option("passages"), cause, code="bad_option", option="passages")
+        self._passage_length = int(length) if length else None
+        passages = cut_into_passages(corpus, self._passage_length)
+        if self.passages == "auto" and length:
+            text = (
+                f"The documents are long, so they are cut into {len(passages):,} passages of about "
+                f"{length} words, which are added back up for each. To keep them whole, use "
+            )
+            self._notify(Message(text, Option("passages", 0), ".", code="passages"))
+        return passages
 
     def _choose_tokeniser(
         self, corpus: Corpus, given: list[str] | None
@@ -211,7 +253,8 @@ class TextModel(SampledModel):
         tokeniser = self._tokeniser
         if tokeniser.function is None and callable(self.tokenizer):
             tokeniser = replace(tokeniser, function=self.tokenizer)
-        return self._named(self._counted(X, tokeniser, self.vocabulary_), may_widen)
+        corpus = cut_into_passages(collect(X), self._passage_length)
+        return self._named(self._counted(corpus, tokeniser, self.vocabulary_), may_widen)
 
     def _counted(self, documents: object, tokeniser: Tokeniser, known: list[str]) -> Corpus:
         return counted_words(as_corpus(documents, tokeniser), self.stop_words, known)
@@ -301,36 +344,40 @@ class TextModel(SampledModel):
         require_memory(
             BYTES_PER_TOKEN * n_tokens * self._n_chains(), f"a corpus of {n_tokens:,} words"
         )
-        n_old = old.shape[0]
         self._counts = sparse.vstack([_widened(old, added.shape[1]), added], format="csr")
         self._lengths, self._frequencies = self._counts.sum(axis=1), self._counts.sum(axis=0)
         self._spread = np.bincount(self._counts.indices, minlength=added.shape[1])
         self._repeats = repeat_counts(self._counts)
+        n_old, new = len(self.document_names_), Passages.of(corpus.owners, added.sum(axis=1))
+        owners = np.concatenate([self._passages.owners, n_old + new.owners])
+        self._passages = Passages(owners, self._lengths)
         self.document_names_ = self.document_names_ + (
-            corpus.names or numbered(n_old, n_old + len(corpus))
+            corpus.names or numbered(n_old, n_old + new.n_documents)
         )
         self._excerpts = self._excerpts + (corpus.excerpts or [""] * len(corpus))
-        self._check_options()
-        if n_empty := int((np.diff(added.indptr) == 0).sum()):
+        if n_empty := int((new.total(new.lengths) == 0).sum()):
+            source = "the prior" if corpus.embeddings is None else "their embeddings"
             text = (
-                f"Documents with no words to model: {n_empty:,} of {len(corpus):,}. "
-                "What is reported for them comes from the prior alone."
+                f"Documents with no words to model: {n_empty:,} of {new.n_documents:,}. "
+                f"What is reported for them comes from {source} alone."
             )
             self._notify(Message(text, code="empty_documents", count=n_empty))
 
-    def _encode(self, X: Any) -> sparse.csr_array:
-        """Unseen documents as counts of `vocabulary_`. Other words are left out."""
+    def _encode(self, X: Any) -> tuple[sparse.csr_array, Passages]:
+        """Unseen documents' passages as counts of `vocabulary_`. Other words are left out."""
         corpus = self._read(X)
         counts = corpus.counts_of(self.vocabulary_)
-        strange = (np.diff(counts.indptr) == 0) & (np.diff(corpus.counts.indptr) > 0)
+        passages = Passages.of(corpus.owners, counts.sum(axis=1))
+        known, written = passages.total(passages.lengths), passages.total(corpus.counts.sum(axis=1))
+        strange = (known == 0) & (written > 0)
         if strange.any():
             warn(
                 f"Documents that share no word with the model: {strange.sum():,} of "
-                f"{len(corpus):,}, first document {strange.argmax() + 1}. It can say little.",
+                f"{len(strange):,}, first document {strange.argmax() + 1}. It can say little.",
                 code="no_shared_words",
                 row=int(strange.argmax()),
             )
-        return counts
+        return counts, passages
 
     def _count_unknown(self, corpus: Corpus) -> sparse.csr_array:
         """Counts of the words that are neither in `vocabulary_` nor left out on purpose.
@@ -355,7 +402,9 @@ class TextModel(SampledModel):
 
 def known_words(model: TextModel, X: Any) -> NDArray[np.int64]:
     """How many of each document's tokens the model knows."""
-    return model._read(X).counts_of(model.vocabulary_).sum(axis=1)
+    corpus = model._read(X)
+    lengths = corpus.counts_of(model.vocabulary_).sum(axis=1)
+    return Passages.of(corpus.owners, lengths).total(lengths)
 
 
 def _widened(counts: sparse.csr_array, width: int) -> sparse.csr_array:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from latentia.inference.verdict import STABLE
-from latentia.report.answer import Answer, Figure, Section, Table
+from latentia.report.answer import Figure, Section, Table
 from latentia.report.answers.text_fit import fit_figure
+from latentia.report.answers.texts import TextAnswer
 from latentia.report.charts import ACCENT, FAINT, heatmap, panels, shorten
 from latentia.report.page import render
 from latentia.report.words import counted
@@ -39,9 +40,8 @@ document.getElementById("topic-search").addEventListener("input", event => {
 """
 
 
-class TopicAnswer(Answer[TopicResult]):
-    title, unit = "Topics", "topics"
-    shape_units = ("documents", "words")
+class TopicAnswer(TextAnswer[TopicResult]):
+    title = "Topics"
 
     @property
     def _n_large(self) -> int:
@@ -58,16 +58,14 @@ class TopicAnswer(Answer[TopicResult]):
         (of_topic, of_document), result = self.result.groups, self.result
         member = np.eye(of_topic.max() + 1)[of_topic].T * result.summary["share"].to_numpy()
         words = label_words(member @ result.components, result.word_spread, result.vocabulary, 8)
+        has_words = result.passages.total(result.lengths) > 0
         columns = {
             "share": member.sum(axis=1),
-            "documents": np.bincount(of_document[result.lengths > 0], minlength=len(member)),
+            "documents": np.bincount(of_document[has_words], minlength=len(member)),
             "topics": [np.flatnonzero(of_topic == g).tolist() for g in range(len(member))],
             "words": words,
         }
         return pd.DataFrame(columns).rename_axis("group")
-
-    def shape(self) -> tuple[int, int]:
-        return len(self.result.lengths), len(self.result.vocabulary)
 
     def count(self) -> int:
         return len(self.result.components)
@@ -76,7 +74,7 @@ class TopicAnswer(Answer[TopicResult]):
         return {k: " ".join(words[:2]) for k, words in enumerate(self.result.labels)}
 
     def headline(self) -> str:
-        documents, topics = counted(self.shape()[0], "document"), counted(self.count(), "topic")
+        documents, topics = self._counted_documents(), counted(self.count(), "topic")
         if self.result.options["n_topics"] is not None:
             return f"{topics} in {documents}, as asked."
         if self._n_large == self.count():
@@ -116,7 +114,6 @@ class TopicAnswer(Answer[TopicResult]):
 
     def terminal(self) -> Any:
         from rich import box
-        from rich.console import Group
         from rich.table import Table as Grid
 
         shown = self.result.summary.head(
@@ -134,22 +131,7 @@ class TopicAnswer(Answer[TopicResult]):
         if n_more := self.count() - len(shown):
             rest = f"{1 - shown['share'].sum():.1%}"
             grid.add_row("", rest, "", f"and {n_more:,} smaller, which --out writes", style="dim")
-        if (groups := self._groups()) is None:
-            return grid
-        joined = Grid(
-            "group",
-            "documents",
-            "topics",
-            "words",
-            box=box.SIMPLE_HEAD,
-            show_edge=False,
-            pad_edge=False,
-        )
-        for g, (_, size, topics, names) in enumerate(groups.to_numpy()):
-            joined.add_row(
-                str(g), f"{size:,}", shorten(" ".join(map(str, topics)), 24), " ".join(names)
-            )
-        return Group(grid, "", joined)
+        return self._with_groups(grid)
 
     def tables(self) -> list[Table]:
         result, top = self.result, top_word_ids(self.result.components, 30)
@@ -158,33 +140,31 @@ class TopicAnswer(Answer[TopicResult]):
             "word": [result.vocabulary[w] for w in top.flat],
             "probability": np.take_along_axis(result.components, top, axis=1).ravel(),
         }
-        documents = weights_table(result.document_topics, self.result.lengths)
-        documents.index = pd.Index(result.document_names, name="document")
+        documents = weights_table(result.document_topics, result.passages.total(result.lengths))
+        passages = weights_table(result.passage_topics, result.lengths)
         caption = (
-            "Share: of the topics' text. Documents: how many the topic leads. Support: the share "
-            "of chains that found it. Stability: how alike the chains' versions of it are, from 0 "
-            "to 1. Coherence: how often its top words meet, from -1 to 1 (NPMI)."
+            f"Share: of the topics' text. {result.passages.unit.title()}s: how many the topic "
+            "leads. Support: the share of chains that found it. Stability: how alike the chains' "
+            "versions of it are, from 0 to 1. Coherence: how often its top words meet, from -1 to "
+            "1 (NPMI)."
         )
-        tables = [Table("topics", "All topics", result.summary, caption)]
-        if result.groups is not None:
-            documents.insert(2, "group", result.groups[1])
-            tables.append(Table("groups", "Groups of topics", self._groups()))
         return [
-            *tables,
+            Table("topics", "All topics", result.summary, caption),
             Table("words", "Each topic's words", pd.DataFrame(words), on_page=False),
-            Table("documents", "Each document's topics", documents, on_page=False),
+            *self._document_tables(documents, passages),
         ]
 
     def sections(self) -> list[Section]:
         shown = self.result.summary.head(CARDS)
         # A very short document can be all of one topic and say little about it.
         trust = self.result.lengths / (self.result.lengths + np.median(self.result.lengths) + 1)
-        scores = self.result.document_topics[:, :CARDS].T * trust
+        scores = self.result.passage_topics[:, :CARDS].T * trust
         typical = [
             [self.result.document_label(d) for d in row] for row in top_word_ids(scores, TYPICAL)
         ]
         cards = zip(shown["share"], shown["stability"], self.result.labels, typical, strict=False)
-        caption = "Frequent, distinctive words. Open a topic to see its most typical documents."
+        unit = self.result.passages.unit
+        caption = f"Frequent, distinctive words. Open a topic to see its most typical {unit}s."
         return [Section("The topics", render("topics.html", cards=cards), caption, _CSS, _SCRIPT)]
 
     def figures(self) -> list[Figure]:
@@ -243,7 +223,7 @@ class TopicAnswer(Answer[TopicResult]):
         ax.locator_params(axis="x", integer=True)
 
     def _draw_documents(self, ax: "Axes") -> None:
-        weights = self.result.document_topics[self.result.lengths > 0]
+        weights = self.result.document_topics[self.result.passages.total(self.result.lengths) > 0]
         order = np.lexsort((-weights.max(axis=1), weights.argmax(axis=1)))
         heatmap(ax, weights[order[:: -(-len(order) // 400)], :MAPPED], label="weight", vmin=0)
         ax.set_xticks(range(0, min(self.count(), MAPPED), 5 if self.count() > 12 else 1))

@@ -9,8 +9,9 @@ from rich.console import RenderableType
 
 from latentia.core.messages import Message, Option
 from latentia.inference.verdict import STABLE
-from latentia.report.answer import Answer, Figure, Section, Table
+from latentia.report.answer import Figure, Section, Table
 from latentia.report.answers.text_fit import fit_figure
+from latentia.report.answers.texts import TextAnswer
 from latentia.report.answers.tree_views import (
     WORDLESS,
     children_of,
@@ -21,24 +22,38 @@ from latentia.report.answers.tree_views import (
 )
 from latentia.report.page import render
 from latentia.report.words import counted, listed
-from latentia.results.topics import TreeResult, paths_table
+from latentia.results.topics import (
+    TreeResult,
+    branch_shares,
+    branch_words,
+    label_words,
+    paths_table,
+)
 
 IDLE_LEVEL = 0.03  # a level with a smaller share of the words does no work
 MAX_OPEN = 30  # nodes that show when the page opens
-MAX_CHILDREN_SHOWN = 12
+MAX_BRANCHES_SHOWN, MAX_CHILDREN_SHOWN = 40, 12  # below the root, and below another node
 
 
-class TreeAnswer(Answer[TreeResult]):
+class TreeAnswer(TextAnswer[TreeResult]):
     title = "A tree of topics"
-    unit = "topics"
-    shape_units = ("documents", "words")
 
     @property
     def _tree(self) -> pd.DataFrame:
         return self.result.tree
 
-    def shape(self) -> tuple[int, int]:
-        return len(self.result.paths), len(self.result.vocabulary)
+    def _groups(self) -> pd.DataFrame | None:
+        if self.result.groups is None:
+            return None
+        (of_branch, of_document), result = self.result.groups, self.result
+        member, branches = np.eye(of_branch.max() + 1)[of_branch].T, np.unique(result.paths[:, 1])
+        used = member @ branch_words(self._tree, result.components)
+        columns = {
+            "documents": np.bincount(of_document, minlength=len(member)),
+            "topics": [branches[is_member > 0].tolist() for is_member in member],
+            "words": label_words(used, result.word_spread, result.vocabulary, 8),
+        }
+        return pd.DataFrame(columns).rename_axis("group")
 
     def count(self) -> int:
         return len(self._tree)
@@ -51,7 +66,7 @@ class TreeAnswer(Answer[TreeResult]):
         return {k: " ".join(words[:2]) for k, words in enumerate(self._tree["top_words"])}
 
     def headline(self) -> str:
-        documents, depth = counted(self.shape()[0], "document"), self.result.paths.shape[1]
+        documents, depth = self._counted_documents(), self.result.paths.shape[1]
         if len(self._tree) == depth:
             return f"No branches were found in {documents}: there is one path from the root."
         widths = np.bincount(self._large()["level"], minlength=depth).tolist()[1:]
@@ -59,11 +74,15 @@ class TreeAnswer(Answer[TreeResult]):
         levels += [f"{width:,} below those" for width in widths[1:-1]]
         levels += [counted(width, "narrow one") for width in widths[1:][-1:]]
         n_tiny = len(self._tree) - 1 - sum(widths)
-        tiny = f", besides {counted(n_tiny, 'topic')} of one or two documents" if n_tiny else ""
+        few = f"one or two {self.result.passages.unit}s"
+        tiny = f", besides {counted(n_tiny, 'topic')} of {few}" if n_tiny else ""
         return f"The {documents} form a tree of {listed(levels)}{tiny}."
 
     def remarks(self) -> list[str]:
         tree, below, remarks = self._tree, self._large().query("level > 1"), []
+        if self.result.has_embeddings:
+            source = f" from {self.result.encoder}" if self.result.encoder else ""
+            remarks.append(f"The tree was found from the words and from embeddings{source}.")
         if (below["stability"] < STABLE).any():  # the verdict is on the first level
             remarks.append(
                 f"Below the first level, {(below['stability'] >= STABLE).sum():,} of "
@@ -79,26 +98,34 @@ class TreeAnswer(Answer[TreeResult]):
         return remarks
 
     def details(self) -> dict[str, Any]:
-        return {"depth": self.result.paths.shape[1], "tree": self._nodes().reset_index()}
+        details = {"depth": self.result.paths.shape[1], "tree": self._nodes().reset_index()}
+        groups = self._groups()
+        return details if groups is None else details | {"groups": groups.reset_index()}
 
     def terminal(self) -> RenderableType:
-        return terminal_tree(self._tree)
+        # Documents that are together for their meaning may share few words, so one is quoted.
+        result, firsts = self.result, self._tree["typical_documents"].str[0]
+        quotes = {k: result.excerpts[d] for k, d in firsts.items() if k and result.has_embeddings}
+        return self._with_groups(terminal_tree(self._tree, f"{result.passages.unit}s", quotes))
 
     def _nodes(self) -> pd.DataFrame:
-        names = self.result.document_names
+        names = self.result.row_names
         typical = self._tree["typical_documents"].map(lambda rows: [names[d] for d in rows])
         return self._tree.assign(typical_documents=typical)
 
     def tables(self) -> list[Table]:
-        names = pd.Index(self.result.document_names, name="document")
-        documents = paths_table(self.result.paths, self._tree).set_axis(names)
+        paths, passages = self.result.paths, self.result.passages
+        documents = paths_table(passages.main_paths(paths), self._tree)
+        if not passages.are_documents:
+            documents = documents.join(branch_shares(paths, passages).round(5).add_prefix("topic_"))
         return [
             Table("tree", "Topics", self._nodes(), on_page=False),
-            Table("documents", "Each document's path", documents, on_page=False),
+            *self._document_tables(documents, paths_table(paths, self._tree)),
         ]
 
     def figures(self) -> list[Figure]:
-        caption = "A disc's area shows its documents. Paler discs are less stable across chains."
+        unit = self.result.passages.unit
+        caption = f"A disc's area shows its {unit}s. Paler discs are less stable across chains."
         draw = partial(draw_tree, tree=self._tree)
         tree = Figure("tree", "The largest branches", draw, caption, figure_size(self._tree))
         return [tree, fit_figure(self.result)]
@@ -107,15 +134,17 @@ class TreeAnswer(Answer[TreeResult]):
         nodes = self._tree.reset_index().to_dict("records")
         children, tiny = children_of(self._tree), largest_tiny(self._tree)
         for node, below in zip(nodes, children, strict=True):
-            n_large = min(MAX_CHILDREN_SHOWN, sum(nodes[child]["size"] > tiny for child in below))
+            most = MAX_BRANCHES_SHOWN if node["node"] == 0 else MAX_CHILDREN_SHOWN
+            n_large = min(most, sum(nodes[child]["size"] > tiny for child in below))
             n_shown = len(below) if len(below) - n_large < 2 else n_large
             node["shown"] = [nodes[child] for child in below[:n_shown]]
             node["folded"] = [nodes[child] for child in below[n_shown:]]
             node["documents"] = [*map(self.result.document_label, node["typical_documents"])]
             node["open"] = node["node"] == 0 or (len(nodes) <= MAX_OPEN and bool(below))
-        html = render("tree.html", root=nodes[0], wordless=WORDLESS)
+        units = f"{self.result.passages.unit}s"
+        html = render("tree.html", root=nodes[0], wordless=WORDLESS, units=units)
         caption = (
-            "Open a topic for its most typical documents and the topics below it. The dots show "
-            "its stability: how nearly other chains found it on the same documents."
+            f"Open a topic for its most typical {units} and the topics below it. The dots show "
+            f"its stability: how nearly other chains found it on the same {units}."
         )
         return [Section("The tree", html, caption, render("tree.css"), render("tree.js"))]

@@ -1,7 +1,7 @@
 """A topic tree at a glance, in the terminal or as a figure, with its small branches folded."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,6 +20,7 @@ MAX_LINES = 48
 MAX_BRANCHES = 14  # below one node
 TINY = 2  # documents; in a corpus with few, no node is tiny
 FEW_DOCUMENTS = 30
+QUOTE_LENGTH = 60
 WORDLESS = "(no words of its own)"
 
 
@@ -73,14 +74,17 @@ def folded(tree: pd.DataFrame, n_words: int) -> list[Line]:
     return lines
 
 
-def terminal_tree(tree: pd.DataFrame) -> Table:
+def terminal_tree(tree: pd.DataFrame, units: str, quotes: Mapping[int, str]) -> Table:
+    """`units` is what the sizes count. Nodes with `quotes` show one after fewer words."""
     table = Table(box=None, pad_edge=False, header_style="dim")
-    for heading in ("node", "documents", "stability"):
+    for heading in ("node", units, "stability"):
         table.add_column(heading, justify="right", no_wrap=True, min_width=len(heading))
     table.add_column("top words", overflow="fold")
-    for line in folded(tree, n_words=7):
+    for line in folded(tree, n_words=3 if any(quotes.values()) else 7):
         style = "dim" if line.node is None else "bold" if line.level < 2 else ""
         words = Text.assemble((line.guide, "dim"), (line.text, style))
+        if line.node is not None and quotes.get(line.node):
+            words.append(f'  "{shorten(quotes[line.node], QUOTE_LENGTH)}"', "dim")
         words.no_wrap, words.overflow = True, "ellipsis"
         if line.node is None:
             table.add_row("", f"{line.size:,}", "", words)

@@ -1,7 +1,7 @@
 """Latent Dirichlet allocation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -68,6 +68,9 @@ class LDA(TopicModel):
         Keep only this many words, the most frequent.
     vocabulary : list of words, gensim's id2word, or None
         The words of a matrix's columns, or the only words of a text to model.
+    passages : "auto", int or None
+        Cut documents into passages of about this many words, or with 0 or None, keep them whole.
+        "auto" cuts to 100 if documents of over 1,000 hold most of the text, unless `classic`.
     n_sweeps, burn_in, thin, n_chains, n_jobs, random_state, max_time, verbose, and others
         The run, as for every sampler.
 
@@ -77,6 +80,8 @@ class LDA(TopicModel):
         Each topic's word probabilities: seeded topics first, and then the largest.
     document_topics_ : (documents, topics) array
         Each fitted document's topic weights.
+    passages_, passage_topics_ : DataFrame, and (passages, topics) array
+        Each passage's place and topic weights. A document that is not cut is one passage.
     alpha_ : (topics,) array
         Each topic's prior weight in a document.
     hierarchy_ : (topics - 1, 4) array
@@ -100,21 +105,25 @@ class LDA(TopicModel):
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         """(documents, topics): the weights of `components_`. With no known word, the prior's."""
-        return level_weights(self._encode(X), self._topics._replace(unseen=0.0).with_unseen())
+        counts, passages = self._encode(X)
+        return passages.mean(level_weights(counts, self._topics._replace(unseen=0.0).with_unseen()))
 
     def novelty(self, X: Any) -> NDArray[np.float64]:
         """Each document's probability of needing a new topic, which is 0 if `n_topics` is given.
 
-        Unknown words count, as words that no topic has used.
+        Unknown words count, as words that no topic has used. A document that is cut into passages
+        gets their mean.
         """
         corpus = self._read(X)
-        counts = sparse.hstack([self._encode(corpus), self._count_unknown(corpus)], format="csr")
-        return np.mean([novelty(counts, c) for c in self._chain_topics[:SCORED_CHAINS]], axis=0)
+        known, passages = self._encode(corpus)
+        counts = sparse.hstack([known, self._count_unknown(corpus)], format="csr")
+        chances = np.mean([novelty(counts, c) for c in self._chain_topics[:SCORED_CHAINS]], axis=0)
+        return replace(passages, lengths=counts.sum(axis=1)).mean(chances)
 
     @property
     def hierarchy_(self) -> NDArray[np.float64]:
         check_is_fitted(self)
-        weights = self.document_topics_.T @ self._likeness
+        weights = self.passage_topics_.T @ self._likeness
         weights = (weights + weights.T) / 2
         sizes = weights.sum(axis=0) / weights.sum() ** 0.5
         linkage = consensus.average_linkage(weights, sizes, SMALL_FIRST)
@@ -129,18 +138,19 @@ class LDA(TopicModel):
         """
         check_whole("k", k)
         member = consensus.one_hot(cut_linkage(self.hierarchy_, k))
-        likeness, weights = self._likeness @ member, self.document_topics_ @ member
-        return (likeness / np.sqrt((likeness * weights).sum(axis=0))).argmax(axis=1)
+        likeness, weights = self._likeness @ member, self.passage_topics_ @ member
+        cosines = likeness / np.sqrt((likeness * weights).sum(axis=0))
+        return self._passages.mean(cosines).argmax(axis=1)
 
     def summary(self) -> pd.DataFrame:
-        """For each topic: its share of the topics' tokens, the documents that it leads, its support
-        (the share of chains that found it), stability and coherence, and its labelling words."""
+        """For each topic: its share of the topics' tokens, the documents or passages that it leads,
+        its support (the share of chains that found it), stability, coherence and words."""
         check_is_fitted(self)
         sizes = self._topics.counts.sum(axis=1).astype(np.float64)
-        leading = self.document_topics_[self._lengths > 0].argmax(axis=1)
+        leading = self.passage_topics_[self._lengths > 0].argmax(axis=1)
         columns = {
             "share": sizes / sizes.sum(),
-            "documents": np.bincount(leading, minlength=len(sizes)),
+            f"{self._passages.unit}s": np.bincount(leading, minlength=len(sizes)),
             "support": self._support,
             "stability": self.stability_,
             "coherence": self._coherence,
@@ -152,7 +162,7 @@ class LDA(TopicModel):
         """All that reports, tables and JSON are made from."""
         return TopicResult(
             **self._shared_results(),
-            document_topics=self.document_topics_,
+            passage_topics=self.passage_topics_,
             labels=self._labels,
             background=self._topics.background,
             n_chains=len(self._chain_topics),
@@ -205,6 +215,7 @@ class LDA(TopicModel):
 
     def _prevalence(self) -> tuple[NDArray[np.float64], list[NDArray[np.float64]], list[int]]:
         draws = [_weights(counts, self.alpha_) for counts in self._chain_documents]
+        draws = [*map(self._passages.mean, draws)]
         return self.document_topics_, draws, list(range(len(self.alpha_)))
 
     def _fitted_parts(self) -> Memberships:
@@ -314,7 +325,7 @@ class LDA(TopicModel):
         return {
             "topics": self._topics._asdict(),
             "chain_topics": [topics._asdict() for topics in self._chain_topics],
-            "document_topics": self.document_topics_,
+            "document_topics": self.passage_topics_,
             "chain_documents": self._chain_documents,
             "likeness": self._likeness,
             "coherence": self._coherence,
@@ -326,21 +337,22 @@ class LDA(TopicModel):
         self._topics = topics = SettledTopics(**answer["topics"])
         self._chain_topics = chains = [SettledTopics(**each) for each in answer["chain_topics"]]
         self.components_, self.alpha_ = topics.probabilities(), topics.alpha
-        self.document_topics_, self._coherence = answer["document_topics"], answer["coherence"]
+        self.passage_topics_, self._coherence = answer["document_topics"], answer["coherence"]
+        self.document_topics_ = self._passages.mean(self.passage_topics_)
         self._chain_documents, self._likeness = answer["chain_documents"], answer["likeness"]
         self.stability_, self._support = answer["stability"], answer["support"]
         if self.stability_ is None:
             versions = consensus.nearest(topics, chains)
             self.stability_, self._support = consensus.agreement(topics.counts, chains, versions)
-            self._likeness = consensus.word_likeness(self._counts, self.document_topics_)
+            self._likeness = consensus.word_likeness(self._counts, self.passage_topics_)
         self._labels = label_words(topics.counts.toarray(), self._spread, self.vocabulary_, 12)
 
     def _topic_sets(self) -> list[TopicSet]:
         most = None if self._is_classic() else SCORED_CHAINS
         return [chain.with_unseen() for chain in self._chain_topics[:most]]
 
-    def _document_topics(self) -> NDArray[np.float64]:
-        return self.document_topics_
+    def _passage_topics(self) -> NDArray[np.float64]:
+        return self.passage_topics_
 
 
 def _weights(counts: sparse.csr_array, alpha: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,6 +1,6 @@
 """Documents' embeddings, about means that diffuse from the root of the tree to its leaves.
 
-    mean_root = 0        mean_k ~ N(mean_parent, noise spread_l I)        x_d ~ N(mean_leaf, noise I)
+    mean_root = 0      mean_k ~ N(mean_parent, noise spread_l I)      x_d ~ N(mean_leaf, noise I)
 
 The means are summed out by passing messages, and the marginal likelihood of all embeddings is
 raised to a fixed power. A message (u, q) stands for exp((2 u.m - q |m|^2) / (2 noise)), as a

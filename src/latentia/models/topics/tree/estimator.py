@@ -9,19 +9,23 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
 from latentia.core.memory import require_memory
 from latentia.core.messages import Message, Option
 from latentia.core.options import bad_option, check_whole
+from latentia.data.embeddings import GivenEmbeddings, with_embeddings
+from latentia.inference.hierarchy import cut_linkage
 from latentia.inference.sampler import Draw, State
 from latentia.inference.summaries import spaced_indices
-from latentia.models.topics.base import SCORED_CHAINS, TopicModel, check_hyperparameter
+from latentia.models.topics.base import SCORED_CHAINS, check_hyperparameter
+from latentia.models.topics.embedded import EmbeddedTopicModel
 from latentia.models.topics.heldout import TopicSet, level_weights, path_log_joints
 from latentia.models.topics.tree.predict import (
     CountedTree,
+    NodeMeans,
+    Placement,
     levels_of,
     mean_topics,
     parents_of,
@@ -29,8 +33,9 @@ from latentia.models.topics.tree.predict import (
 )
 from latentia.models.topics.tree.sampler import TreeSampler
 from latentia.models.topics.tree.start import tokens_of
-from latentia.models.topics.tree.state import build_tree
+from latentia.models.topics.tree.state import Embeddings, build_tree
 from latentia.models.topics.tree.summary import (
+    branch_linkage,
     consensus_paths,
     in_reading_order,
     mean_counts,
@@ -39,7 +44,14 @@ from latentia.models.topics.tree.summary import (
     stability,
     typical_documents,
 )
-from latentia.results.topics import TreeResult, label_words, npmi, top_word_ids
+from latentia.results.topics import (
+    TreeResult,
+    branch_shares,
+    branch_words,
+    label_words,
+    npmi,
+    top_word_ids,
+)
 from latentia.store.model_file import Document
 
 MAX_DEPTH, USUAL_DEPTH = 20, 3
@@ -48,17 +60,19 @@ CLASSIC_ETA = 0.1
 ROOT_ETA, FIELD_ETA, LOWER_ETA = 0.2, 0.07, 0.2
 SHORT_ROOT_ETA, TWO_LEVEL_ETA = 1.0, 0.35
 ETA_LENGTH = 21  # tokens: the first level's eta is at most (mean length / this)^2
+EMBEDDED_ETA_FACTOR = 4  # or this many times as much, with embeddings
 N_TOP_WORDS = 10
 MIN_USES = 0.5  # a node's top words are those it gave rise to, on average, at least this often
 MAX_SUPPORT_DRAWS = 400
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class HierarchicalLDA(TopicModel):
+class HierarchicalLDA(EmbeddedTopicModel):
     """A tree of topics of any width (Blei, Griffiths and Jordan 2010).
 
     Each document follows one path from the root to a leaf, and draws its words from the topics on
-    that path. Documents are strings, lists of tokens, or rows of a matrix of counts.
+    that path. Documents are strings, lists of tokens, or rows of a matrix of counts. With
+    embeddings, from `fit(X, embeddings=...)` or an `embedder`, the path also gives rise to those.
 
     Parameters
     ----------
@@ -75,8 +89,12 @@ class HierarchicalLDA(TopicModel):
     classic : bool or None
         True gives the classic model, with no allowance for a word's repeats within a document.
         None does so if `alpha` is given and `eta` is not learned.
-    language, tokenizer, phrases, stop_words, min_df, max_df, max_words, vocabulary
-        Which words are kept, as for `LDA`.
+    embedder : "auto", a model's name or folder, a function, or None
+        Computes the embeddings that are not given. A name or folder is loaded by
+        sentence-transformers, and "auto" picks a model for the language. A function takes a list
+        of strings, and returns a (strings, width) array.
+    language, tokenizer, phrases, stop_words, min_df, max_df, max_words, vocabulary, passages
+        Which words are kept, and whether long documents are cut, as for `LDA`.
     n_sweeps, burn_in, thin, n_chains, n_jobs, random_state, max_time, verbose, and others
         The run, as for every sampler.
 
@@ -86,11 +104,18 @@ class HierarchicalLDA(TopicModel):
         A row for each node of the best tree, depth first: `parent` (-1 for the root), `level`,
         `size` (documents), `share` (of all tokens), `top_words`, `typical_documents` (row
         positions), `coherence` (NPMI), `support` (the share of draws that hold the node),
-        `chains` (how many chains hold it in most of their draws) and `stability`.
+        `chains` (how many chains hold it in most of their draws) and `stability`. Where documents
+        are cut, sizes and positions are those of `passages_`.
     stability_ : (nodes,)
         From 0 to 1: how nearly other chains' trees have the node, by the overlap of documents.
     paths_ : (documents, depth)
         Each document's node at each level of that tree.
+    passages_, passage_paths_ : DataFrame, and (passages, depth)
+        Each passage's place and nodes. A document that is not cut is one passage.
+    hierarchy_ : (first-level nodes - 1, 4)
+        A SciPy linkage over the first level's nodes, in their order.
+    encoder_ : str or None
+        The name or folder of the model that computes embeddings.
     components_ : (nodes, words)
         Each node's probabilities of the words of `vocabulary_`.
     posterior_
@@ -105,30 +130,108 @@ class HierarchicalLDA(TopicModel):
     _unit: ClassVar[str] = "first-level topics"
     _most_chains: ClassVar[int] = 16
 
-    def predict(self, X: Any, return_novelty: bool = False) -> Any:
-        """(documents, depth): the likeliest path of the best tree, and if asked, `novelty(X)`."""
-        paths, novelty = self._place(self._encode(X))
-        return (paths, novelty) if return_novelty else paths
+    def predict(
+        self, X: object, return_novelty: bool = False, *, embeddings: GivenEmbeddings | None = None
+    ) -> NDArray[np.int64] | tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """The likeliest path of the best tree for each document.
 
-    def novelty(self, X: Any) -> NDArray[np.float64]:
-        """Each document's probability of opening a new branch, at any level."""
-        return self._place(self._encode(X))[1]
+        Parameters
+        ----------
+        X : documents
+        return_novelty : bool
+            Whether to return `novelty(X)` too.
+        embeddings : (documents, width) array, path of a file, name of a column of X, or None
+            From the same encoder as the fitted ones. With None, any `embedder` computes them.
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """(documents, nodes): the probability that a document's path passes through each node.
-
-        What a level lacks of 1 is the probability of a new node there.
+        Returns
+        -------
+        paths : (documents, depth) array of nodes
+        novelty : (documents,) array, if asked for
         """
-        through = softmax(path_log_joints(self._encode(X), self._best_topic_set()), axis=1)
+        placed = self._place(X, embeddings)
+        paths = placed.passages.main_paths(placed.paths)
+        return (paths, placed.passages.mean(placed.novelty)) if return_novelty else paths
+
+    def novelty(
+        self, X: object, *, embeddings: GivenEmbeddings | None = None
+    ) -> NDArray[np.float64]:
+        """Each document's probability of opening a new branch, at any level.
+
+        Parameters
+        ----------
+        X, embeddings
+            As for `predict`.
+
+        Returns
+        -------
+        (documents,) array. A document that is cut into passages gets their mean.
+        """
+        placed = self._place(X, embeddings)
+        return placed.passages.mean(placed.novelty)
+
+    def predict_proba(
+        self, X: object, *, embeddings: GivenEmbeddings | None = None
+    ) -> NDArray[np.float64]:
+        """The probability that a document's path passes through each node.
+
+        Parameters
+        ----------
+        X, embeddings
+            As for `predict`.
+
+        Returns
+        -------
+        (documents, nodes) array. What a level lacks of 1 is the probability of a new node there.
+        """
+        placed = self._place(X, embeddings)
+        through = placed.chances
         for node, parent in self.tree_["parent"].iloc[:0:-1].items():
             through[:, parent] += through[:, node]
-        return np.minimum(through, 1.0)
+        return np.minimum(placed.passages.mean(through), 1.0)
 
-    def transform(self, X: Any) -> NDArray[np.float64]:
-        """(documents, nodes): each document's weights over the nodes of its likeliest path."""
-        counts = self._encode(X)
-        paths = self._place(counts)[0]
-        return self._by_node(paths, level_weights(counts, self._best_topic_set(), paths[:, -1]))
+    def transform(
+        self, X: object, *, embeddings: GivenEmbeddings | None = None
+    ) -> NDArray[np.float64]:
+        """Each document's weights over the nodes of its likeliest path, or of its passages' paths.
+
+        Parameters
+        ----------
+        X, embeddings
+            As for `predict`.
+
+        Returns
+        -------
+        (documents, nodes) array, whose rows sum to 1.
+        """
+        placed = self._place(X, embeddings)
+        weights = level_weights(placed.counts, self._best_topic_set(), placed.paths[:, -1])
+        return placed.passages.mean(self._by_node(placed.paths, weights))
+
+    @property
+    def hierarchy_(self) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        is_branch = (self.tree_["level"] == 1).to_numpy()
+        rarity = np.log((len(self._lengths) + 1) / (self._spread + 0.5))
+        means = None if self._node_means is None else self._node_means.means[is_branch]
+        sizes = self.tree_["size"].to_numpy()[is_branch]
+        return branch_linkage(branch_words(self.tree_, self.components_), rarity, means, sizes)
+
+    def cut(self, k: int) -> NDArray[np.int64]:
+        """Join the first level's nodes into groups, by cutting `hierarchy_`.
+
+        Parameters
+        ----------
+        k : int
+            The number of groups. With fewer nodes than that, each is a group.
+
+        Returns
+        -------
+        (documents,) array: each fitted document's group. The largest node is in group 0.
+        """
+        check_whole("k", k)
+        of_branch = cut_linkage(self.hierarchy_, k)
+        of_passage = of_branch[np.unique(self.passage_paths_[:, 1], return_inverse=True)[1]]
+        return self._passages.main_paths(of_passage[:, None])[:, 0]
 
     def summary(self) -> pd.DataFrame:
         """The nodes of the best tree, depth first."""
@@ -140,7 +243,13 @@ class HierarchicalLDA(TopicModel):
 
     def result(self) -> TreeResult:
         """All that reports, tables and JSON are made from."""
-        return TreeResult(**self._shared_results(), tree=self.tree_, paths=self.paths_)
+        return TreeResult(
+            **self._shared_results(),
+            tree=self.tree_,
+            paths=self.passage_paths_,
+            has_embeddings=self._projection is not None,
+            encoder=self.encoder_,
+        )
 
     def _is_classic(self) -> bool:
         given = self.alpha is not None and self.eta is not None
@@ -152,8 +261,8 @@ class HierarchicalLDA(TopicModel):
         return pd.DataFrame({"stability": first["stability"], "weight": first["size"]})
 
     def _prevalence(self) -> tuple[NDArray[np.float64], list[NDArray[np.float64]], list[int]]:
-        nodes = self.tree_.index[self.tree_["level"] == 1].to_numpy()
-        return (self.paths_[:, 1:2] == nodes).astype(np.float64), [], nodes.tolist()
+        shares = branch_shares(self.passage_paths_, self._passages)
+        return shares.to_numpy(), [], shares.columns.tolist()
 
     def _choose_depth(self) -> int:
         check_whole("depth", self.depth, least=2, optional=True)
@@ -165,7 +274,7 @@ class HierarchicalLDA(TopicModel):
         depth, length = int(self.depth or USUAL_DEPTH), self._lengths[self._lengths > 0].mean()
         if length >= SHORT or depth == 2 or self._is_classic():
             return depth
-        text = f"The documents are short, with {length:.0f} words on average, "
+        text = f"The {self._passages.unit}s are short, with {length:.0f} words on average, "
         if self.depth is None and not by_level:
             words = "so the tree has one level below its root. For more, use "
             self._notify(Message(text, words, Option("depth", 3), ".", code="short_documents"))
@@ -180,12 +289,14 @@ class HierarchicalLDA(TopicModel):
         """A node costs more, the larger its level's eta.
 
         Fields are made cheaper than what lies below them, or they would be found a level too low.
-        The evidence for a node is in pairs of words, so short documents need cheaper nodes.
+        The evidence for a node is in pairs of words, so short documents need cheaper nodes,
+        though less so if their embeddings are evidence too.
         """
         if self._is_classic():
             return [CLASSIC_ETA] * self._depth
         length = float(self._lengths[self._lengths > 0].mean())
-        affordable = round((length / ETA_LENGTH) ** 2, 3)
+        factor = 1 if self._projection is None else EMBEDDED_ETA_FACTOR
+        affordable = round(factor * (length / ETA_LENGTH) ** 2, 3)
         if self._depth == 2:
             return [SHORT_ROOT_ETA if length < SHORT else ROOT_ETA, min(TWO_LEVEL_ETA, affordable)]
         return [ROOT_ETA, min(FIELD_ETA, affordable)] + [LOWER_ETA] * (self._depth - 2)
@@ -217,7 +328,9 @@ class HierarchicalLDA(TopicModel):
         return fixed
 
     def _sampler(self) -> TreeSampler:
-        return TreeSampler(self._counts, self._depth, self._fixed_values(), self._is_classic())
+        points, fixed = self._points, self._fixed_values()
+        embeddings = None if points is None else Embeddings.of(points, self._embedding_power)
+        return TreeSampler(self._counts, self._depth, fixed, self._is_classic(), embeddings)
 
     def _extend_state(self, sampler: TreeSampler, state: State, rng: Generator) -> State:
         return sampler.extend(state, rng)
@@ -229,10 +342,12 @@ class HierarchicalLDA(TopicModel):
         paths = in_reading_order(all_paths[best] if sampler.classic else consensus_paths(all_paths))
         # Draws hold no levels. Those at which the draw's chain ended are a near start.
         ended: Any = self._run.chains[self.posterior_.chain[best]].state
-        tree = build_tree(tokens_of(sampler.fresh_counts(ended)), ended | values | {"paths": paths})
+        tokens = tokens_of(sampler.fresh_counts(ended), sampler.embeddings)
+        tree = build_tree(tokens, ended | values | {"paths": paths})
         by_word, by_level = mean_counts(rng, tree, paths)
 
-        self.paths_ = paths
+        self.passage_paths_, self.paths_ = paths, self._passages.main_paths(paths)
+        self._node_means = None if sampler.embeddings is None else NodeMeans.of(tree, paths)
         self.components_ = mean_topics(by_word, paths, values["eta"])
         self._best_alpha, self._best_gamma = values["alpha"], float(values["gamma"])
         self._concentration = float(values.get("repeat_concentration", math.inf))
@@ -247,7 +362,9 @@ class HierarchicalLDA(TopicModel):
             "size": np.bincount(paths.ravel()),
             "share": by_word.sum(axis=1) / by_word.sum(),
             "top_words": labels,
-            "typical_documents": typical_documents(self._counts, paths, self.components_),
+            "typical_documents": typical_documents(
+                self._counts, paths, self.components_, self._points
+            ),
             "coherence": npmi(self._counts, top_word_ids(by_word, N_TOP_WORDS)),
         }
         self.tree_ = pd.DataFrame(nodes | self._support(all_paths)).rename_axis("node")
@@ -259,7 +376,7 @@ class HierarchicalLDA(TopicModel):
         if "stability" not in self.tree_:
             chains = [[draw.structure["paths"] for draw in c] for c in self._draws_by_chain()]
             n_teams = len(chains) if self._is_classic() else 3
-            self.tree_["stability"] = stability(self.paths_, chains, n_teams)
+            self.tree_["stability"] = stability(self.passage_paths_, chains, n_teams)
         self.stability_ = self.tree_["stability"].to_numpy()
 
     def _sections(self, with_data: bool) -> Document:
@@ -274,7 +391,8 @@ class HierarchicalLDA(TopicModel):
     def _answer(self) -> Document:
         return {
             "tree": self.tree_,
-            "paths": self.paths_,
+            "paths": self.passage_paths_,
+            "node_means": self._node_means and self._node_means._asdict(),
             "components": self.components_,
             "level_weights": self._level_weights,
             "alpha": self._best_alpha,
@@ -284,7 +402,9 @@ class HierarchicalLDA(TopicModel):
         }
 
     def _restore_answer(self, answer: Document) -> None:
-        self.tree_, self.paths_ = answer["tree"], answer["paths"]
+        self.tree_, self.passage_paths_ = answer["tree"], answer["paths"]
+        self.paths_ = self._passages.main_paths(self.passage_paths_)
+        self._node_means = NodeMeans(**answer["node_means"]) if answer.get("node_means") else None
         self.components_, self._level_weights = answer["components"], answer["level_weights"]
         self._best_alpha, self._best_gamma = answer["alpha"], answer["gamma"]
         self._chain_trees = [CountedTree(**tree) for tree in answer["chain_trees"]]
@@ -293,7 +413,7 @@ class HierarchicalLDA(TopicModel):
 
     def _support(self, all_paths: list[NDArray[np.int32]]) -> dict[str, NDArray[Any]]:
         chosen = spaced_indices(len(all_paths), MAX_SUPPORT_DRAWS)
-        found = np.array([recurs(self.paths_, all_paths[i]) for i in chosen])
+        found = np.array([recurs(self.passage_paths_, all_paths[i]) for i in chosen])
         chain = self.posterior_.chain[chosen]
         held = [found[chain == c].mean(axis=0) >= 0.5 for c in np.unique(chain)]
         return {"support": found.mean(axis=0), "chains": np.sum(held, axis=0)}
@@ -307,13 +427,17 @@ class HierarchicalLDA(TopicModel):
         most = None if self._is_classic() else SCORED_CHAINS
         return [tree.next_document() for tree in self._chain_trees[:most]]
 
-    def _place(self, counts: sparse.csr_array) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        """Each document's likeliest existing path, and its probability of a new one."""
-        topics = self._best_topic_set()
-        joints = path_log_joints(counts, topics)
+    def _place(self, X: object, embeddings: GivenEmbeddings | None) -> Placement:
+        corpus = self._read(with_embeddings(X, embeddings))
+        (counts, passages), topics = self._encode(corpus), self._best_topic_set()
+        known = None
+        if (points := self._points_of(corpus)) is not None and self._node_means is not None:
+            known = self._embedding_power * self._node_means.log_densities(points)
+        joints = path_log_joints(counts, topics, log_besides=known)
         is_leaf = self.tree_["level"].to_numpy() == len(topics.alpha) - 1
-        leaves = np.where(is_leaf, joints, -np.inf).argmax(axis=1)
-        return topics.paths[leaves], np.minimum(softmax(joints, axis=1) @ ~is_leaf, 1.0)
+        leaves, chances = np.where(is_leaf, joints, -np.inf).argmax(axis=1), softmax(joints, axis=1)
+        novelty = np.minimum(chances @ ~is_leaf, 1.0)
+        return Placement(counts, passages, chances, topics.paths[leaves], novelty)
 
     def _by_node(self, paths: NDArray[np.int64], weights: NDArray[Any]) -> NDArray[np.float64]:
         shape = (len(paths), len(self.components_))
@@ -322,5 +446,5 @@ class HierarchicalLDA(TopicModel):
         np.put_along_axis(table, paths, weights, axis=1)
         return table
 
-    def _document_topics(self) -> NDArray[np.float64]:
-        return self._by_node(self.paths_, self._level_weights)
+    def _passage_topics(self) -> NDArray[np.float64]:
+        return self._by_node(self.passage_paths_, self._level_weights)

@@ -6,10 +6,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
 from latentia.data.corpus import token_arrays
+from latentia.data.passages import Passages
 from latentia.inference.sampler import State
 from latentia.models.topics.heldout import TopicSet
+from latentia.models.topics.tree.diffusion import infer_means
+from latentia.models.topics.tree.state import TreeState
 
 
 class CountedTree(NamedTuple):
@@ -36,6 +40,39 @@ class CountedTree(NamedTuple):
         sizes = np.bincount(self.paths.ravel())
         found = topic_set(topics, parents_of(self.paths), sizes, self.alpha, self.gamma)
         return found._replace(concentration=self.concentration)
+
+
+class NodeMeans(NamedTuple):
+    """Where a tree expects the next document's embedding, for each path of its `topic_set`."""
+
+    means: NDArray[np.float64]  # (nodes, dimensions)
+    variances: NDArray[np.float64]  # (nodes,): about a leaf, or in a new branch below an inner node
+
+    @classmethod
+    def of(cls, tree: TreeState, paths: NDArray[np.int64]) -> Self:
+        """`paths` are the tree's own, with the nodes numbered as they are to be in the result."""
+        infer_means(tree)
+        e, slots = tree.diffusion, np.zeros(paths.max() + 1, dtype=np.int64)
+        slots[paths] = tree.paths
+        further = e.spreads.sum() - e.spreads.cumsum()[levels_of(paths)]
+        return cls(e.means[slots], e.noise[0] * (1 + e.variances[slots] + further))
+
+    def log_densities(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
+        """(documents, nodes). A missing embedding has 0."""
+        distances = cdist(points, self.means, "sqeuclidean") / self.variances
+        return np.nan_to_num(
+            -(distances + points.shape[1] * np.log(2 * np.pi * self.variances)) / 2
+        )
+
+
+class Placement(NamedTuple):
+    """Where the best tree puts each passage of some new documents."""
+
+    counts: sparse.csr_array  # (rows, words)
+    passages: Passages
+    chances: NDArray[np.float64]  # (rows, nodes): of ending at a leaf, or leaving at an inner node
+    paths: NDArray[np.int64]  # (rows, depth): the likeliest of those that exist
+    novelty: NDArray[np.float64]  # (rows,): the probability of any other
 
 
 def parents_of(paths: NDArray[np.integer]) -> NDArray[np.int64]:

@@ -6,9 +6,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist
+from sklearn.preprocessing import normalize
 
 from latentia.inference.halting import out_of_time
+from latentia.inference.hierarchy import ward_linkage
 from latentia.inference.summaries import spaced_indices
+from latentia.models.topics.tree.start import WORDS_BESIDE_EMBEDDINGS
 from latentia.models.topics.tree.state import TreeState
 from latentia.models.topics.tree.sweep import draw_all_levels
 
@@ -172,16 +175,39 @@ def mean_counts(
 
 
 def typical_documents(
-    counts: sparse.csr_array, paths: NDArray[np.int64], topics: NDArray[np.float64]
+    counts: sparse.csr_array,
+    paths: NDArray[np.int64],
+    topics: NDArray[np.float64],
+    points: NDArray[np.float64] | None = None,
 ) -> list[list[int]]:
-    """Each node's documents that lie nearest its topic, by the cosine of square roots."""
+    """Each node's documents that lie nearest its topic, by the cosine of square roots.
+
+    The cosine of a document's embedding with the mean of the node's is added, if it has one.
+    """
     owner = np.repeat(np.arange(len(paths)), np.diff(counts.indptr))
     norms = np.sqrt(np.maximum(counts.sum(axis=1), 1))
     typical: list[list[int]] = [[] for _ in topics]
     for nodes in paths.T:
         products = np.sqrt(counts.data * topics[nodes[owner], counts.indices])
         cosines = np.bincount(owner, products, minlength=len(paths)) / norms
+        if points is not None:
+            known, sums = np.nan_to_num(points), np.zeros((len(topics), points.shape[1]))
+            np.add.at(sums, nodes, known)
+            cosines += (normalize(known) * normalize(sums)[nodes]).sum(axis=1)
         for d in np.argsort(-cosines, kind="stable").tolist():
             if len(found := typical[nodes[d]]) < N_TYPICAL:
                 found.append(d)
     return typical
+
+
+def branch_linkage(
+    words: NDArray[np.float64],
+    rarity: NDArray[np.float64],
+    means: NDArray[np.float64] | None,
+    sizes: NDArray[np.int64],
+) -> NDArray[np.float64]:
+    """Ward's tree over branches, from their (branches, words) shares and any mean embeddings."""
+    centres = normalize(np.sqrt(words) * rarity)
+    if means is not None:
+        centres = np.hstack([WORDS_BESIDE_EMBEDDINGS * centres, normalize(means)])
+    return ward_linkage(centres, sizes.astype(np.float64))
