@@ -16,7 +16,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.compute.compiled import implements, kernel, subroutine
-from latentia.compute.integers import int64
+from latentia.compute.integers import int64, uint64
 from latentia.inference.slice import log_density, slice_step
 from latentia.models.topics.tree.state import END, Diffusion, TreeState
 
@@ -51,6 +51,11 @@ def _fading(weight: float, variance: float) -> float:
     return 1.0 / (1.0 + weight * variance)
 
 
+@kernel(allocates=False, inline=True)
+def _log_weight(e: Diffusion, exponent: float, fading: float) -> float:
+    return e.power * (exponent * fading / e.noise[0] + e.means.shape[1] * math.log(fading)) / 2
+
+
 @kernel(allocates=False, vectorise=True)
 def _log_expected(e: Diffusion, message: Vector, node: int, further: float) -> float:
     """The power times log E message(m), for an m that diffuses `further` from a node's mean."""
@@ -58,8 +63,7 @@ def _log_expected(e: Diffusion, message: Vector, node: int, further: float) -> f
     exponent = 0.0
     for j in range(len(mean)):
         exponent += message[j] * (2 * mean[j] + variance * message[j]) - weight * mean[j] ** 2
-    fading = _fading(weight, variance)
-    return e.power * (exponent * fading / e.noise[0] + len(mean) * math.log(fading)) / 2
+    return _log_weight(e, exponent, _fading(weight, variance))
 
 
 @kernel(allocates=False)
@@ -115,14 +119,36 @@ def _take_message(t: TreeState, group: int, top: int) -> None:
         add_message(e.scratch[GROUP], message, _fading(message[-1], e.spreads[top]))
 
 
+@kernel(allocates=False, vectorise=True)
+def _score_last_level(t: TreeState, level: int, score: Vector) -> None:
+    """`_descend` and `_log_expected` in one pass that stores no mean: most nodes are here."""
+    e, n_dimensions = t.diffusion, uint64(t.diffusion.means.shape[1])
+    means, messages, moving = e.means, e.messages, e.scratch[GROUP]
+    spread, weight, square = e.spreads[level], moving[-1], 0.0
+    for j in range(n_dimensions):
+        square += moving[j] ** 2
+    for k in range(uint64(t.first[level]), uint64(t.blank[level])):
+        if t.sizes[k] > 0:
+            parent, product, length = uint64(t.parents[k]), 0.0, 0.0
+            for j in range(n_dimensions):
+                unfaded = means[parent, j] + spread * messages[k, j]
+                product += unfaded * moving[j]
+                length += unfaded * unfaded
+            kept = _fading(messages[k, n_dimensions], spread)
+            variance = kept * (spread + kept * e.variances[parent])
+            exponent = 2 * kept * product + variance * square - weight * kept * kept * length
+            score[k] += _log_weight(e, exponent, _fading(weight, variance))
+
+
 @kernel(allocates=False)
 def score_places(t: TreeState, group: int, top: int, score: Vector) -> None:
     """Add to each choice of a lifted group the log chance of its embeddings, given the others."""
-    e, further = t.diffusion, 0.0
+    e, further = t.diffusion, t.diffusion.spreads[top - 1]
     _gather(t, t.paths[group, top] if top < t.paths.shape[1] else int64(END), int64(END))
-    _descend(t, top)
+    _descend(t, top - 1)
     _take_message(t, group, top)
-    for level in range(top - 1, -1, -1):
+    _score_last_level(t, top - 1, score)
+    for level in range(top - 2, -1, -1):
         for k in range(t.first[level], t.blank[level]):
             if t.sizes[k] > 0 or k == 0:
                 score[k] += _log_expected(e, e.scratch[GROUP], k, further)

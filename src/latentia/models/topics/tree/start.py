@@ -34,6 +34,7 @@ from latentia.models.topics.tree.sweep import draw_all_levels, sweep
 DIMENSIONS = 40
 WORDS_BESIDE_EMBEDDINGS = 0.5  # the length of a document's point from words; its embedding's is 1
 RESTARTS, ROUNDS = 3, 12  # of k-means
+MOST_RESTARTED = 40  # clusters
 MOST_LEAVES = 3000  # of a dendrogram, whose cost is quadratic
 SMALLEST_BRANCH = 6  # documents, on average
 WIDTH_RATIO = 1.45
@@ -99,7 +100,8 @@ def top_down_paths(
     paths = np.zeros((len(points), len(widths) + 1), dtype=np.int64)
     groups = [np.arange(len(points))]
     for level, width in enumerate(widths, start=1):
-        below, restarts = [], 1 if 1 < level == len(widths) else RESTARTS  # sweeps mend leaves
+        is_fine = 1 < level == len(widths) or width > MOST_RESTARTED  # sweeps mend small nodes
+        below, restarts = [], 1 if is_fine else RESTARTS
         for members in groups:
             if (k := min(width, len(members) // SMALLEST_BRANCH)) > 1 and not out_of_time():
                 paths[members, level] = _k_means(points[members], k, restarts, rng)
