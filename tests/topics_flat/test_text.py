@@ -108,7 +108,7 @@ def test_a_minoritys_stop_words_go_only_from_its_own_documents():
     assert model.vocabulary_ == ["bahn", "die", "gleis", "hat", "war"]
     expected = [[0, 1, 0, 1, 1], [1, 0, 1, 0, 0]]
     assert model._counts[[0, -1]].toarray().tolist() == expected
-    assert model._encode([english, german]).toarray().tolist() == expected
+    assert model._encode([english, german])[0].toarray().tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,7 @@ def test_a_minoritys_stop_words_go_only_from_its_own_documents():
 def test_a_words_spellings_count_as_its_commonest(language, usual, variant):
     model = fit([f"{variant} {usual} {usual}"], language=language)
     assert model.vocabulary_ == [usual] and model._counts.sum() == 3
-    assert fit([usual], language=language)._encode([variant]).sum() == 1
+    assert fit([usual], language=language)._encode([variant])[0].sum() == 1
 
 
 def test_accents_that_tell_words_apart_are_kept():

@@ -73,12 +73,14 @@ def test_flat_topics_add_up(speeches, tmp_path):
     for weights in (model.document_topics_, model.transform(speeches)):
         assert weights[:, order] == pytest.approx(PARAGRAPHS / 12, abs=0.04)
     assert len(model.cut(2)) == len(model.novelty(speeches)) == 4
-    paragraphs = speeches[0].split("\n\n")
-    assert model.score_samples(speeches)[0] == pytest.approx(
-        model.score_samples(paragraphs).sum(), rel=1e-3
-    )
     model.partial_fit(speeches[:1])
     assert (model.document_names_, len(model.passage_topics_)) == ([*"01234"], 60)
+
+
+def test_passages_are_independent_given_one_chains_topics(speeches):
+    model = LDA(n_topics=3, **RUN | {"n_chains": 1}).fit(speeches)
+    by_paragraph = model.score_samples(speeches[0].split("\n\n"))
+    assert model.score_samples(speeches)[0] == pytest.approx(by_paragraph.sum())
 
 
 def test_a_tree_adds_up(speeches):

@@ -428,6 +428,7 @@ class HierarchicalLDA(EmbeddedTopicModel):
         return [tree.next_document() for tree in self._chain_trees[:most]]
 
     def _place(self, X: object, embeddings: GivenEmbeddings | None) -> Placement:
+        check_is_fitted(self)
         corpus = self._read(with_embeddings(X, embeddings))
         (counts, passages), topics = self._encode(corpus), self._best_topic_set()
         known = None
