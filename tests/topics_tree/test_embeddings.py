@@ -226,10 +226,12 @@ def test_command_line(tmp_path, capsys, monkeypatch):
     assert main(["topics", file, "--flat", *given]) == 2
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     encoders._load.cache_clear()
-    assert main(["topics", "--embed", file]) == 2
-    assert '--embed needs sentence-transformers: pip install "latentia[embed]"' in (
-        capsys.readouterr().err
-    )
+    (folder := tmp_path / "notes").mkdir()
+    (folder / "all.txt").write_text(" ".join(texts))
+    for documents in (file, str(folder)):  # neither is taken for the encoder's name
+        assert main(["topics", "--embed", documents]) == 2
+        advice = '--embed needs sentence-transformers: pip install "latentia[embed]"'
+        assert advice in capsys.readouterr().err
 
 
 @pytest.mark.slow

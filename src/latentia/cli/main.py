@@ -80,13 +80,21 @@ def build(verbs: Sequence[str] = tuple(VERBS)) -> Any:
     return typer.main.get_command(app)
 
 
+def _may_be_encoder(argument: str) -> bool:
+    """Not if it is another option, or the file or folder of documents."""
+    marks = (os.path.join(argument, name) for name in ("config.json", "modules.json"))
+    if argument.startswith("-"):
+        return False
+    return not os.path.exists(argument) or any(map(os.path.isfile, marks))
+
+
 def _fill_bare_options(arguments: list[str]) -> list[str]:
     """Typer has no option whose value may be left out, as in --flat [K]."""
     filled = []
     for argument, after in zip(arguments, [*arguments[1:], "-"], strict=True):
         if argument == "--flat" and not after.isdecimal():
             argument = f"--flat={BARE}"
-        elif argument == "--embed" and (after.startswith("-") or os.path.isfile(after)):
+        elif argument == "--embed" and not _may_be_encoder(after):
             argument = "--embed=auto"
         filled.append(argument)
     return filled
