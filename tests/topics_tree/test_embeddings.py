@@ -84,6 +84,19 @@ def test_new_documents_are_placed_by_meaning(model, rng):
         model.predict(texts, embeddings=embeddings[:, 1:])
 
 
+def test_an_embedding_places_a_document_of_unknown_words(model):
+    _, embeddings, intents = questions(60, seed=1)
+    with warnings.catch_warnings(action="error"):
+        nodes = model.predict(["quite unheard words"] * 60, embeddings=embeddings)[:, 1]
+    assert ari(intents, nodes) > 0.97
+
+
+def test_fit_transform_takes_embeddings(model):
+    texts, embeddings, _ = questions(240)
+    weights = quick().fit_transform(texts, embeddings=embeddings)
+    assert np.array_equal(weights, model.transform(texts, embeddings=embeddings))
+
+
 @pytest.mark.parametrize("fault", ["shuffled", "noise", "constant", "missing"])
 def test_useless_embeddings_change_nothing(rng, fault):
     texts, embeddings, _ = questions(240)

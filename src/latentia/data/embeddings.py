@@ -93,9 +93,9 @@ def as_embeddings(given: object, n_rows: int, names: list[str] | None = None) ->
     return matrix
 
 
-def with_embeddings(X: object, given: GivenEmbeddings | None) -> Corpus:
+def with_embeddings(X: object, embeddings: GivenEmbeddings | None = None) -> Corpus:
     """The documents with their embeddings: an array, a file, or the name of a column of X."""
-    if given is None:
+    if (given := embeddings) is None:
         return collect(X)
     if isinstance(given, str) and isinstance(X, pd.DataFrame) and given in X:
         table: pd.DataFrame = X

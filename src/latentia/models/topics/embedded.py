@@ -62,10 +62,20 @@ class EmbeddedTopicModel(TopicModel):
         return super().partial_fit(X if embeddings is None else with_embeddings(X, embeddings))
 
     def fit_transform(
-        self, X: object, y: object = None, *, embeddings: GivenEmbeddings | None = None
+        self, X: object, y: object = None, **fit_params: GivenEmbeddings | None
     ) -> NDArray[np.float64]:
-        """`fit`, and then `transform` of the same documents and embeddings."""
-        corpus = with_embeddings(X, embeddings)
+        """`fit`, and then `transform` of the same documents and embeddings.
+
+        Parameters
+        ----------
+        X, y, **fit_params
+            As for `fit`, whose one parameter is `embeddings`.
+
+        Returns
+        -------
+        (documents, nodes) array
+        """
+        corpus = with_embeddings(X, **fit_params)
         return self.fit(corpus).transform(corpus)
 
     def save(self, path: str | os.PathLike[str], *, data: bool = True) -> None:

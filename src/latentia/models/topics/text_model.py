@@ -363,13 +363,20 @@ class TextModel(SampledModel):
             )
             self._notify(Message(text, code="empty_documents", count=n_empty))
 
-    def _encode(self, X: Any) -> tuple[sparse.csr_array, Passages]:
-        """Unseen documents' passages as counts of `vocabulary_`. Other words are left out."""
+    def _encode(
+        self, X: object, is_embedded: NDArray[np.bool_] | None = None
+    ) -> tuple[sparse.csr_array, Passages]:
+        """Unseen documents' passages as counts of `vocabulary_`. Other words are left out.
+
+        A passage that `is_embedded` can be placed without any word.
+        """
         corpus = self._read(X)
         counts = corpus.counts_of(self.vocabulary_)
         passages = Passages.of(corpus.owners, counts.sum(axis=1))
         known, written = passages.total(passages.lengths), passages.total(corpus.counts.sum(axis=1))
         strange = (known == 0) & (written > 0)
+        if is_embedded is not None:
+            strange &= passages.total(is_embedded.astype(np.int64)) == 0
         if strange.any():
             warn(
                 f"Documents that share no word with the model: {strange.sum():,} of "

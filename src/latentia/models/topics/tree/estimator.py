@@ -430,10 +430,11 @@ class HierarchicalLDA(EmbeddedTopicModel):
     def _place(self, X: object, embeddings: GivenEmbeddings | None) -> Placement:
         check_is_fitted(self)
         corpus = self._read(with_embeddings(X, embeddings))
-        (counts, passages), topics = self._encode(corpus), self._best_topic_set()
-        known = None
+        known = is_embedded = None
         if (points := self._points_of(corpus)) is not None and self._node_means is not None:
             known = self._embedding_power * self._node_means.log_densities(points)
+            is_embedded = ~np.isnan(points[:, 0])
+        (counts, passages), topics = self._encode(corpus, is_embedded), self._best_topic_set()
         joints = path_log_joints(counts, topics, log_besides=known)
         is_leaf = self.tree_["level"].to_numpy() == len(topics.alpha) - 1
         leaves, chances = np.where(is_leaf, joints, -np.inf).argmax(axis=1), softmax(joints, axis=1)
