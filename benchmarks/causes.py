@@ -36,7 +36,9 @@ def fits(estimator: type, X: object, seeds: tuple[int, ...]) -> tuple:
 
 
 def probabilities(model: AdditiveClustering) -> dict[str, float]:
-    return {" ".join(row.members): row.probability for row in model.summary().itertuples()}
+    return {
+        " ".join(row.members): row.probability for row in model.summary(exact=True).itertuples()
+    }
 
 
 def similarity_answers(data: Path) -> Iterator[Result]:

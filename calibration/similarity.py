@@ -5,8 +5,9 @@ constant's prior mean at 0."""
 import numpy as np
 from numpy.random import Generator
 
+from latentia.models.features.similarity.hyperparameters import LOG_SHAPE_SD
 from latentia.models.features.similarity.sampler import AdditiveSampler
-from latentia.models.features.similarity.tempering import CONSTANT_SD, LOG_SHAPE_SD, SIGMA_FRACTION
+from latentia.models.features.similarity.tempering import CONSTANT_SD, SIGMA_FRACTION
 from latentia.priors import IBP
 
 TITLE = "Additive clustering"

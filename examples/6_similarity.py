@@ -56,7 +56,7 @@ def fit(name, **options):
 figure, axes = plt.subplots(2, 1, figsize=(7.5, 6.5), layout="constrained")
 studies = (("numbers", 0.05, NUMBERS), ("countries", 0.1, COUNTRIES))
 for ax, (name, sigma, published) in zip(axes, studies, strict=True):
-    ours = fit(name, sigma=sigma).summary()
+    ours = fit(name, sigma=sigma).summary(exact=True)
     ours.index = ours["members"].str.join(" ").rename(None)
     table = pd.DataFrame(published, ["published", "published weight"]).T
     table = table.join(ours[["probability", "weight"]]).rename(columns={"probability": "Latentia"})

@@ -1,5 +1,6 @@
 import json
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,9 @@ from latentia.cli.main import main
 from latentia.datasets import load_numbers, make_similarities
 from latentia.inference.sampler import Draw
 from latentia.models.features.similarity import heldout
-from latentia.models.features.similarity.summaries import least_squares, tabulate
+from latentia.models.features.similarity.consensus import exact_sets, tabulate
+from latentia.models.features.similarity.summaries import least_squares
+from latentia.report.answer import answer_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -29,7 +32,9 @@ def quick(n_sweeps=100, **options):
 
 
 def probabilities(model):
-    return {" ".join(row.members): row.probability for row in model.summary().itertuples()}
+    return {
+        " ".join(row.members): row.probability for row in model.summary(exact=True).itertuples()
+    }
 
 
 @pytest.fixture(scope="module")
@@ -122,17 +127,54 @@ def test_passes_the_checks_of_scikit_learn():
     check_estimator(quick(3, n_chains=1, n_jobs=1), expected_failed_checks=excused, on_skip=None)
 
 
-def test_copies_are_merged_and_a_feature_of_everyone_joins_the_constant():
-    def draw(columns, weights):
-        return Draw(
-            0, len(weights), {}, {"features": np.array(columns, bool).T, "weights": weights}
-        )
+def draw_of(sets, weights, n_items=12):
+    features = np.array([np.isin(range(n_items), members) for members in sets], bool)
+    structure = {"features": features.reshape(-1, n_items).T, "weights": np.array(weights)}
+    return Draw(0, len(weights), {}, structure)
 
-    pair, other, everyone = [1, 1, 0], [0, 1, 1], [1, 1, 1]
-    draws = [draw([pair, everyone, pair], np.array([0.25, 9, 0.25]))] * 3
-    table = tabulate([*draws, draw([other, pair], np.array([0.4, 0.9]))], constant=True)
-    assert table.members.T.tolist() == [pair, other] and table.best.tolist() == [True, False]
+
+def test_copies_are_merged_and_a_feature_of_everyone_joins_the_constant():
+    pair, other, everyone = [0, 1], [1, 2], range(12)
+    draws = [draw_of([pair, everyone, pair], [0.25, 9, 0.25])] * 3
+    draws.append(draw_of([other, pair], [0.4, 0.9]))
+    table = tabulate(draws, constant=True)
+    assert as_sets(table.members) == [(0, 1), (1, 2)] and table.best.tolist() == [True, False]
     assert [*table.probability, *table.weight] == pytest.approx([1, 0.25, 0.6, 0.4])
+    assert [row[1:] for row in exact_sets(draws, True)] == [(1, pytest.approx(0.6)), (0.25, 0.4)]
+
+
+def test_near_copies_are_one_feature_with_a_probability_for_each_item():
+    core = [0, 1, 2, 3, 4]
+    draws = [draw_of([core], [0.3])] * 2 + [draw_of([[*core, 5]], [0.5])] * 4
+    draws += [draw_of([[*core, 5, 6]], [0.3])] * 2 + [draw_of([], [])] * 2
+    table = tabulate(draws, constant=True)
+    assert as_sets(table.members) == [(*core, 5)]
+    assert [*table.probability, *table.weight] == pytest.approx([0.8, 0.4])
+    assert table.membership[:, 0] == pytest.approx([1] * 5 + [0.75, 0.25] + [0] * 5)
+
+
+def test_like_features_that_occur_together_stay_apart():
+    nested = [(0, 1, 2, 3, 4), (0, 1, 2, 3, 4, 5)]
+    table = tabulate([draw_of(nested, [0.3, 0.2]), draw_of(nested[::-1], [0.2, 0.3])], True)
+    assert as_sets(table.members) == nested and table.weight == pytest.approx([0.3, 0.2])
+
+
+def test_the_headline_is_the_held_out_fit(planted):
+    model = planted[0]
+    assert f"predict {model.held_out_r2_:.0%} of the" in answer_for(model.result()).headline()
+    assert model.membership_ == pytest.approx(1.0 * model.features_, abs=0.1)
+
+
+def test_every_one_of_120_items_has_a_label_that_overlaps_no_other():
+    S = make_similarities(120, 4, random_state=0)[0]
+    names = [f"item number {i}" for i in range(120)]
+    model = quick(6, n_chains=1).fit(pd.DataFrame(S, names, names))
+    ax = latentia.plot.draw(model, "features")
+    ax.figure.canvas.draw()
+    labels = ax.get_yticklabels()
+    assert {label.get_text() for label in labels} == {*names}
+    boxes = [label.get_window_extent() for label in labels]
+    assert not any(above.overlaps(below) for above, below in pairwise(boxes))
 
 
 @given(st.integers(0, 10**6), st.booleans())

@@ -10,6 +10,7 @@ from feature_moves import assert_keeps_the_joint
 from latentia.inference.diagnostics import r_hat_and_ess
 from latentia.models.features.exchange import exchange
 from latentia.models.features.similarity import tempering
+from latentia.models.features.similarity.hyperparameters import LOG_SHAPE_SD
 from latentia.models.features.similarity.moves import flip_members, redraw_weight
 from latentia.models.features.similarity.sampler import AdditiveSampler
 from latentia.priors import IBP
@@ -20,7 +21,7 @@ at_level = getattr(tempering.at_level, "py_func", tempering.at_level)
 
 def draw_hyperparameters(rng, size=None):
     """alpha, shape, scale and sigma."""
-    shape, scale = rng.lognormal(0, tempering.LOG_SHAPE_SD, size), rng.lognormal(0, 1, size)
+    shape, scale = rng.lognormal(0, LOG_SHAPE_SD, size), rng.lognormal(0, 1, size)
     return (
         rng.exponential(1, size),
         shape,

@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 
 from latentia.results.base import Result
 
+SURE = 0.9  # An item is doubtful unless it is this likely to have a feature, or to lack it.
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class SimilarityResult(Result):
     members: NDArray[np.bool_]  # (items, features), for each row of the summary
+    membership: NDArray[np.float64]  # likewise: P(the item has the feature | it exists)
     observed: NDArray[np.float64] | None  # (items, items); None if saved without data
     fitted: NDArray[np.float64]  # (items, items): the posterior mean
     held_out: NDArray[np.float64]  # (items, items): from chains that never saw the pair

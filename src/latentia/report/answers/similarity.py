@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from latentia.core.messages import list_names
 from latentia.report.answer import Answer, Figure, Table
-from latentia.report.charts import ACCENT, FAINT, PALETTE, heatmap
+from latentia.report.charts import ACCENT, FAINT, PALETTE, heatmap, shorten
 from latentia.report.words import counted
-from latentia.results.similarity import SimilarityResult
+from latentia.results.similarity import SURE, SimilarityResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 MAX_SHOWN = 20
 LEAST_SHOWN = 0.25
 MAX_NAMED_ITEMS = 24
+MAX_ACROSS = 24  # More items go down the page, where each name has a line.
+MAX_DRAWN_ITEMS = 250
 MAX_POINTS = 2000
 SIMULATED_PAIRS = 20_000
 
@@ -50,25 +52,31 @@ class SimilarityAnswer(Answer[SimilarityResult]):
                 f"Nothing was found: no features of these {items} predict held-out pairs "
                 f"better than the mean does (r² {result.held_out_r2:z.2f})."
             )
-        probable = int((result.summary["probability"] >= 0.5).sum())
+        features = counted(self.count(), "feature")
+        features += f" {'is' if self.count() == 1 else 'are'} more likely than not."
+        if result.found is None:
+            return f"Among {items}, {features} There was no time to test them on held-out pairs."
         return (
-            f"The best set of {counted(self.count(), 'feature')} accounts for "
-            f"{result.best_r2:.0%} of the variance in the similarities of {items}. "
-            f"Of all features, {probable} {'is' if probable == 1 else 'are'} more likely than not."
+            f"Shared features predict {result.held_out_r2:.0%} of the variance in held-out "
+            f"similarities of {items}. {features}"
         )
 
     def remarks(self) -> list[str]:
         result = self.result
         fit = (
-            f"With sigma {result.sigma:.3g}, r² is {result.r2:z.3f} for the posterior mean, "
-            f"{result.best_r2:z.3f} for the best set and "
-            f"{'not known' if result.found is None else format(result.held_out_r2, 'z.3f')} on "
-            "held-out pairs."
+            f"On the pairs that were fitted, which flatters the model, r² is {result.r2:z.3f} for "
+            f"the posterior mean and {result.best_r2:z.3f} for the best set, with sigma "
+            f"{result.sigma:.3g}."
         )
         if result.found is False:
-            return [fit, "The first two figures are then no more than a fit to noise."]
+            return [fit, "These figures are then no more than a fit to noise."]
         constant = f" The best set's constant is {result.constant:z.3g}."
         remarks = [fit + constant * bool(result.options["constant"])]
+        shown = self._leading.index
+        if (result.membership[:, shown][result.members[:, shown]] < SURE).any():
+            remarks.append(
+                f"A question mark means that an item's probability of belonging is below {SURE}."
+            )
         if unseen := self.count() - int(self._leading["best"].sum()):
             remarks.append(f"The best set has {unseen} more, which features.csv lists with --out.")
         return remarks
@@ -76,13 +84,30 @@ class SimilarityAnswer(Answer[SimilarityResult]):
     def details(self) -> dict[str, Any]:
         figures = ("found", "sigma", "constant", "r2", "best_r2", "held_out_r2")
         details = {name: getattr(self.result, name) for name in figures}
-        return details | {"features": self.result.summary}
+        return details | {"features": self.result.summary, "members": self._members}
+
+    def _marked(self, features: pd.DataFrame, most_items: int) -> pd.DataFrame:
+        """Members are listed with the sure ones first, and the others with a question mark."""
+        members = []
+        for k in features.index:
+            is_member, is_sure = self.result.members[:, k], self.result.membership[:, k] >= SURE
+            doubted = [f"{name}?" for name in self._names[is_member & ~is_sure]]
+            members.append(list_names([*self._names[is_member & is_sure], *doubted], most_items))
+        return features[["probability", "weight", "best", "stability"]].assign(members=members)
 
     def terminal(self) -> pd.DataFrame:
         shown = self._leading.head(0) if self.result.found is False else self._leading
-        members = [list_names(names, MAX_NAMED_ITEMS) for names in shown["members"]]
-        columns = ["probability", "weight", "best", "stability", "members"]
-        return shown.assign(members=members)[columns]
+        return self._marked(shown, MAX_NAMED_ITEMS)
+
+    @cached_property
+    def _members(self) -> pd.DataFrame:
+        """Each feature's possible members, from the most probable down."""
+        feature, item = np.nonzero(self.result.membership.T > 1 - SURE)
+        probability = self.result.membership[item, feature]
+        members = pd.DataFrame(
+            {"feature": feature, "item": self._names[item], "probability": probability}
+        )
+        return members.iloc[np.lexsort((-probability, feature))].reset_index(drop=True)
 
     @cached_property
     def _pairs(self) -> pd.DataFrame:
@@ -93,41 +118,69 @@ class SimilarityAnswer(Answer[SimilarityResult]):
 
     def tables(self) -> list[Table]:
         caption = (
-            "A feature's probability is that of exactly these members, and its weight is what it "
-            "adds to their similarity if it exists."
+            "A feature's probability is that it exists, with these members or nearly these. Its "
+            "weight is what it then adds to their similarity. A question mark means that the "
+            f"item's probability of belonging is below {SURE}. Stability, from 0 to 1, is how well "
+            "independent chains reproduce the feature."
         )
+        marked = self._marked(self.result.summary, len(self._names))
         return [
-            Table("features", "Features", self.result.summary, caption),
+            Table("marked_features", "Features", marked, caption, in_file=False),
+            Table("features", "Features", self.result.summary, on_page=False),
+            Table("members", "Members", self._members, on_page=False),
             Table("pairs", "Pairs", self._pairs, on_page=False),
         ]
 
     def figures(self) -> list[Figure]:
-        members = "Each row is a feature, labelled with its weight and shaded by its probability."
+        members = (
+            "Each item's probability of having each leading feature, if that exists. Features are "
+            "numbered as in the table, and items with like features stand together."
+        )
         fit = "Held-out pairs were predicted by chains that never saw them: that is the fair test."
         simulated = (
             "Matrices simulated from the model beside the real one. If it fits, the histograms "
             "agree. Too large a sigma makes the simulated one wider."
         )
-        height = 1.8 + 0.17 * len(self._leading)
+        n_items = len(self._drawn_items)
+        if n_items < len(self._names):
+            members += f" The {n_items} items shown are those with the most features."
+        size = (5.5, 1.8 + 0.17 * len(self._leading))
+        if n_items > MAX_ACROSS:
+            size = (7.0, 1.0 + 0.16 * n_items)
         figures = [
-            Figure("features", "Who shares what", self._draw_features, members, (5.5, height)),
+            Figure("features", "Who shares what", self._draw_features, members, size),
             Figure("fit", "Fitted against observed", self._draw_fit, fit, (5.0, 4.0)),
             Figure("simulated", "Does the model fit?", self._draw_simulated, simulated, (9.0, 2.8)),
         ]
         return figures[:1] if self.result.observed is None else figures
 
+    @cached_property
+    def _drawn_items(self) -> NDArray[np.intp]:
+        members = self.result.members[:, self._leading.index].T
+        order = np.lexsort(~members[::-1]) if len(members) else np.arange(len(self._names))
+        if len(order) <= MAX_ACROSS and all(name.isdecimal() for name in self._names):
+            return np.arange(len(order))
+        most = np.argsort(-members.sum(axis=0), kind="stable")[:MAX_DRAWN_ITEMS]
+        return order[np.isin(order, most)]
+
     def _draw_features(self, ax: "Axes") -> None:
-        shown, names = self._leading, self._names
-        members = self.result.members[:, shown.index].T
-        order = np.lexsort(~members[::-1]) if len(shown) else np.arange(len(names))
-        if all(name.isdecimal() for name in names):
-            order = np.arange(len(names))
-        shades = members[:, order] * shown["probability"].to_numpy()[:, None]
-        weights = [f"{weight:#.3g}" for weight in shown["weight"]]
-        heatmap(
-            ax, shades, rows=weights, columns=[*names[order]], label="probability", vmin=0, vmax=1
+        features, items = [*self._leading.index], self._drawn_items
+        shades, names = self.result.membership[np.ix_(items, features)], [*self._names[items]]
+        if len(items) <= MAX_ACROSS or not features:
+            heatmap(ax, shades.T, rows=features, columns=names, label="probability", vmin=0, vmax=1)
+            ax.set_ylabel("feature")
+            return
+        heatmap(ax, shades, columns=features, vmin=0, vmax=1)
+        ax.figure.colorbar(
+            ax.images[0],
+            ax=ax,
+            label="probability",
+            shrink=min(0.8, 16 / len(items)),
+            anchor=(0, 1),
         )
-        ax.set_ylabel("weight")
+        ax.set_yticks(range(len(items)), [*map(shorten, names)])
+        ax.tick_params(labeltop=True)
+        ax.set_xlabel("feature")
 
     def _draw_fit(self, ax: "Axes") -> None:
         pairs = self._pairs.dropna(subset="observed")

@@ -17,6 +17,7 @@ from latentia.data.schema import Schema
 from latentia.data.similarities import as_similarities
 from latentia.inference.sampler import Draw
 from latentia.inference.summaries import best_overlaps, spaced
+from latentia.models.features.similarity.consensus import exact_sets, tabulate
 from latentia.models.features.similarity.heldout import held_out_predictions, judge_held_out
 from latentia.models.features.similarity.sampler import AdditiveSampler
 from latentia.models.features.similarity.summaries import (
@@ -24,11 +25,10 @@ from latentia.models.features.similarity.summaries import (
     least_squares,
     mean_fit,
     r_squared,
-    tabulate,
 )
 from latentia.models.features.similarity.tempering import SIGMA_FRACTION
 from latentia.models.sampled import SampledModel
-from latentia.results.similarity import SimilarityResult
+from latentia.results.similarity import SURE, SimilarityResult
 from latentia.store.model_file import Document
 
 CONSTANT_QUANTILE = 0.1  # the least alike pairs share little but the constant
@@ -64,7 +64,8 @@ class AdditiveClustering(SampledModel):
 
     Attributes
     ----------
-    features_ : (items, features) bool, the best set: the draw most like the others.
+    features_ : (items, features) bool, the best set: the features that are more likely than not.
+    membership_ : (items, features), each item's probability of having each, if the feature exists.
     weights_, constant_ : the least-squares weights and constant of that set.
     fitted_ : (items, items), the posterior mean of the similarities, missing pairs included.
     similarities_ : (items, items), the matrix that was fitted.
@@ -168,6 +169,11 @@ class AdditiveClustering(SampledModel):
         check_is_fitted(self)
         return self._stabilities[self._table["best"]]
 
+    @property
+    def membership_(self) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        return self._table["membership"][:, self._table["best"]]
+
     def _parts(self) -> pd.DataFrame:
         """A feature weighs as much as it adds to all pairs."""
         sizes = self.features_.sum(axis=0)
@@ -219,21 +225,42 @@ class AdditiveClustering(SampledModel):
             for name in ("weights", "constant", "fitted", "r2", "best_r2", "held_out_r2"):
                 setattr(self, f"{name}_", answer.pop(name))
             self._held_out, self._found = answer.pop("held_out"), answer.pop("found")
+            # A file without this lists exact sets, whose members are certain.
+            answer.setdefault("membership", answer["members"].astype(np.float64))
             self._table, self.features_ = answer, answer["members"][:, answer["best"]]
 
-    def summary(self) -> pd.DataFrame:
-        """The features of probability 0.05 or more, and those of the best set.
+    def summary(self, exact: bool = False) -> pd.DataFrame:
+        """The features that recur in the draws: the best set, weightiest first, and then others.
 
-        `weight` is the expected weight given that the feature exists. The rows marked `best` are
-        the columns of `features_`, in order.
+        Parameters
+        ----------
+        exact : if True, list each exact set of members that has probability 0.05 or more. By
+            default a feature and its near copies are one row, listed from probability 0.1.
+
+        Returns
+        -------
+        A data frame of `members`, `probability` and `weight`, which is the expected weight given
+        that the feature exists. Unless `exact`, also `best`, which marks the columns of
+        `features_`; `stability`; and `doubtful`, the items whose probability of belonging is
+        between 0.1 and 0.9.
         """
         check_is_fitted(self)
         names = np.array(self.item_names_, dtype=object)
-        members = [names[column].tolist() for column in self._table["members"].T]
-        columns = {name: self._table[name] for name in ("probability", "weight", "best")}
+        if exact:
+            sets = exact_sets(self._draws(), self.constant)
+            rows = [(names[members].tolist(), *figures) for members, *figures in sets]
+            frame = pd.DataFrame(rows, columns=["members", "probability", "weight"])
+            return frame.rename_axis("feature")
+
+        def named(matrix: NDArray[np.bool_]) -> pd.Series:
+            return pd.Series([names[column].tolist() for column in matrix.T], dtype=object)
+
+        table = self._table
+        columns = {"members": named(table["members"])}
+        columns |= {name: table[name] for name in ("probability", "weight", "best")}
         columns["stability"] = self._stabilities
-        frame = pd.DataFrame({"members": pd.Series(members, dtype=object)} | columns)
-        return frame.rename_axis("feature")
+        columns["doubtful"] = named(np.abs(table["membership"] - 0.5) < SURE - 0.5)
+        return pd.DataFrame(columns).rename_axis("feature")
 
     def _simulate(self, rng: Generator) -> NDArray[np.float64]:
         """A matrix from the posterior predictive distribution."""
@@ -247,6 +274,7 @@ class AdditiveClustering(SampledModel):
             **self._shared_results(),
             **self._fit_to_pairs(),
             members=self._table["members"],
+            membership=self._table["membership"],
             observed=self.similarities_,
             simulate=self._simulate,
             sigma=self.sigma_,

@@ -9,14 +9,17 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.special import betaln
 
 from latentia.inference.sampler import Budget, Draw, State
-from latentia.models.features.buffet import expected_per_alpha
 from latentia.models.features.similarity import tempering
+from latentia.models.features.similarity.hyperparameters import (
+    PRIOR_NAMES,
+    log_prior_of_features,
+    log_rates_by_size,
+)
 from latentia.models.features.similarity.tempering import Replicas
 
-HYPERPARAMETERS = ("alpha", "weight_shape", "weight_scale", "sigma")
+HYPERPARAMETERS = (*PRIOR_NAMES, "sigma")
 HOTTEST_SIGMA = 0.52  # in standard deviations: at this noise, features come and go freely
 LEVEL_SPACING = 3.0  # the log ratio of neighbouring powers, times the root of the number of pairs
 ANNEALED_SHARE = 0.7  # of the warm-up
@@ -48,8 +51,7 @@ class AdditiveSampler:
 
     @cached_property
     def log_rates(self) -> NDArray[np.float64]:
-        sizes = np.arange(len(self.similarities) + 1).clip(min=1)
-        return betaln(sizes, len(self.similarities) - sizes + 1)
+        return log_rates_by_size(len(self.similarities))
 
     @cached_property
     def units(self) -> NDArray[np.float64]:
@@ -161,15 +163,9 @@ class AdditiveChain:
         cold = replicas.by_level[0]
         count = int(replicas.counts[cold, 0])
         members, weights = replicas.members[cold, :count], replicas.weights[cold, :count]
-        alpha, shape, scale, sigma = replicas.hyper[cold].tolist()
-        log_joint = (
-            tempering.log_likelihood(replicas, cold, 1.0, sigma)
-            + sampler.log_rates[members.sum(axis=1)].sum()
-            - alpha * expected_per_alpha(members.shape[1], 1.0, 2)
-            + count * (math.log(alpha) - math.lgamma(shape) - shape * math.log(scale))
-            + ((shape - 1) * np.log(weights) - weights / scale).sum()
-            - math.lgamma(count + 1)
-        )
+        sigma = float(replicas.hyper[cold, tempering.SIGMA])
+        log_joint = tempering.log_likelihood(replicas, cold, 1.0, sigma)
+        log_joint += log_prior_of_features(members, weights, replicas.hyper[cold])
         values = (replicas.hyper[cold] * sampler.units).tolist()
         hyperparameters = dict(zip(HYPERPARAMETERS, values, strict=True)) | sampler.fixed
         hyperparameters["constant"] = (sampler.centre or 0.0) + self.constant * sampler.unit

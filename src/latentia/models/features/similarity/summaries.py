@@ -1,8 +1,6 @@
-"""What the draws of additive clustering say: each feature's odds, one best set, and the fit."""
+"""The similarities that features imply, and how well they fit."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,46 +8,8 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from latentia.inference.sampler import Draw
-from latentia.models.features.similarity.sampler import feature_keys
 
-LEAST_LISTED = 0.05  # a rarer feature is listed only if it is in the best set
 MAX_AVERAGED = 2000
-
-
-class FeatureTable(NamedTuple):
-    members: NDArray[np.bool_]  # (items, features), the most probable first
-    probability: NDArray[np.float64]
-    weight: NDArray[np.float64]  # given that the feature exists
-    best: NDArray[np.bool_]
-
-
-def tabulate(draws: Sequence[Draw], constant: bool) -> FeatureTable:
-    """Identical columns of a draw are one feature. One that every item has is part of a constant.
-
-    The best set is the draw with the fewest expected differences from the others.
-    """
-    n = len(draws[0].structure["features"])
-    hidden = set(feature_keys(np.ones((n, int(constant)), dtype=np.bool_)))
-    weights: dict[bytes, float] = defaultdict(float)
-    chances: dict[bytes, float] = defaultdict(float)
-    sets = []
-    for draw in draws:
-        keys = feature_keys(draw.structure["features"])
-        for key, weight in zip(keys, draw.structure["weights"].tolist(), strict=True):
-            weights[key] += weight / len(draws)
-        sets.append([key for key in dict.fromkeys(keys) if key not in hidden])
-        for key in sets[-1]:
-            chances[key] += 1 / len(draws)
-    best = set(max(sets, key=lambda keys: sum(chances[key] - 0.5 for key in keys)))
-    listed = [key for key, chance in chances.items() if chance >= LEAST_LISTED or key in best]
-    listed.sort(key=lambda key: (-round(chances[key], 2), -weights[key] / chances[key]))
-    packed = np.frombuffer(b"".join(listed), dtype=np.uint8).reshape(len(listed), (n + 7) // 8)
-    return FeatureTable(
-        members=np.unpackbits(packed, axis=1, count=n).T.astype(np.bool_),
-        probability=np.array([min(1.0, chances[key]) for key in listed]),
-        weight=np.array([weights[key] / chances[key] for key in listed]),
-        best=np.array([key in best for key in listed], dtype=np.bool_),
-    )
 
 
 def fit_of(features: NDArray[np.bool_], weights: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -12,17 +12,15 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel
-from latentia.compute.integers import int64
 from latentia.compute.references import by_reference
 from latentia.compute.variates import accept, draw_index, shuffle
-from latentia.models.features.buffet import draw_alpha
 from latentia.models.features.exchange import KINDS, exchange
+from latentia.models.features.similarity.hyperparameters import ALPHA, SCALE, SHAPE, redraw_priors
 from latentia.models.features.similarity.moves import AdditiveState, flip_members, redraw_weight
 
-ALPHA, SHAPE, SCALE, SIGMA = range(4)
+SIGMA = SCALE + 1
 CONSTANT_SD = 1 / 3
-SIGMA_FRACTION = 1 / 3
-LOG_SHAPE_SD = 1 / 3  # log shape and log scale have mean 0; log scale and log sigma have sd 1
+SIGMA_FRACTION = 1 / 3  # A learned sigma has this median, and its log has sd 1.
 
 
 @by_reference
@@ -88,43 +86,10 @@ def at_level(replicas: Replicas, level: int) -> AdditiveState:
 
 
 @kernel(allocates=False)
-def _log_weights_density(
-    replicas: Replicas, count: int, total: float, logs: float, shape: float, scale: float
-) -> float:
-    """log p(weights, log shape, log scale), from the sums of the weights and their logs."""
-    density = (shape - 1) * logs - total / scale
-    density -= count * (math.lgamma(shape) + shape * math.log(scale))
-    if replicas.learned[SHAPE]:
-        density -= 0.5 * (math.log(shape) / LOG_SHAPE_SD) ** 2
-    if replicas.learned[SCALE]:
-        density -= 0.5 * math.log(scale) ** 2
-    return density
-
-
-@kernel(allocates=False)
 def redraw_hyperparameters(rng: Generator, replicas: Replicas, level: int) -> None:
     r = replicas.by_level[level]
     hyper, count = replicas.hyper[r], replicas.counts[r, 0]
-    if replicas.learned[ALPHA]:
-        hyper[ALPHA] = draw_alpha(rng, count, len(replicas.listed), 1.0, int64(2))
-    total = logs = 0.0
-    for k in range(count):
-        total += replicas.weights[r, k]
-        logs += math.log(replicas.weights[r, k])
-    density = _log_weights_density(replicas, count, total, logs, hyper[SHAPE], hyper[SCALE])
-    for which in range(SHAPE, SCALE + 1):
-        if replicas.learned[which]:
-            shape, scale = hyper[SHAPE], hyper[SCALE]
-            step = 2.4 * rng.standard_normal()
-            if which == SCALE:
-                scale *= math.exp(step / math.sqrt(1 + count * shape))
-            else:
-                shape *= math.exp(step / math.sqrt(LOG_SHAPE_SD**-2 + count / 2))
-                if replicas.learned[SCALE]:  # keep the mean weight: a shear, of Jacobian 1
-                    scale *= hyper[SHAPE] / shape
-            proposed = _log_weights_density(replicas, count, total, logs, shape, scale)
-            if accept(rng, proposed - density):
-                hyper[SHAPE], hyper[SCALE], density = shape, scale, proposed
+    redraw_priors(rng, hyper, replicas.learned, replicas.weights[r], count, len(replicas.listed))
     if replicas.learned[SIGMA]:
         power, old = replicas.powers[level], hyper[SIGMA]
         new = old * math.exp(2.4 * rng.standard_normal() / math.sqrt(1 + 2 * replicas.n_pairs))
