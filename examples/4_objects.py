@@ -1,4 +1,4 @@
-"""Four objects in 100 images: classes (CRP) beside features (IBP), with reconstructions.
+"""Four objects in 100 images, put back by hand: features (IBP) beside classes (CRP).
 
     python examples/4_objects.py DATA_DIR FIGURE_DIR
 
@@ -20,7 +20,7 @@ from latentia.likelihoods import SphericalGaussian
 data, figures = map(Path, sys.argv[1:3])
 RUN = {"random_state": 0, "verbose": False}
 
-images, truth = make_scenes(100, colour=False, random_state=0)
+images, truth = make_scenes(100, colour=False, shift=1.5, light=0.03, random_state=0)
 pixels, clean = images.reshape(100, -1), truth.background + truth.values @ truth.components
 features = latentia.LatentFeatures(**RUN).fit(images)
 scores = PCA(99).fit_transform(pixels)  # keeps every distance between the images
@@ -31,10 +31,12 @@ by_features = features.inverse_transform(features.values_).reshape(100, -1)
 right = sum((z == features.features_.T).all(axis=1).any() for z in truth.features.T)
 print(f"{len(features.components_)} features, {right} of them exactly an object's images")
 print(f"{len(classes)} classes, for {len(np.unique(truth.values, axis=0))} sets of objects")
+print(f"{features.loadings_.shape[1]} dimensions of continuous variation")
 for name, found in (("features", by_features), ("classes", classes[labels])):
     print(f"error of the reconstruction by {name}: {np.sqrt(np.mean((found - clean) ** 2)):.2f}")
 
 shown = np.unique(truth.values, axis=0, return_index=True)[1][-5:]
+dimensions = features.loadings_.to_numpy().T
 rows = {
     "images": pixels[shown],
     "rebuilt from\nfeatures": by_features[shown],
@@ -42,9 +44,10 @@ rows = {
         features.background_,
         *(128 + features.components_),
     ],
+    "what varies\ncontinuously": [128 + 127 * d / np.abs(d).max() for d in dimensions[:5]],
     f"largest 5 of\n{len(classes)} classes": classes[:5],
 }
-figure, axes = plt.subplots(len(rows), 5, figsize=(7.5, 4.4), layout="constrained")
+figure, axes = plt.subplots(len(rows), 5, figsize=(7.5, 5.5), layout="constrained")
 for line, (title, pictures) in zip(axes, rows.items(), strict=True):
     line[0].set_ylabel(title, fontsize=9)
     for ax, picture in zip(line, pictures, strict=False):

@@ -1,8 +1,10 @@
 """Draws from the linear-Gaussian model, in the sampler's units."""
 
 import numpy as np
+from scipy.stats import invwishart
 
 from latentia.models.features import buffet
+from latentia.models.features.correlated.subspace import Scores
 from latentia.models.features.linear import state
 from latentia.priors import IBP
 
@@ -55,3 +57,20 @@ def draw_uneven(rng, n, n_levels, floors, background):
 def draw_uneven_data(rng, drawn):
     weighted = drawn["values"] * drawn["scales"][:, None]
     return draw_data(rng, weighted, drawn["hyper"], len(drawn["noise"])) * drawn["noise"]
+
+
+def draw_correlated(rng, n, n_levels, sigma_x, background):
+    """A state under correlated noise, as keyword arguments."""
+    drawn = draw_uneven(rng, n, n_levels, np.zeros(1), background)
+    drawn["hyper"][2] = sigma_x
+    return {name: drawn[name] for name in ("values", "hyper", "scales", "scale_spread")}
+
+
+def draw_scores(rng, drawn, scale, dof, incomplete, error_roots):
+    """The rows' true scores, and those that are seen: the `incomplete` rows have further errors."""
+    root = np.linalg.cholesky(invwishart(dof, scale).rvs(random_state=rng))
+    weighted = drawn["values"] * drawn["scales"][:, None]
+    true = draw_data(rng, weighted, drawn["hyper"], len(scale)) @ root.T / drawn["hyper"][2]
+    seen = true.copy()
+    seen[incomplete] += (error_roots @ rng.normal(size=(len(incomplete), len(scale), 1)))[..., 0]
+    return true, Scores(seen, seen, incomplete, error_roots)

@@ -202,10 +202,10 @@ def test_features_that_can_rotate_still_rebuild_the_data(rng):
     assert (model.inverse_transform(model.values_) - X).std() < 0.45
 
 
-def test_scenes_give_their_objects_and_background():
+@pytest.mark.parametrize("correlated_noise", [True, False])
+def test_scenes_give_their_objects_and_background(correlated_noise):
     images, truth = make_scenes(60, width=40, height=30, random_state=0)
-    model = fit(images)
-    assert model._sampler().problem.x.shape == (60, 60)
+    model = fit(images, correlated_noise=correlated_noise)
     assert_finds(model, truth.features, 1.0)
     assert np.abs(model.background_ - truth.background).mean() < 1.5
     assert model.inverse_transform(model.transform(images[:3])).shape == (3, 30, 40, 3)

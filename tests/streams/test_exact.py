@@ -159,7 +159,7 @@ def test_the_feature_filters_evidence_is_unbiased(rng, monkeypatch, setting, off
     monkeypatch.setattr("latentia.inference.particle_filter.MAX_BOOST", 2)
     (total, exact), units = exact_features(offset), Units(np.zeros(2), np.ones(2), 1.0, np.ones(2))
     fresh = FeatureFilter(
-        SETTINGS[setting], rng, Schema.of(range(2)), units, HYPER, np.zeros(4, bool), offset
+        SETTINGS[setting], rng, Schema.of(range(2)), units, HYPER, np.zeros(4, bool), offset, False
     )
     fresh.start(table := pd.DataFrame(IMAGES))
     estimates = [

@@ -38,6 +38,9 @@ def features(
     standardise: Annotated[
         bool, _model("--standardise", help="For columns in different units.")
     ] = False,
+    correlated_noise: Annotated[
+        bool, _model(help="Whether variation that comes by degrees is noise, and not features.")
+    ] = True,
     alpha: Annotated[float | None, _learned("The mean number of features of a row.")] = None,
     beta: Annotated[
         str, _model(metavar="X", help="The larger, the less rows share features; or 'learn'.")
@@ -56,6 +59,7 @@ def features(
         "sigma_a": sigma_a,
     }
     kind = {"values": values, "n_levels": n_levels, "offset": offset, "standardise": standardise}
+    kind["correlated_noise"] = correlated_noise
     model = LatentFeatures(**scales, **kind, **sampling.options())  # type: ignore[arg-type]
     sizes = None if shape is None else _sizes(shape)
     data = (

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter
+from scipy import ndimage
 
 from latentia.core.memory import require_memory
-from latentia.core.options import as_generator, check_fraction, check_whole
+from latentia.core.options import as_generator, bad_option, check_fraction, check_whole
 from latentia.datasets.features import FeatureTruth, check_noise
 
 Picture = NDArray[np.float64]  # (height, width, 3), from 0 to 255
@@ -17,7 +17,7 @@ LUMA = np.array([0.299, 0.587, 0.114])
 
 
 def _desk(rng: Generator, x: NDArray[Any], y: NDArray[Any]) -> Picture:
-    grain = gaussian_filter(rng.normal(size=x.shape), (len(x) / 200, len(x) / 8))
+    grain = ndimage.gaussian_filter(rng.normal(size=x.shape), (len(x) / 200, len(x) / 8))
     light = 1.05 - 0.25 * ((x - 0.5) ** 2 + (y - 0.35) ** 2)
     return (light + 0.035 * grain / grain.std())[..., None] * [176.0, 140.0, 100.0]
 
@@ -67,12 +67,18 @@ def _with_object(desk: Picture, layers: list[Layer]) -> Picture:
     """The object's soft shadow, then its layers with their edges slightly out of focus."""
     pixel = len(desk) / 240
     outline = np.logical_or.reduce([where for where, _ in layers]).astype(np.float64)
-    shadow = gaussian_filter(np.roll(outline, round(4 * pixel), axis=(0, 1)), 3 * pixel)
+    shadow = ndimage.gaussian_filter(np.roll(outline, round(4 * pixel), axis=(0, 1)), 3 * pixel)
     picture = desk * (1 - 0.4 * shadow[..., None])
     for where, colour in layers:
-        cover = gaussian_filter(where.astype(np.float64), 0.7 * pixel)[..., None]
+        cover = ndimage.gaussian_filter(where.astype(np.float64), 0.7 * pixel)[..., None]
         picture += cover * (colour - picture)
     return picture
+
+
+def _moved(rng: Generator, picture: Picture, shift: float) -> Picture:
+    if not shift:
+        return picture
+    return ndimage.shift(picture, [*rng.normal(0, shift, 2), 0][: picture.ndim], order=1)
 
 
 def make_scenes(
@@ -83,18 +89,35 @@ def make_scenes(
     colour: bool = True,
     noise: float = 4.0,
     prevalence: float = 0.35,
-    random_state: Any = None,
+    shift: float = 0.0,
+    light: float = 0.0,
+    random_state: int | Generator | None = None,
 ) -> tuple[NDArray[np.uint8], FeatureTruth]:
     """8-bit images with a banknote, a mug, an apple and a phone, or some of them; and the truth.
 
-    The shape is (n_images, height, width, 3), or without the 3 if not in `colour`. `noise` is the
-    camera's, in grey levels.
+    Parameters
+    ----------
+    n_images, width, height : how many images there are, and their size in pixels.
+    colour : whether the images have three colours, or are grey.
+    noise : the standard deviation of the camera's noise, in grey levels.
+    prevalence : the chance that an image has an object.
+    shift : the standard deviation of an object's place, in pixels, as if it were put back by hand.
+    light : the standard deviation of an image's brightness, as a share of it.
+    random_state : a seed or a generator.
+
+    Returns
+    -------
+    images : (n_images, height, width, 3), or without the 3 if not in `colour`.
+    truth : which image has which object, and the objects in their usual places and light.
     """
     check_whole("n_images", n_images)
     check_whole("width", width, least=8)
     check_whole("height", height, least=8)
     check_fraction("prevalence", prevalence)
     check_noise(noise)
+    for name, value in (("shift", shift), ("light", light)):
+        if not 0 <= value < np.inf:
+            raise bad_option(name, "a finite number from 0 up", value)
     require_memory(3.0 * (n_images + 200) * width * height, f"{n_images:,} scenes of this size")
     rng = as_generator(random_state)
     x, y = np.meshgrid(np.linspace(0, 4 / 3, width), np.linspace(0, 1, height))
@@ -114,5 +137,9 @@ def make_scenes(
     images = np.empty((n_images, flat.shape[1]), dtype=np.uint8)
     for image, values in zip(images, present, strict=True):
         grain = noise * rng.standard_normal(len(image), dtype=np.float32)
-        image[:] = np.round(truth.background + values @ truth.components + grain).clip(0, 255)
+        scene = truth.background.copy()
+        for added in truth.components[values > 0]:
+            scene += _moved(rng, added.reshape(pictures.shape[1:]), shift).ravel()
+        scene *= rng.normal(1, light) if light else 1.0
+        image[:] = np.round(scene + grain).clip(0, 255)
     return images.reshape(n_images, *pictures.shape[1:]), truth

@@ -26,6 +26,7 @@ class FeatureResult(Result):
     membership: Floats  # (rows, features)
     components: Floats  # (features, columns)
     background: Floats  # (columns,)
+    loadings: Floats  # (dimensions, columns): of the continuous variation, the strongest first
     noise: Floats  # (columns,): each one's standard deviation
     sigma_x: float
     row_names: list[Any] | None

@@ -33,5 +33,6 @@ class StreamingFeaturesResult(StreamResult):
     features: NDArray[np.bool_]  # (kept rows, names)
     components: NDArray[np.float64]  # (names, columns)
     background: NDArray[np.float64]  # (columns,)
+    loadings: NDArray[np.float64]  # (dimensions, columns): of the continuous variation
     sigma_x: float
     max_features: int

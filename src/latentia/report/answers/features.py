@@ -12,6 +12,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
+from latentia.core.messages import Message, Option
 from latentia.data.readers.images import as_picture, png_bytes
 from latentia.report.answer import Answer, Figure, Section, Table
 from latentia.report.charts import heatmap, shorten
@@ -28,6 +29,7 @@ from latentia.report.words import counted, number_text
 from latentia.results.features import FeatureResult
 
 MAX_PICTURES = 23
+MAX_DIMENSIONS = 12  # that are drawn
 MAX_SKETCHES = 8
 MAX_TABLED_COLUMNS = 5000
 SKETCH_WIDTH = 16
@@ -41,6 +43,16 @@ GALLERY_CSS = """
 .gallery span { display: block; color: var(--muted); }
 """
 GALLERY_SIDE = 400  # pixels; larger pictures are thinned on the page
+
+
+def noise_text(noun: str, n_dimensions: int, size: str) -> str:
+    """The headline's sentences on the noise. `noun` is what a row is called."""
+    if n_dimensions == 0:
+        return f"The noise has size {size}."
+    return (
+        f"The {noun}s also vary continuously in {counted(n_dimensions, 'dimension')}, which "
+        f"{'is' if n_dimensions == 1 else 'are'} taken as noise. The other noise has size {size}."
+    )
 
 
 class FeatureAnswer(Answer[FeatureResult]):
@@ -68,17 +80,19 @@ class FeatureAnswer(Answer[FeatureResult]):
             noise = f"{number_text(low)} to {number_text(high)}, by column"
         elif self.result.options["standardise"]:
             noise += " (in units of each column's spread)"
+        noise = noise_text(self.noun, len(self.result.loadings), noise)
         if self.count() == 0:
-            return f"No features stand out from the noise in {rows}. The noise has size {noise}."
+            return f"No features stand out from the noise in {rows}. {noise}"
         each = self.result.features.sum(axis=1).mean()
         return (
             f"The {rows} are made of {counted(self.count(), 'feature')}, {each:.1f} each on "
             f"average{', on a common background' * bool(self.result.options['offset'])}. "
-            f"The noise has size {noise}."
+            f"{noise}"
         )
 
     def remarks(self) -> list[str]:
-        remarks, side = [], math.isqrt(len(self.columns))
+        remarks: list[str] = []
+        side = math.isqrt(len(self.columns))
         typical = int(np.median(self.result.posterior.counts))
         if typical > 1.5 * self.count() + 2:
             remarks.append(
@@ -90,6 +104,10 @@ class FeatureAnswer(Answer[FeatureResult]):
                 "So many features usually mean that the data are not sums of a few parts. They "
                 "then describe the data well together, but may mean little one by one."
             )
+        if self.count() == 0 and len(self.result.loadings):
+            why = "Features that are faint, or that come by degrees, count as continuous variation."
+            options = Option("correlated_noise", False), " or ", Option("values", "continuous")
+            remarks.append(Message(why, " To list them, use ", *options, ".", code="no_features"))
         is_dense = self.result.membership.mean(axis=0) > DENSE_SHARE
         if self.result.options["values"] == "continuous" and is_dense.sum() > 1:
             remarks.append(
@@ -108,6 +126,15 @@ class FeatureAnswer(Answer[FeatureResult]):
             summary["largest effects"] = [*map(self._largest_effects, self.result.components)]
         return summary
 
+    @cached_property
+    def _dimensions(self) -> pd.DataFrame:
+        loadings = self.result.loadings
+        lengths = np.linalg.norm(loadings / self.result.noise, axis=1)
+        table = pd.DataFrame({"strength": lengths, "share": lengths**2 / np.sum(lengths**2)})
+        if self.image_shape is None:
+            table["largest effects"] = [*map(self._largest_effects, loadings)]
+        return table.rename_axis("dimension")
+
     def _largest_effects(self, image: NDArray[np.float64]) -> str:
         size = np.abs(image) / self.result.noise
         largest = np.argsort(-size, kind="stable")[:3]
@@ -118,7 +145,11 @@ class FeatureAnswer(Answer[FeatureResult]):
         return ", ".join(map(": ".join, zip(names, amounts, strict=True)))
 
     def details(self) -> dict[str, Any]:
-        return {"image_shape": self.image_shape, "features": self._summary.reset_index()}
+        return {
+            "image_shape": self.image_shape,
+            "features": self._summary.reset_index(),
+            "dimensions": self._dimensions.reset_index(),
+        }
 
     def terminal(self) -> RenderableType | pd.DataFrame:
         if self.image_shape is None or self.count() == 0:
@@ -165,10 +196,18 @@ class FeatureAnswer(Answer[FeatureResult]):
             Table("features", "The features", self._summary, about),
             Table("membership", "Who has what", self._per_row(result.membership), on_page=False),
         ]
+        if len(result.loadings):
+            about = (
+                "Strength is the length of one standard deviation, over the noise's size. Share is "
+                "the dimension's part of all the continuous variation."
+            )
+            title, on_page = "What varies continuously", self.image_shape is None
+            tables.append(Table("dimensions", title, self._dimensions, about, on_page))
         if result.options["values"] != "binary":
             tables.append(Table("values", "How much", self._per_row(result.values), on_page=False))
         if self.image_shape is None or len(self.columns) <= MAX_TABLED_COLUMNS:
             effects = {f"feature_{k}": image for k, image in enumerate(result.components)}
+            effects |= {f"dimension_{k}": image for k, image in enumerate(result.loadings)}
             index = pd.Index(self.columns, name="column")
             frame = pd.DataFrame(
                 {"background": result.background} | effects | {"noise": result.noise}, index
@@ -208,38 +247,68 @@ class FeatureAnswer(Answer[FeatureResult]):
             "and the correlations lie along the line.",
             (9.0, 3.2),
         )
-        return [self._effects() if self.image_shape is None else self._pictures(), matrix, fit]
+        if self.image_shape is not None:
+            return [self._pictures(), matrix, fit]
+        variation = [self._variation()] if len(result.loadings) else []
+        return [self._effects(), *variation, matrix, fit]
 
     def sections(self) -> list[Section]:
-        if self.image_shape is None or self.count() == 0:
+        if self.image_shape is None:
             return []
-        step, pictures = -(-max(self.image_shape[:2]) // GALLERY_SIDE), []
-        for k, image in enumerate(self.result.components[:MAX_PICTURES]):
-            png = png_bytes(signed_picture(self._image(image)[::step, ::step]))
-            share, most = self._summary["share"][k], number_text(np.abs(image).max())
-            pictures.append(
-                (f"feature {k}", f"in {share:.0%}, up to {most}", base64.b64encode(png))
+        result, sections = self.result, []
+        if self.count():
+            shares = [f"in {share:.0%}" for share in self._summary["share"][:MAX_PICTURES]]
+            caption = (
+                "Grey is no change. Each picture has its own contrast, so that faint features "
+                "show; below it are its share of the images and its largest change."
             )
-        caption = (
-            "Grey is no change. Each picture has its own contrast, so that faint features show; "
-            "below it are its share of the images and its largest change."
-        )
-        html = render("gallery.html", pictures=pictures)
-        return [Section("What each feature adds", html, caption, GALLERY_CSS)]
+            html = self._gallery("feature", result.components, shares)
+            sections.append(Section("What each feature adds", html, caption, GALLERY_CSS))
+        if len(result.loadings):
+            shares = [f"{share:.0%}" for share in self._dimensions["share"][:MAX_DIMENSIONS]]
+            caption = (
+                "These come by degrees, and are taken as noise. A change of light looks like the "
+                "scene, and a shift like an object's edges. Below each picture are its share of "
+                "the continuous variation, and the largest change that a standard deviation makes."
+            )
+            if len(shares) < len(result.loadings):
+                caption += f" The {len(shares)} strongest of {len(result.loadings)} are shown."
+            html = self._gallery("dimension", result.loadings, shares)
+            sections.append(Section("What varies continuously", html, caption, GALLERY_CSS))
+        return sections
+
+    def _gallery(self, unit: str, images: NDArray[np.float64], shares: list[str]) -> str:
+        """As many of the images as there are shares."""
+        step, pictures = -(-max((self.image_shape or ())[:2]) // GALLERY_SIDE), []
+        for k, (image, share) in enumerate(zip(images, shares, strict=False)):
+            png = png_bytes(signed_picture(self._image(image)[::step, ::step]))
+            about = f"{share}, up to {number_text(np.abs(image).max())}"
+            pictures.append((f"{unit} {k}", about, base64.b64encode(png)))
+        return render("gallery.html", pictures=pictures)
 
     def _effects(self) -> Figure:
-        rows, images = [f"feature {k}" for k in range(self.count())], self.result.components
-        units = "the data's units"
+        title, cause = "What each feature adds", "when a row has the feature"
+        return self._heatmap("components", title, "feature", self.result.components, cause)
+
+    def _variation(self) -> Figure:
+        title, cause = "What varies continuously", "for a standard deviation of the dimension"
+        loadings = self.result.loadings[:MAX_DIMENSIONS]
+        return self._heatmap("loadings", title, "dimension", loadings, cause)
+
+    def _heatmap(
+        self, name: str, title: str, unit: str, images: NDArray[np.float64], cause: str
+    ) -> Figure:
+        rows, units = [f"{unit} {k}" for k in range(len(images))], "the data's units"
         if self.result.noise.max() > 2 * self.result.noise.min():
             images, units = images / self.result.noise, "units of its noise"
         return Figure(
-            "components",
-            "What each feature adds",
+            name,
+            title,
             lambda ax: heatmap(
                 ax, images, rows=rows, columns=self.columns, label="", diverging=True
             ),
-            f"The change in each column, in {units}, when a row has the feature.",
-            (9.0, float(np.clip(1.6 + 0.25 * self.count(), 2.4, 7.0))),
+            f"The change in each column, in {units}, {cause}.",
+            (9.0, float(np.clip(1.6 + 0.25 * len(images), 2.4, 7.0))),
         )
 
     def _pictures(self) -> Figure:
@@ -264,4 +333,6 @@ class FeatureAnswer(Answer[FeatureResult]):
         for k, (image, scene) in enumerate(zip(self.result.components, scenes, strict=True)):
             pictures[f"feature_{k}"] = signed_picture(self._image(image))
             pictures[f"feature_{k}_on_background"] = scene
+        for k, image in enumerate(self.result.loadings[:MAX_DIMENSIONS]):
+            pictures[f"dimension_{k}"] = signed_picture(self._image(image))
         return {f"features/{name}.png": png_bytes(picture) for name, picture in pictures.items()}

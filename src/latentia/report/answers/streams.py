@@ -10,6 +10,7 @@ from latentia.core.messages import Message, Option
 from latentia.report import charts
 from latentia.report.answer import Answer, Figure, Table
 from latentia.report.answers.clusters import MAX_PROFILE_COLUMNS
+from latentia.report.answers.features import MAX_DIMENSIONS, noise_text
 from latentia.report.feature_figures import draw_pictures, pictures_size, signed_picture
 from latentia.report.words import counted, number_text
 from latentia.results.streams import StreamingFeaturesResult, StreamingMixtureResult, StreamResult
@@ -228,8 +229,8 @@ class StreamingFeaturesAnswer(StreamAnswer[StreamingFeaturesResult]):
         return self._history["features"].reset_index(drop=True).explode().dropna().astype(int)
 
     def headline(self) -> str:
-        noise = number_text(self.result.sigma_x)
-        return f"{super().headline()} The noise has size {noise}."
+        noise = noise_text("row", len(self.result.loadings), number_text(self.result.sigma_x))
+        return f"{super().headline()} {noise}"
 
     def remarks(self) -> list[str]:
         most = self.result.max_features
@@ -248,31 +249,37 @@ class StreamingFeaturesAnswer(StreamAnswer[StreamingFeaturesResult]):
 
     def tables(self) -> list[Table]:
         effects = dict(zip(self._labels, self.result.components, strict=True))
+        effects |= {f"dimension_{k}": image for k, image in enumerate(self.result.loadings)}
         index = pd.Index(self.result.schema.used_names, name="column")
         frame = pd.DataFrame({"background": self.result.background} | effects, index)
         return [*super().tables(), Table("components", "What each adds", frame, on_page=False)]
 
     def figures(self) -> list[Figure]:
         r, shown = self.result, self.result.summary.index[:MAX_SHOWN]
-        shape = r.schema.image_shape
         images = r.components[np.searchsorted(r.names, shown)]
-        titles, size = [f"feature {name}" for name in shown], (9.0, 2.0 + 0.24 * len(shown))
-        if shape is not None and len(shown):
-            size = pictures_size(len(shown), shape)
+        titles = [f"feature {name}" for name in shown]
+        parts = [self._images("components", "What each feature adds", titles, images)]
+        if len(loadings := r.loadings[:MAX_DIMENSIONS]):
+            titles = [f"dimension {k}" for k in range(len(loadings))]
+            parts.append(self._images("loadings", "What varies continuously", titles, loadings))
+        *wide, growth = super().figures()
+        return [*wide, *parts, growth]
+
+    def _images(self, name: str, title: str, labels: list[str], images: np.ndarray) -> Figure:
+        """As pictures, or for a table as a heat map."""
+        shape, columns = self.result.schema.image_shape, self.result.schema.used_names
+        if shape is None or not labels:
+            return Figure(
+                name,
+                title,
+                lambda ax: charts.heatmap(
+                    ax, images, rows=labels, columns=columns, label="", diverging=True
+                ),
+                size=(9.0, 2.0 + 0.24 * len(labels)),
+            )
 
         def draw(ax: "Axes") -> None:
-            if shape is None or not len(shown):
-                charts.heatmap(
-                    ax,
-                    images,
-                    rows=titles,
-                    columns=self.result.schema.used_names,
-                    label="",
-                    diverging=True,
-                )
-            else:
-                pictures = (signed_picture(image.reshape(shape)) for image in images)
-                draw_pictures(ax, dict(zip(titles, pictures, strict=True)))
+            pictures = (signed_picture(image.reshape(shape)) for image in images)
+            draw_pictures(ax, dict(zip(labels, pictures, strict=True)))
 
-        *wide, growth = super().figures()
-        return [*wide, Figure("components", "What each feature adds", draw, size=size), growth]
+        return Figure(name, title, draw, size=pictures_size(len(labels), shape))

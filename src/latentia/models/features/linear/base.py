@@ -43,6 +43,7 @@ class LinearFeatureModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tabl
     sigma_a: float | None
     offset: bool
     standardise: bool
+    correlated_noise: bool
 
     _best: Explanation
     _averaged: list[Explanation]
@@ -54,7 +55,7 @@ class LinearFeatureModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tabl
         for name in ("alpha", "beta"):
             if not 1e-9 <= (value := getattr(self, name) or 1.0) <= 1e9:
                 raise bad_option(name, "between 1e-9 and 1e9", value)
-        for name in ("offset", "standardise"):
+        for name in ("offset", "standardise", "correlated_noise"):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
                 raise bad_option(name, "True or False", value)
 
@@ -104,6 +105,12 @@ class LinearFeatureModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tabl
     @property
     def background_(self) -> Vector:
         return self._units.centre + self._units.steps * self._best.images[0]
+
+    @property
+    def loadings_(self) -> pd.DataFrame:
+        loadings = self._units.steps * self._best.shared
+        frame = pd.DataFrame(loadings.T, pd.Index(self._schema.used_names, name="column"))
+        return frame.rename_axis(columns="dimension")
 
     @property
     def _n_features_out(self) -> int:

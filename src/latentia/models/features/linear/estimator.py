@@ -15,17 +15,27 @@ from latentia.core.options import bad_option, check_choice, check_whole
 from latentia.data import no_answer, tables
 from latentia.data.images import pixel_place, table_and_image_shape
 from latentia.inference.sampler import Draw
-from latentia.inference.summaries import spaced_indices
 from latentia.inference.three_step import describe_parts
+from latentia.models.features.correlated.noise import NoisePrior, NoiseSummary, settle_noise
+from latentia.models.features.correlated.sampler import CorrelatedSampler
+from latentia.models.features.correlated.state import CorrelatedProblem
+from latentia.models.features.correlated.subspace import Subspace, scores_of
 from latentia.models.features.linear.base import LinearFeatureModel, fit_schema
 from latentia.models.features.linear.fit_check import check_fit
 from latentia.models.features.linear.predict import Explanation
 from latentia.models.features.linear.sampler import LinearSampler
-from latentia.models.features.linear.start import first_noise
+from latentia.models.features.linear.start import MAX_RANK
 from latentia.models.features.linear.state import MAX_FEATURES, Problem
-from latentia.models.features.linear.statistics import CONTINUOUS, SIGMA_BACKGROUND, SIGMA_X
+from latentia.models.features.linear.statistics import CONTINUOUS, SIGMA_BACKGROUND, SIGMA_X, Matrix
 from latentia.models.features.linear.summary import Matcher, Summariser
-from latentia.models.features.linear.units import Units, fold, measure, noise_floors, scaled
+from latentia.models.features.linear.units import (
+    Units,
+    fold,
+    in_units_of_noise,
+    measure,
+    noise_floors,
+    scaled,
+)
 from latentia.models.findings import Effects, Memberships
 from latentia.models.sampled import SampledModel
 from latentia.results.features import FeatureResult, FitCheck
@@ -34,7 +44,6 @@ from latentia.store.model_file import Document
 MAX_LEVELS = 50
 UNEVEN_SPREAD = 20.0
 MAX_UNFOLDED_CELLS = 10**5  # a wide table with more has its columns' noise estimated beforehand
-MEASURED_CELLS = 2 * 10**7
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -57,6 +66,8 @@ class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
     n_levels : the highest level, for `values="levels"`.
     standardise : whether to divide each column by its spread, for columns in different units.
         sigma_x and sigma_a are then multiples of a column's spread.
+    correlated_noise : whether continuous variation that columns share is noise, and not features.
+        The noise is independent if this is False, a sigma is given, or the values are continuous.
     n_sweeps, burn_in, thin, n_chains, n_jobs, random_state, max_time, verbose, checkpoint,
     scheduler : how the chains run. Left alone, they run until they agree or their budget ends.
 
@@ -66,6 +77,8 @@ class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
     values_ : (rows, features). Z * V of the best answer.
     components_ : (features, columns). The features' images: the mean of A, given `values_`.
     background_ : (columns,). What a row with no features looks like.
+    loadings_ : a data frame, columns by dimensions. What one standard deviation of each dimension
+        of continuous variation adds to each column. It may have no dimension.
     existence_ : (features,). The share of the draws that have each feature.
     membership_ : (rows, features). The probability that a row has a feature, if that exists.
     stability_ : (features,). From 0 to 1, how well each chain's own answer reproduces a feature.
@@ -83,6 +96,7 @@ class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
     values: str = "binary"
     n_levels: int = 3
     standardise: bool = False
+    correlated_noise: bool = True
 
     _unit: ClassVar[str] = "features"
 
@@ -116,29 +130,49 @@ class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
         self._units = measure(self._X, self.offset, self.standardise)
         self._check_scales(self._units.unit)
         self._has_scales = self.sigma_a is None
-        complete = np.count_nonzero(self._modelled() & ~np.isnan(self._X).any(axis=0))
-        # A's prior scales with each column's noise, which a given sigma_a forbids.
-        is_uneven = self.sigma_x is None and self.sigma_a is None and image_shape is None
-        is_uneven &= bool(self._units.spreads.any())
-        self._has_column_noise = is_uneven and bool(complete <= max(n, MAX_UNFOLDED_CELLS / n))
-        copies = 4 + 2 * self.n_chains * (self._has_column_noise or np.isnan(self._X).any())
-        width = self._X.shape[1] if copies > 4 else min(self._X.shape)
-        require_memory(8.0 * n * (copies * width + 30 * self.n_chains), f"features of {n:,} rows")
-        if is_uneven and not self._has_column_noise:
-            self._units = self._in_units_of_noise()
+        self._noise_prior: NoisePrior | None = None
+        self._has_column_noise = False
+        # A's prior scales with the noise, so a given sigma_a rules out a richer noise as well.
+        is_learned = self.sigma_x is None and self._has_scales and bool(self._units.spreads.any())
+        if is_learned and self.correlated_noise and self.values != "continuous":
+            self._settle_correlated_noise()
+        else:
+            self._settle_independent_noise(is_uneven=is_learned and image_shape is None)
         if image_shape is None:
-            self._tell_of_columns(shares_noise=not is_uneven)
+            self._tell_of_columns(shares_noise=not is_learned)
 
-    def _in_units_of_noise(self) -> Units:
-        """Units in which the columns have one noise level, so that a wide table can be folded."""
-        units, kept = self._units, self._modelled()
-        rows = spaced_indices(len(self._X), np.clip(MEASURED_CELLS // len(kept), 100, 1000))
-        x, noise = scaled(self._X[rows], units, kept), np.ones(len(kept))
-        noise[kept] = first_noise(np.nan_to_num(x), noise_floors(x), np.isnan(x))
-        noise[kept] /= np.exp(np.log(noise[kept]).mean())
-        size = np.sqrt(np.mean(np.square(units.spreads / noise)[kept]))
-        spreads = units.spreads / (noise * size)
-        return Units(units.centre, units.steps * noise * size, float(units.unit * size), spreads)
+    def _require_memory(self, n_copies: int, width: int, per_row: int = 0) -> None:
+        n = len(self._X)
+        size = 8.0 * n * (n_copies * width + per_row + 30 * self.n_chains)
+        require_memory(size, f"features of {n:,} rows")
+
+    def _settle_independent_noise(self, is_uneven: bool) -> None:
+        n, has_gaps = len(self._X), np.isnan(self._X).any(axis=0)
+        complete = np.count_nonzero(self._modelled() & ~has_gaps)
+        self._has_column_noise = is_uneven and bool(complete <= max(n, MAX_UNFOLDED_CELLS / n))
+        if self._has_column_noise or has_gaps.any():
+            self._require_memory(4 + 2 * self.n_chains, len(has_gaps))
+        else:
+            self._require_memory(4, min(self._X.shape))
+        if is_uneven and not self._has_column_noise:
+            self._units = in_units_of_noise(self._X, self._units)
+
+    def _settle_correlated_noise(self) -> None:
+        gaps, count = np.isnan(self._X), min(MAX_RANK, self._X.shape[1])
+        errors = round(2 * count**2 * gaps.any(axis=1).mean())
+        width = gaps.shape[1] if gaps.any() else min(gaps.shape)
+        self._require_memory(4, width, errors + 2 * count * self.n_chains)
+        self._units, self._noise_prior = settle_noise(
+            self._X,
+            self._units,
+            is_table=self.image_shape_ is None,
+            offset=bool(self.offset),
+            n_levels=self._top_level(),
+        )
+        if (originals := self._noise_prior.originals) is not None:
+            copies = len(originals) - originals.max() - 1
+            text = f"Exact copies of other rows ({copies:,}) count once, and share their features."
+            self._notify(Message(text, code="copied_rows"))
 
     def _tell_of_columns(self, shares_noise: bool) -> None:
         self._notify(*self._schema.notices())
@@ -165,8 +199,16 @@ class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
     def _top_level(self) -> int:
         return {"binary": 1, "levels": int(self.n_levels), "continuous": CONTINUOUS}[self.values]
 
-    def _sampler(self) -> LinearSampler:
+    def _sampler(self) -> LinearSampler | CorrelatedSampler:
         hyper, learned = self._first_hyper(self._units.unit), self._learned()
+        if (prior := self._noise_prior) is not None:
+            scores = scores_of(prior.fitted(self._X), self._units, prior.subspace)
+            model = CorrelatedProblem.of(
+                scores, prior, hyper, learned, bool(self.offset), self._top_level()
+            )
+            return CorrelatedSampler(
+                model, prior.subspace.sigma * self._units.unit, prior.originals
+            )
         if self._has_column_noise:
             x, n_folded = scaled(self._X, self._units, self._modelled()), 0
             floors, learned[SIGMA_X] = noise_floors(x), False
@@ -190,7 +232,11 @@ class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
     def _summarise(self, draws: list[Draw], rng: Generator) -> None:
         matcher, chains = Matcher(self.offset, self._top_level()), self._draws_by_chain()
         background = self._first_hyper(self._units.unit)[SIGMA_BACKGROUND]
-        summariser = Summariser(self._X, self._units, background, self._modelled(), matcher)
+        prior = self._noise_prior
+        noise = prior and NoiseSummary(self._X, self._units, prior, matcher.n_levels)
+        summariser = Summariser(
+            self._X, self._units, background, self._modelled(), matcher, self.image_shape_, noise
+        )
         answers = [*map(matcher.answer_of, chains)]
         best, found = summariser.best(
             matcher.consensus(chains, answers), draws, self._set_medians()
@@ -199,10 +245,22 @@ class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
         self.existence_, self.membership_ = found.existence, found.membership
         self.stability_ = matcher.stability(self.values_, answers)
         self._best, *self._averaged = summariser.explain([best, *summariser.some_settings(draws)])
+        if noise is not None:
+            self._add_correlated_noise(noise.prior, noise.loadings(self.values_))
         is_told = any(notice.code == "feature_limit" for notice in self.notices_)
         if self.posterior_.counts.max() >= MAX_FEATURES and not is_told:
             text = f"The chains reached the limit of {MAX_FEATURES} features. A larger "
             self._notify(Message(text, Option("sigma_x"), " asks for fewer.", code="feature_limit"))
+
+    def _add_correlated_noise(self, prior: NoisePrior, loadings: Matrix) -> None:
+        """All explanations share the best answer's loadings."""
+        # A new feature is as long as the others, but it may lie in any direction of the columns.
+        narrowing = np.sqrt(len(prior.subspace.basis) / self._X.shape[1])
+        n_rows = len(prior.fitted(self.values_))
+        self._best, *self._averaged = (
+            e._replace(loadings=loadings, n_rows=n_rows, sigma_a=e.sigma_a * narrowing)
+            for e in (self._best, *self._averaged)
+        )
 
     def _check_fit(self) -> FitCheck:
         if not self._has_data:
@@ -228,7 +286,7 @@ class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
                 "stability": self.stability_,
                 "fit_check": None if with_data else self._check_fit()._asdict(),
                 "best": self._best._asdict(),
-                "averaged": [explanation._asdict() for explanation in self._averaged],
+                "averaged": [e._replace(loadings=None)._asdict() for e in self._averaged],
             }
         return {
             "encoding": self._units._asdict()
@@ -237,9 +295,14 @@ class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
                 "has_scales": self._has_scales,
                 "has_column_noise": self._has_column_noise,
             },
-            "data": {"cells": self._X, "row_names": self.row_names_} if with_data else None,
+            "data": self._data_section() if with_data else None,
             "answer": answer,
         }
+
+    def _data_section(self) -> Document:
+        prior = self._noise_prior
+        noise = prior and prior._asdict() | {"subspace": prior.subspace._asdict()}
+        return {"cells": self._X, "row_names": self.row_names_, "noise_prior": noise}
 
     def _restore_sections(self, encoding: Any, data: Any, answer: Any) -> None:
         self._is_8_bit = encoding.pop("is_8_bit")
@@ -247,13 +310,17 @@ class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
         self._has_column_noise = encoding.pop("has_column_noise")
         self._units, self.row_names_ = Units(**encoding), data and data["row_names"]
         if data is not None:
-            self._X = data["cells"]
+            self._X, noise = data["cells"], data.get("noise_prior")
+            self._noise_prior = noise and NoisePrior(
+                **noise | {"subspace": Subspace(**noise["subspace"])}
+            )
         if answer is not None:
             self._set_medians()
             self.values_, self.features_ = answer["values"], answer["values"] != 0
             self.existence_, self.membership_ = answer["existence"], answer["membership"]
             self._best = Explanation(**answer["best"])
-            self._averaged = [Explanation(**fields) for fields in answer["averaged"]]
+            shared = {"loadings": self._best.loadings}
+            self._averaged = [Explanation(**fields | shared) for fields in answer["averaged"]]
             if data is None:
                 self._saved_fit_check = FitCheck(**answer["fit_check"])
             self.stability_ = answer["stability"]
@@ -285,6 +352,7 @@ class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
             membership=self.membership_,
             components=self.components_,
             background=self.background_,
+            loadings=self.loadings_.to_numpy().T,
             noise=self._best.sigma_x * self._best.relative_noise * self._units.steps,
             fit_check=self._check_fit,
             sigma_x=self.sigma_x_,

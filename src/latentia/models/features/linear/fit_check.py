@@ -39,7 +39,11 @@ def check_fit(X: NDArray[Any], units: Units, draws: Sequence[Explanation]) -> Fi
     real = X[np.ix_(spaced_indices(len(X), MAX_ROWS), columns)] - units.centre[columns]
     real /= units.steps[columns]
     narrow = [
-        e._replace(images=e.images[:, columns], noise=e.relative_noise[columns])
+        e._replace(
+            images=e.images[:, columns],
+            noise=e.relative_noise[columns],
+            loadings=e.shared[:, columns],
+        )
         for e in spaced(draws, MAX_DRAWS)
     ]
     ones = np.ones(len(columns))

@@ -4,6 +4,7 @@ A new row has a known feature with probability m_k/(beta + N), and Poisson(alpha
 features of its own, whose images are summed out.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from scipy.special import ndtr, ndtri, softmax
 from latentia.models.features.linear.new_rows import (
     NewRowPrior,
     NewRows,
+    Stack,
     ValueParticles,
     draw_particles,
 )
@@ -40,6 +42,12 @@ class Explanation(NamedTuple):
     n_levels: int
     noise: Vector | None = None  # (columns,): each column's, over sigma_x; None if all are alike
     scale_spread: float = 0.0  # the standard deviation of a new feature's log scale
+    loadings: Matrix | None = None  # (dimensions, columns): of correlated noise, if there is any
+    n_rows: float = math.inf  # that the loadings were estimated from
+
+    @property
+    def shared(self) -> Matrix:
+        return self.images[:0] if self.loadings is None else self.loadings
 
     @property
     def relative_noise(self) -> Vector:
@@ -82,6 +90,15 @@ def _stratified(rng: Generator, n_features: int, n_particles: int) -> NDArray[np
     return np.ascontiguousarray(random)
 
 
+class NoiseScores(NamedTuple):
+    """Given a row's values w, its scores on the loadings are normal, about `mean - w @ slopes`."""
+
+    mean: Matrix  # (rows, dimensions)
+    slopes: Stack  # (rows, features, dimensions)
+    covariance: Stack  # (rows, dimensions, dimensions), when the cells have the variance sigma_x^2
+    widening: Vector  # (rows,): of the cells' variance, since the loadings are only estimates
+
+
 class RowSampler:
     """Particles for new rows under one draw. The rarest features, least Gaussian, come first."""
 
@@ -89,6 +106,7 @@ class RowSampler:
         order = np.argsort(e.rates, kind="stable")
         self.slots, self.noise, rates = np.append(0, 1 + order), e.relative_noise, e.rates[order]
         self.images = e.images[self.slots] / self.noise
+        self.loadings, self.n_rows = e.shared / (self.noise * e.sigma_x), e.n_rows
         levels = np.arange(1, e.n_levels + 1) if e.n_levels else np.array([-1, 1])
         means = rates * levels.mean()
         precisions = 1 / np.maximum(rates * np.mean(levels**2) - means**2, 0.01)
@@ -97,25 +115,50 @@ class RowSampler:
         self.prior = NewRowPrior(rates, means, precisions, covariance, noise, *own, int(e.n_levels))
         self.rounds = [_stratified(rng, len(order), n) for n in (PILOT_PARTICLES, n_particles)]
 
-    def _sums(self, x: Matrix) -> NewRows:
-        images, seen = self.images[1:], ~np.isnan(x)
+    def _sums(self, x: Matrix) -> tuple[NewRows, NoiseScores, Vector]:
+        """With the correlated noise summed out, by Woodbury's identity; and log |Sigma|/2."""
+        k, seen = len(self.images) - 1, ~np.isnan(x)
+        both = np.vstack([self.images[1:], self.loadings])
         x = np.where(seen, x / self.noise - self.images[0], 0.0)
-        likeness, cells = np.repeat((images @ images.T)[None], len(x), axis=0), seen.sum(axis=1)
+        products, cells = np.repeat((both @ both.T)[None], len(x), axis=0), seen.sum(axis=1)
         for i in np.flatnonzero(cells < x.shape[1]):
-            likeness[i] = (images * seen[i]) @ images.T
-        return NewRows(likeness, x @ images.T, np.einsum("nd,nd->n", x, x), 1.0 * cells)
+            products[i] = (both * seen[i]) @ both.T
+        pulls, crossed = x @ both.T, products[:, k:, :k]
+        covariance = np.linalg.inv(products[:, k:, k:] + np.eye(len(self.loadings)))
+        mean = np.einsum("nc,ncd->nd", pulls[:, k:], covariance)
+        slopes = crossed.transpose(0, 2, 1) @ covariance
+        likeness = products[:, :k, :k] - slopes @ crossed
+        pull = pulls[:, :k] - np.einsum("nc,nck->nk", mean, crossed)
+        length = np.einsum("nd,nd->n", x, x) - np.einsum("nc,nc->n", mean, pulls[:, k:])
+        widening = self._widening(likeness, pull, mean, slopes)
+        sums = likeness / widening[:, None, None], pull / widening[:, None], length / widening
+        log_volume = (cells * np.log(widening) - np.linalg.slogdet(covariance)[1]) / 2
+        log_volume += np.einsum("nd,d->n", seen, np.log(self.noise))
+        scores = NoiseScores(mean, slopes, covariance, widening)
+        return NewRows(*sums, 1.0 * cells), scores, log_volume
 
-    def particles(self, x: Matrix) -> ValueParticles:
+    def _widening(self, likeness: Stack, pull: Matrix, mean: Matrix, slopes: Stack) -> Vector:
+        """1 + h'h/n, as in a regression on the scores h, taken at a ridge estimate of w."""
+        if len(self.loadings) == 0:
+            return np.ones(len(pull))
+        prior, ridge = self.prior, self.prior.noise * self.prior.precisions
+        w = np.linalg.solve(likeness + np.diag(ridge), (pull + ridge * prior.means)[..., None])
+        scores = mean - (slopes * w).sum(axis=1)
+        return 1 + np.square(scores).sum(axis=1) / (prior.noise * self.n_rows)
+
+    def particles(self, x: Matrix) -> tuple[ValueParticles, NoiseScores]:
         """For the rows of x, whose gaps are summed out. A pilot round finds their variances."""
-        rows, guessed = self._sums(x), np.full(len(x), self.prior.noise)
+        (rows, scores, log_volume), guessed = self._sums(x), np.full(len(x), self.prior.noise)
         for random in self.rounds:
             shape = len(x), random.shape[2]
             arrays = *np.empty((3, *shape)), *np.empty((3, len(x)))
             found = ValueParticles(np.ones((*shape, len(self.slots))), *arrays)
             draw_particles(self.prior, rows, guessed, random, found)
             guessed = found.variance
-        found.log_density[:] -= np.einsum("nd,d->n", ~np.isnan(x), np.log(self.noise))
-        return found._replace(values=found.values[:, :, np.argsort(self.slots)])
+        found.log_density[:] -= log_volume
+        order = np.argsort(self.slots)
+        scores = scores._replace(slopes=scores.slopes[:, order[1:] - 1])
+        return found._replace(values=found.values[:, :, order]), scores
 
 
 class Predictor(NamedTuple):
@@ -126,26 +169,26 @@ class Predictor(NamedTuple):
 
     def _particles(
         self, X: NDArray[Any], most: int = MAX_PARTICLES
-    ) -> Iterator[tuple[slice, Explanation, ValueParticles]]:
+    ) -> Iterator[tuple[slice, Explanation, ValueParticles, NoiseScores]]:
         rng = np.random.default_rng(0)  # the same question always gets the same answer
         for e in self.explanations:
             k = len(e.images)
             n = max(8, int(np.clip(16 * k, MIN_PARTICLES, most)) // len(self.explanations))
             sampler = RowSampler(rng, e, n)
-            for rows in blocks(len(X), X.shape[1] + k * k + n * (k + 3)):
-                yield rows, e, sampler.particles(scaled(X[rows], self.units))
+            for rows in blocks(len(X), X.shape[1] + 3 * (k + len(e.shared)) ** 2 + n * (k + 3)):
+                yield rows, e, *sampler.particles(scaled(X[rows], self.units))
 
     def expected_values(self, X: NDArray[Any], *, presence: bool) -> Matrix:
         """For one explanation: each row's mean values, or its chance of having each feature."""
         found = np.empty((len(X), len(self.explanations[0].rates)))
-        for rows, _, p in self._particles(X):
+        for rows, _, p, _ in self._particles(X):
             values = p.values[:, :, 1:]
             found[rows] = np.einsum("np,npk->nk", p.weights, values != 0 if presence else values)
         return found.clip(max=1.0) if presence or self.explanations[0].n_levels == 1 else found
 
     def density_and_novelty(self, X: NDArray[Any]) -> tuple[Vector, Vector]:
         log_total, novelty = np.full(len(X), -np.inf), np.zeros(len(X))
-        for rows, _, p in self._particles(X):
+        for rows, _, p, _ in self._particles(X):
             log_total[rows] = np.logaddexp(log_total[rows], p.log_density)
             novelty[rows] += np.exp(p.log_density - log_total[rows]) * (p.novelty - novelty[rows])
         log_jacobian = -np.einsum("nd,d->n", ~np.isnan(X), np.log(self.units.steps))
@@ -158,13 +201,13 @@ class Predictor(NamedTuple):
         outweigh the rest by chance.
         """
         mean, variance, count = np.zeros(X.shape), np.zeros(X.shape), np.zeros((len(X), 1))
-        for rows, e, p in self._particles(X, MIN_PARTICLES):
+        for rows, e, p, scores in self._particles(X, MIN_PARTICLES):
             count[rows] += 1
             values = np.einsum("np,npk->nk", p.weights, p.values)
-            step, gap = 1 / count[rows], values @ e.images - mean[rows]
+            step, gap = 1 / count[rows], _cell_means(e, scores, values) - mean[rows]
             mean[rows] += step * gap
             if with_std:
-                its_variance = _cell_variances(e, p, values) + (1 - step) * gap**2
+                its_variance = _cell_variances(e, p, scores, values) + (1 - step) * gap**2
                 variance[rows] += step * (its_variance - variance[rows])
         return self.units.centre + self.units.steps * mean, self.units.steps * np.sqrt(variance)
 
@@ -174,26 +217,43 @@ class Predictor(NamedTuple):
         n_particles = int(np.clip(4 * n, MIN_PARTICLES, MAX_SAMPLED_PARTICLES))
         samplers = [RowSampler(rng, e, n_particles) for e in self.explanations]
         found = [sampler.particles(x) for sampler in samplers]
-        counts = rng.multinomial(n, softmax([p.log_density[0] for p in found]))
+        counts = rng.multinomial(n, softmax([p.log_density[0] for p, _ in found]))
         drawn = []
-        for e, sampler, p, count in zip(self.explanations, samplers, found, counts, strict=True):
+        for e, sampler, (p, scores), count in zip(
+            self.explanations, samplers, found, counts, strict=True
+        ):
             which = rng.choice(n_particles, count, p=p.weights[0])
             variances = p.known[0, which, None] + sampler.prior.own
             misfit = cells * np.log(variances) + p.squares[0, which, None] / variances
             own = (sampler.prior.log_own - misfit / 2 + rng.gumbel(size=misfit.shape)).argmax(
                 axis=1
             )
-            sd = np.sqrt(variances[np.arange(count), own, None]) * sampler.noise
-            drawn.append(p.values[0, which] @ e.images + sd * rng.normal(size=sd.shape))
+            sd = np.sqrt(variances[np.arange(count), own, None] * scores.widening)
+            root = np.linalg.cholesky(scores.covariance[0])
+            shared = rng.normal(size=(count, len(root))) @ root.T @ e.shared / e.sigma_x
+            noise = sampler.noise * rng.normal(size=shared.shape) + shared
+            drawn.append(_cell_means(e, scores, p.values[0, which]) + sd * noise)
         rows = self.units.centre + self.units.steps * rng.permutation(np.vstack(drawn))
         return np.where(np.isnan(known), rows, known)
 
 
-def _cell_variances(e: Explanation, p: ValueParticles, mean_values: Matrix) -> Matrix:
+def _cell_means(e: Explanation, scores: NoiseScores, values: Matrix) -> Matrix:
+    """Given the values, the correlated noise of the observed cells carries over to the others."""
+    expected = scores.mean - (values[:, None, 1:] @ scores.slopes)[:, 0]
+    return values @ e.images + expected @ e.shared / e.sigma_x
+
+
+def _cell_variances(
+    e: Explanation, p: ValueParticles, scores: NoiseScores, mean_values: Matrix
+) -> Matrix:
     """The predictive variance of every cell, were it missing."""
-    centred = p.values - mean_values[:, None]
-    covariance = (centred * p.weights[:, :, None]).transpose(0, 2, 1) @ centred
-    variance = p.variance[:, None] * e.relative_noise**2
-    for j, image in enumerate(e.images):
-        variance += (covariance[:, j] @ e.images) * image
+    centred = (p.values - mean_values[:, None])[:, :, 1:]
+    noise = p.variance * scores.widening
+    effects = np.concatenate([centred, -centred @ scores.slopes], axis=2)
+    covariance = (effects * p.weights[:, :, None]).transpose(0, 2, 1) @ effects
+    k, images = centred.shape[2], np.vstack([e.images[1:], e.shared / e.sigma_x])
+    covariance[:, k:, k:] += noise[:, None, None] * scores.covariance
+    variance = noise[:, None] * e.relative_noise**2
+    for j, image in enumerate(images):
+        variance += (covariance[:, j] @ images) * image
     return variance

@@ -88,7 +88,7 @@ def _set_value(s: LinearStatistics, w: Vector, j: int, value: float) -> None:
 
 
 @kernel(allocates=False, inline=True)
-def _draw_level(
+def draw_level(
     rng: Generator, fit: RowFit, slope: RowSlope, now: float, log_odds: float, n_levels: int
 ) -> float:
     """Gibbs, in one pass: each level displaces the choice so far with its share of the mass."""
@@ -155,7 +155,7 @@ def _redraw_shared(
         if s.n_levels == CONTINUOUS:
             value = _draw_real(rng, fit, slope, w[j], log_odds)
         else:
-            value = _draw_level(rng, fit, slope, w[j], log_odds, s.n_levels)
+            value = draw_level(rng, fit, slope, w[j], log_odds, s.n_levels)
         if value != w[j]:
             fit = _moved(fit, slope, value - w[j])
             _set_value(s, w, j, value)

@@ -47,6 +47,24 @@ def values_of(draw: Draw) -> Matrix:
     return draw.structure.get("values", draw.structure["features"]).astype(np.float64)
 
 
+def feature_probes(draws: Sequence[Draw], offset: bool, n_levels: int) -> NDArray[np.floating]:
+    if offset and n_levels == 1:
+        return pair_probes([on_rarer_side(draw.structure["features"]) for draw in draws])
+    return pair_probes([draw.structure["features"] for draw in draws])
+
+
+def budget_for(sweep_work: float, least: int = 90, sweeps_times_count: float = math.inf) -> Budget:
+    """As many sweeps as a chain's work allows, but `least` or more."""
+    most = int(np.clip(WORK_PER_CHAIN / sweep_work, least, 2000))
+    warm_up = int(np.clip(most // 6, 15, 50))
+    return Budget(
+        warm_up=warm_up,
+        min_sweeps=min(4 * warm_up, most),
+        max_sweeps=most,
+        max_sweeps_times_count=min(sweeps_times_count, MAX_SWEEPS_TIMES_COUNT),
+    )
+
+
 class LinearChain:
     def __init__(self, current: LinearState, rng: Generator, unit: float) -> None:
         self.current, self.rng, self.unit = current, rng, unit
@@ -126,6 +144,7 @@ def _whitened(problem: Problem) -> tuple[Matrix, Vector | None]:
 class LinearSampler:
     problem: Problem
     unit: float = 1.0  # what 1 in the problem's data is in the user's
+    rank: int | None = None  # how many principal components exceed the noise, if that is known
 
     @cached_property
     def _budget(self) -> Budget:
@@ -138,14 +157,7 @@ class LinearSampler:
         if rank and singular[rank - 1] < 1.5 * singular[rank]:
             k, least = min(10 * k, n, self.problem.max_features), 45
             counted = WORK_PER_CHAIN / 3 * k / self.problem.sweep_work(k)
-        most = int(np.clip(WORK_PER_CHAIN / self.problem.sweep_work(k), least, 2000))
-        warm_up = int(np.clip(most // 6, 15, 50))
-        return Budget(
-            warm_up=warm_up,
-            min_sweeps=min(4 * warm_up, most),
-            max_sweeps=most,
-            max_sweeps_times_count=min(counted, MAX_SWEEPS_TIMES_COUNT),
-        )
+        return budget_for(self.problem.sweep_work(k), least, counted)
 
     def budget(self) -> Budget:
         return self._budget
@@ -156,7 +168,8 @@ class LinearSampler:
             part = whole.of_rows(rng.choice(len(whole.x), START_ROWS, replace=False))
         x, noise = _whitened(part)
         singular, scores = principal_scores(x)
-        rank = signal_rank(singular, len(x), part.n_columns, faint=True) + index % 2
+        estimate = signal_rank(singular, len(x), part.n_columns, faint=True)
+        rank = (estimate if self.rank is None else self.rank) + index % 2
         p = _settled(rng, part, scores[:rank], noise)
         if min(len(p.values), len(scores)) > rank + 1:  # the noise was overrated, so start wider
             p = max(p, _settled(rng, part, scores[: len(p.values)], noise), key=log_mass)
@@ -176,6 +189,4 @@ class LinearSampler:
         return LinearChain(LinearState(self.problem, **state), rng, self.unit)
 
     def probes(self, draws: Sequence[Draw]) -> NDArray[np.floating]:
-        if self.problem.offset and self.problem.n_levels == 1:
-            return pair_probes([on_rarer_side(draw.structure["features"]) for draw in draws])
-        return pair_probes([draw.structure["features"] for draw in draws])
+        return feature_probes(draws, self.problem.offset, self.problem.n_levels)

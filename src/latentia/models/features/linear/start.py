@@ -28,6 +28,7 @@ from latentia.models.features.linear.statistics import (
 MAX_RANK = 60
 ROTATIONS = 60
 NOISE_ROUNDS = 5
+FILLING_ROUNDS = 2  # in each of those
 NEGLIGIBLE = 1e-4  # of the largest singular value
 MAX_TRIES = 8  # of each kind of step, in one round
 MAX_FAILED_BIRTHS = 2
@@ -67,7 +68,7 @@ def first_noise(x: Matrix, floors: Vector, missing: NDArray[np.bool_]) -> Vector
 
     As in factor analysis, a column keeps the share of its last estimate that the components may
     have taken from it, so estimates fall from above and none collapses. They are shrunk towards
-    each other as far as chance explains their differences.
+    each other as far as chance explains their differences. Gaps are filled from the components.
     """
     n, seen = len(x), (~missing).mean(axis=0).clip(min=1 / len(x)) if len(missing) else 1.0
     x = x - x.mean(axis=0)
@@ -76,7 +77,12 @@ def first_noise(x: Matrix, floors: Vector, missing: NDArray[np.bool_]) -> Vector
     for _ in range(NOISE_ROUNDS):
         singular, scores = principal_scores(x / noise)
         rank = min(signal_rank(singular, *x.shape, faint=True), len(scores))
-        explained = np.square(scores[:rank] @ x) / n
+        for _ in range(FILLING_ROUNDS if missing.any() else 0):
+            whitened = x / noise
+            directions = np.linalg.qr(whitened.T @ scores[:rank].T)[0]
+            np.copyto(x, whitened @ directions @ directions.T * noise, where=missing)
+            singular, scores = principal_scores(x / noise)
+        squares, explained = np.einsum("nd,nd->d", x, x), np.square(scores[:rank] @ x) / n
         freedom = np.maximum(np.ones(len(noise)) * (n * seen - 1 - rank), 1.0)
         left = (squares - explained.sum(axis=0)) / freedom
         variances = np.maximum(left + singular[:rank] ** -2 @ explained, floors**2)
@@ -89,7 +95,7 @@ def first_noise(x: Matrix, floors: Vector, missing: NDArray[np.bool_]) -> Vector
     return noise
 
 
-def _independent(rng: Generator, scores: Matrix) -> Matrix:
+def independent_sources(rng: Generator, scores: Matrix) -> Matrix:
     """FastICA on skewness and kurtosis together: a 0/1 source can lack either, but not both."""
     rotation = rng.normal(size=(len(scores), len(scores)))
     for _ in range(ROTATIONS):
@@ -128,7 +134,7 @@ def first_values(rng: Generator, problem: Problem, scores: Matrix) -> Matrix:
     x, n_levels, scores = problem.x, problem.n_levels, scores[: problem.max_features]
     if len(scores) == 0:
         return scores
-    values = np.array([to_values(source, n_levels) for source in _independent(rng, scores)])
+    values = np.array([to_values(source, n_levels) for source in independent_sources(rng, scores)])
     if not problem.offset and n_levels != CONTINUOUS:
         # With no background to absorb it, a feature the wrong way up enters the mean negatively.
         images = np.linalg.lstsq((values - values.mean(axis=1, keepdims=True)).T, x)[0]

@@ -11,11 +11,13 @@ from latentia.inference.halting import out_of_time
 from latentia.inference.matching import match_columns
 from latentia.inference.sampler import Draw
 from latentia.inference.summaries import spaced
+from latentia.models.features.correlated.noise import NoiseSummary
 from latentia.models.features.linear.predict import Explanation
 from latentia.models.features.linear.sampler import values_of
 from latentia.models.features.linear.statistics import CONTINUOUS, Matrix, Vector
 from latentia.models.features.linear.symmetry import (
     better_turned,
+    edges_of,
     facing_like,
     mostly_at_top,
     turned,
@@ -138,12 +140,16 @@ class Summariser(NamedTuple):
     sigma_background: float  # in the sampler's units
     modelled: NDArray[np.bool_]  # (columns,)
     matcher: Matcher
+    image_shape: tuple[int, ...] | None = None
+    shared_noise: NoiseSummary | None = None  # of correlated noise
 
     def best(
         self, values: Matrix, draws: Sequence[Draw], hyper: dict[str, float]
     ) -> tuple[Setting, Consensus]:
         """These features as they read best, the commonest first, and what the draws say of them."""
         n_levels, noise = self.matcher.n_levels, None
+        if self.shared_noise is not None:
+            values = self.shared_noise.without_tails(values)
         if "noise" in draws[0].structure:
             each = [draw.structure["noise"] for draw in spaced(draws, MATCHED_DRAWS[1])]
             noise = np.median(each, axis=0)
@@ -155,14 +161,21 @@ class Summariser(NamedTuple):
             values, scales = values[:, is_kept], scales[is_kept]
         if self.matcher.turns and values.size:
             images = self.explain([Setting(values, scales, hyper, noise)])[0].images
-            background = images[0] + self.units.centre / self.units.steps
-            values = turned(
-                values, better_turned(values, images[1:], background, n_levels), n_levels
-            )
+            values = turned(values, self._turns(values, images), n_levels)
         values = values[:, left_order_columns(values != 0)]
         values = values[:, np.argsort(-np.count_nonzero(values, axis=0), kind="stable")]
         found = self.matcher.follow(values, draws)
         return Setting(values, found.scales, hyper, noise, spread), found
+
+    def _turns(self, values: Matrix, images: Matrix) -> NDArray[np.bool_]:
+        """Which features read better when they are turned over."""
+        shown = np.vstack([images[0] + self.units.centre / self.units.steps, images[1:]])
+        if self.matcher.n_levels != CONTINUOUS:
+            shown = edges_of(shown, self.image_shape)
+        turns = better_turned(values, shown[1:], shown[0], self.matcher.n_levels)
+        if self.shared_noise is None or self.image_shape is None:
+            return turns
+        return self.shared_noise.turns(values, images[1:], turns)
 
     def some_settings(self, draws: Sequence[Draw]) -> list[Setting]:
         """The draws that predictions average over: fewer if their images are large."""

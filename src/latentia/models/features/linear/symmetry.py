@@ -36,6 +36,17 @@ def facing_like(reference: Matrix, values: Matrix, n_levels: int) -> Matrix:
     return turned(values, likeness.max(axis=0) + likeness.min(axis=0) < 0, n_levels)
 
 
+def edges_of(rows: Matrix, image_shape: tuple[int, ...] | None) -> Matrix:
+    """Differences of neighbouring pixels, since a plain picture is one with few edges.
+
+    The rows of a table are returned as they are.
+    """
+    if image_shape is None or image_shape[0] * image_shape[1] == 1:
+        return rows
+    pictures = rows.reshape(len(rows), *image_shape)
+    return np.hstack([np.diff(pictures, axis=axis).reshape(len(rows), -1) for axis in (1, 2)])
+
+
 def better_turned(
     values: Matrix, images: Matrix, background: Vector, n_levels: int
 ) -> NDArray[np.bool_]:

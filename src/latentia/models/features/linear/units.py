@@ -9,10 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from latentia.inference.summaries import spaced_indices
+from latentia.models.features.linear.start import first_noise
 from latentia.models.features.linear.statistics import Matrix, Vector
 
 BLOCK_CELLS = 2**21
+MEASURED_CELLS = 2 * 10**7
 MIN_NOISE = 1e-3  # of a column's spread
+
+Cells = NDArray[np.floating | np.unsignedinteger]  # pixels keep their narrow types
 
 
 class Units(NamedTuple):
@@ -68,6 +73,18 @@ def noise_floors(x: Matrix) -> Vector:
         steps = gaps.min(axis=0, where=gaps > 1e-6 * least, initial=np.inf)
         floors[columns] = np.maximum(least, np.where(steps < np.inf, steps, 0) / 2)
     return floors
+
+
+def in_units_of_noise(X: Cells, units: Units) -> Units:
+    """Units in which the columns that vary have one noise level, by an estimate from some rows."""
+    kept = units.spreads > 0
+    rows = spaced_indices(len(X), np.clip(MEASURED_CELLS // len(kept), 100, 1000))
+    x, noise = scaled(X[rows], units, kept), np.ones(len(kept))
+    noise[kept] = first_noise(np.nan_to_num(x), noise_floors(x), np.isnan(x))
+    noise[kept] /= np.exp(np.log(noise[kept]).mean())
+    size = np.sqrt(np.mean(np.square(units.spreads / noise)[kept]))
+    spreads = units.spreads / (noise * size)
+    return Units(units.centre, units.steps * noise * size, float(units.unit * size), spreads)
 
 
 def fold(X: NDArray[Any], units: Units, kept: NDArray[np.bool_]) -> tuple[Matrix, int]:

@@ -14,7 +14,7 @@ from latentia.data.schema import Schema
 from latentia.data.tables import Table, column_names
 from latentia.inference.particle_filter import Plan
 from latentia.models.features.linear.base import HYPERPARAMETERS, LinearFeatureModel, fit_schema
-from latentia.models.features.linear.units import Units, measure
+from latentia.models.features.linear.units import Units, in_units_of_noise, measure
 from latentia.models.features.streaming.filter import FeatureFilter
 from latentia.models.features.streaming.step import MAX_SLOTS
 from latentia.models.features.streaming.view import FeatureView
@@ -23,6 +23,7 @@ from latentia.results.streams import StreamingFeaturesResult
 from latentia.store.model_file import Document
 
 ENOUGH_TO_MEASURE = 8  # rows; the spread of fewer gives way to a stated sigma
+ENOUGH_FOR_COLUMNS = 32  # rows; with fewer, a table's columns are taken to have equal noise
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -33,7 +34,7 @@ class StreamingFeatures(LinearFeatureModel, StreamedModel):
 
     Parameters
     ----------
-    alpha, beta, sigma_x, sigma_a, offset, standardise : as for `LatentFeatures`.
+    alpha, beta, sigma_x, sigma_a, offset, standardise, correlated_noise : as for `LatentFeatures`.
     n_particles, rejuvenation, window, n_initial, random_state, verbose : as for `StreamingMixture`.
     greedy : whether to keep one particle that takes the likeliest features it can find.
 
@@ -46,6 +47,7 @@ class StreamingFeatures(LinearFeatureModel, StreamedModel):
     names_ : the name of each of its columns.
     components_ : (features, columns). The features' images, given all rows so far.
     background_ : (columns,). What a row with no features looks like.
+    loadings_ : a data frame, columns by dimensions, of the continuous variation.
     log_evidence_ : log p(all rows so far). Its exponential is unbiased if nothing is learned.
     posterior_ : the weighted particles, and the hyperparameters that they share.
     source_position_ : None, or where `latentia stream` stands in its source. It is saved.
@@ -58,6 +60,7 @@ class StreamingFeatures(LinearFeatureModel, StreamedModel):
     sigma_a: float | None = None
     offset: bool = True
     standardise: bool = False
+    correlated_noise: bool = True
 
     def _first_table(self, X: Any) -> Table:
         table, image_shape = table_and_image_shape(X)
@@ -79,7 +82,15 @@ class StreamingFeatures(LinearFeatureModel, StreamedModel):
             unit = max(given)
             units = units._replace(steps=np.full(cells.shape[1], unit, float), unit=unit)
         self._check_scales(units.unit)
+        is_uneven = self._is_correlated() and schema.image_shape is None and units.spreads.any()
+        if is_uneven and len(cells) >= ENOUGH_FOR_COLUMNS:
+            units = in_units_of_noise(cells, units)
         return units._asdict(), schema.notices()
+
+    def _is_correlated(self) -> bool:
+        options = self._fitted_options
+        is_given = options["sigma_x"] is not None or options["sigma_a"] is not None
+        return bool(options["correlated_noise"]) and not is_given
 
     def _encoding(self) -> Document:
         return self._units._asdict()
@@ -88,11 +99,15 @@ class StreamingFeatures(LinearFeatureModel, StreamedModel):
         self._units, options = Units(**encoding), self._fitted_options
         learned = np.array([options[name] is None for name in HYPERPARAMETERS])
         model = self._first_hyper(self._units.unit), learned, bool(options["offset"])
-        return FeatureFilter(plan, rng, self._schema, self._units, *model)
+        return FeatureFilter(plan, rng, self._schema, self._units, *model, self._is_correlated())
 
     def _is_specified(self) -> bool:
         is_settled = not self._schema.left_out  # text may still have to be refused
         return is_settled and not (self._filter.learns or self.offset or self.standardise)
+
+    def _restore(self, document: Document) -> None:
+        document["stream"]["fitted_options"].setdefault("correlated_noise", self.correlated_noise)
+        super()._restore(document)
 
     def _refresh(self) -> None:
         self._view = FeatureView(self._filter)
@@ -117,6 +132,7 @@ class StreamingFeatures(LinearFeatureModel, StreamedModel):
                 features=self.features_,
                 components=self.components_,
                 background=self.background_,
+                loadings=self.loadings_.to_numpy().T,
                 sigma_x=self._view.hyper["sigma_x"],
                 max_features=MAX_SLOTS - 1,
             )

@@ -18,6 +18,7 @@ from latentia.models.features.linear.state import Problem
 from latentia.models.features.linear.statistics import (
     ALPHA,
     BETA,
+    SIGMA_X,
     LinearStatistics,
     Matrix,
     Vector,
@@ -28,7 +29,9 @@ from latentia.models.features.linear.units import Units, scaled
 from latentia.models.features.streaming.rejuvenation import (
     FeatureParticle,
     FeatureRejuvenator,
+    Naming,
     first_hyper,
+    from_bits,
     match_images,
 )
 from latentia.models.features.streaming.step import (
@@ -39,7 +42,9 @@ from latentia.models.features.streaming.step import (
     most_new,
     statistics_of,
 )
+from latentia.models.features.streaming.whitening import Whitening, cell_images
 
+LEAST_WINDOW = 100  # rows; a shorter one leaves the noise as the earlier rows set it
 MAX_DISTANCE = 1e7  # in units of the first rows' spread; beyond it, squares lose the noise
 MAX_NAMES = 2**31 - 1
 _SLOT_AXES = {"gram": 2, "inverse": 2, "cross": 1, "mean": 1, "sizes": 1, "names": 1, "flipped": 1}
@@ -56,8 +61,16 @@ def _resized(particles: FeatureParticles, slots: int) -> FeatureParticles:
     return particles._replace(**changed)
 
 
+def _scores(whitening: Whitening | None, x: Matrix) -> Matrix:
+    return x if whitening is None else whitening.scores(x)
+
+
 class FeatureFilter(ParticleFilter):
-    """`hyper` is as in `LinearStatistics`, in the units that the first rows set."""
+    """`hyper` is as in `LinearStatistics`, in the units that the first rows set.
+
+    Once there is a `whitening`, the particles and `hyper` are those of its scores. The backlog
+    holds the rows as they were.
+    """
 
     def __init__(
         self,
@@ -68,24 +81,49 @@ class FeatureFilter(ParticleFilter):
         hyper: Vector,
         learned: NDArray[np.bool_],
         offset: bool,
+        is_correlated: bool,
     ) -> None:
         super().__init__(plan, rng)
         self.schema, self.units = schema, units
         self.hyper, self.learned, self.offset = hyper, learned, offset
+        self.is_correlated = is_correlated
+        self.whitening: Whitening | None = None
+        self._particles_whitening: Whitening | None = None  # the two differ during a rejuvenation
+
+    def _revise_noise(self, x: Matrix) -> None:
+        """The noise counts as independent until some rows show that it is not."""
+        is_table = self.schema.image_shape is None
+        found = Whitening.estimate(x, is_table=is_table, offset=self.offset)
+        if found is not None and (len(found.loadings) or self.whitening is not None):
+            self.whitening, self.hyper = found, self.hyper.copy()
+            self.hyper[SIGMA_X] = found.sigma_x
+
+    @property
+    def _width(self) -> int:
+        return len(self.units.centre if self.whitening is None else self.whitening.basis)
+
+    def images(self, p: int) -> Matrix:
+        """A particle's images, in the filter's units, after the background if there is one."""
+        return cell_images(self.whitening, self.particle(p).images, self.offset)
 
     def start(self, table: Table) -> None:
-        self.hyper = first_hyper(self.rng, self._problem(self.encode(table)["x"]))
-        k, width = int(self.offset), len(self.units.centre)
+        x = self.encode(table)["x"]
+        if self.is_correlated:
+            self._revise_noise(x)
+        self.hyper = first_hyper(self.rng, self._problem(x))
+        k, width = int(self.offset), self._width
         sums = np.zeros((k, k)), np.zeros((k, width)), 0.0, np.zeros(k, np.int64)
         self._install([FeatureParticle(*sums, sums[1], np.full(k, UNNAMED), np.zeros(k, bool))])
 
     def _problem(self, x: Matrix) -> Problem:
+        x, learned = _scores(self.whitening, x), self.learned.copy()
+        learned[SIGMA_X] &= self.whitening is None
         missing = np.isnan(x)
         return Problem(
             x=np.where(missing, 0.0, x),
             missing=missing if missing.any() else missing[:0].copy(),
             hyper=self.hyper,
-            learned=self.learned,
+            learned=learned,
             offset=self.offset,
             n_levels=1,
             max_features=MAX_SLOTS - self.offset,
@@ -116,13 +154,13 @@ class FeatureFilter(ParticleFilter):
         """Room for the next row's new features, if there is memory for it."""
         rate = self.hyper[ALPHA] * self.hyper[BETA] / (self.hyper[BETA] + self.n_rows)
         slots, n = min(used + most_new(rate) + 2, MAX_SLOTS), self.plan.n_particles
-        width = len(self.units.centre)
+        width = self._width
         require_memory(32.0 * n * slots * (slots + width), f"{n:,} particles of {width:,} columns")
         return slots
 
     def _install(self, states: list[Any]) -> None:
         """Each is repeated to fill the places, and its copies share its weight."""
-        width, slots = len(self.units.centre), self._slots(max(len(s.sizes) for s in states))
+        width, slots = self._width, self._slots(max(len(s.sizes) for s in states))
         n, copies = len(states), np.arange(self.plan.n_particles) % len(states)
         d = self.particles = FeatureParticles(
             **{name: np.zeros((n, slots, slots)) for name in ("gram", "inverse")},
@@ -143,6 +181,11 @@ class FeatureFilter(ParticleFilter):
         self.particles = FeatureParticles._make(array[copies] for array in d)
 
     def _rejuvenate(self, learns: bool) -> None:
+        self._particles_whitening = self.whitening
+        if learns and self.is_correlated:
+            x = self.backlog.rows()["x"]
+            if len(x) >= min(self.n_rows, LEAST_WINDOW):
+                self._revise_noise(x)
         super()._rejuvenate(learns)
         roots = self.ancestry.segments[0]
         copies = np.arange(self.plan.n_particles) % len(roots.origins)
@@ -156,8 +199,8 @@ class FeatureFilter(ParticleFilter):
         return {"x": x}
 
     def _step(self, batch: Batch) -> tuple[Steps, Batch, Matrix]:
-        x, n, seen = batch["x"], self.plan.n_particles, ~np.isnan(batch["x"])
-        steps, n_names = Steps.blank(n, (~seen).sum(axis=1)), np.array([self.n_names])
+        x, n = _scores(self.whitening, batch["x"]), self.plan.n_particles
+        steps, n_names = Steps.blank(n, np.isnan(x).sum(axis=1)), np.array([self.n_names])
         figures, named, done = np.zeros((len(x), 3)), np.full((len(x), MAX_SLOTS), UNNAMED), 0
         while True:
             slots, width = self.particles.cross.shape[1:]
@@ -172,17 +215,38 @@ class FeatureFilter(ParticleFilter):
                 break
             self.particles = _resized(self.particles, self._slots(int(self.particles.used.max())))
         self.n_names = int(n_names[0])
-        figures[:, SURPRISE] += (seen * np.log(self.units.steps)).sum(axis=1)
+        figures[:, SURPRISE] += (~np.isnan(batch["x"]) * np.log(self.units.steps)).sum(axis=1)
+        if self.whitening is not None:
+            figures[:, SURPRISE] += self.whitening.surprise(batch["x"])
         rows, places = np.nonzero(named != UNNAMED)
         entries = np.ones(len(rows), bool), (rows, named[rows, places])
         return steps, {"features": sparse.csr_array(entries, shape=(len(x), MAX_NAMES))}, figures
 
     def _chain(self, p: int, rows: Batch, choices: Any, fills: Vector) -> FeatureRejuvenator:
-        start, origin = (
-            Particle(choices, fills, self.particle(p)),
-            self.units.centre / self.units.steps,
-        )
-        return FeatureRejuvenator(self.rng, self._problem(rows["x"]), self.n_rows, origin, start)
+        start = Particle(choices, fills, self.particle(p))
+        if self.whitening is not None and self.whitening is not self._particles_whitening:
+            start = self._whitened_anew(start, rows["x"], self.whitening)
+        problem, origin = self._problem(rows["x"]), self.units.centre / self.units.steps
+        naming = Naming(origin, self.whitening, self.schema.image_shape)
+        return FeatureRejuvenator(self.rng, problem, self.n_rows, naming, start)
+
+    def _whitened_anew(self, start: Particle, x: Matrix, new: Whitening) -> Particle:
+        """The maps are affine, so they also carry the sums of rows that have left the window."""
+        old, state = self._particles_whitening, start.state
+        before, after = _scores(old, x).copy(), new.scores(x)
+        before[np.isnan(before)] = start.fills[len(start.fills) - np.isnan(before).sum() :]
+        features = from_bits(start.choices, len(state.sizes) - self.offset)
+        values = np.hstack([np.ones((len(x), int(self.offset))), features]).T
+        sums, counts = state.cross - values @ before, state.sizes - values.sum(axis=1)
+        if old is not None:
+            sums = old.changes(sums) + np.outer(counts, old.mean)
+        cross = new.scores(sums - np.outer(counts - 1, new.mean)) + values @ after
+        images = new.scores(cell_images(old, state.images, offset=False) + new.mean)
+        scatter = (
+            np.vdot(after, after) * self.n_rows / len(x)
+        )  # no move reads it, as sigma_x is fixed
+        state = state._replace(cross=cross, images=images, scatter=scatter)
+        return Particle(start.choices, np.zeros(0), state)
 
     def inherit_names(self, earlier: "FeatureFilter") -> None:
         """Images are compared on the columns that both use."""
@@ -192,11 +256,23 @@ class FeatureFilter(ParticleFilter):
             self.particle(self.best),
         )
         _, was, now = np.intersect1d(earlier.schema.used, self.schema.used, return_indices=True)
-        old = theirs.named_images[first:, was] * (earlier.units.steps[was] / self.units.steps[now])
-        i, j, _ = match_images(old, ours.named_images[first:, now], may_flip=False)
+        old = cell_images(earlier.whitening, theirs.named_images[first:], offset=False)[:, was]
+        old *= earlier.units.steps[was] / self.units.steps[now]
+        new = cell_images(self.whitening, ours.named_images[first:], offset=False)[:, now]
+        i, j, _ = match_images(old, new, may_flip=False)
         names = self.particles.names
         names[:] = inherit(names, self.n_names, ours.names[first + j], theirs.names[first + i])
         self.n_names = earlier.n_names
+
+    def sections(self, with_data: bool) -> dict[str, Any]:
+        sections = super().sections(with_data)
+        sections["filter"]["whitening"] = self.whitening and self.whitening._asdict()
+        return sections
+
+    def restore(self, sections: dict[str, Any], rows: Batch) -> None:
+        super().restore(sections, rows)
+        if saved := sections["filter"].get("whitening"):
+            self.whitening = Whitening(**saved)
 
     def _particle_fields(self) -> dict[str, Any]:
         return _resized(self.particles, int(self.particles.used.max()))._asdict()

@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from latentia.compute.compiled import kernel
 from latentia.inference.particle_filter import Particle
 from latentia.inference.particles import UNNAMED, Ints
+from latentia.models.features.correlated.sides import Mask, varies_more_without
 from latentia.models.features.linear.hyperparameters import redraw_hyperparameters
 from latentia.models.features.linear.moves import sweep
 from latentia.models.features.linear.row_moves import redraw_row
@@ -23,7 +24,8 @@ from latentia.models.features.linear.statistics import (
     count_row,
     refactorise,
 )
-from latentia.models.features.linear.symmetry import better_turned
+from latentia.models.features.linear.symmetry import better_turned, edges_of
+from latentia.models.features.streaming.whitening import Whitening, cell_images
 
 SAME_IMAGE = 0.6  # the least cosine between two images of one feature
 FIRST_SWEEPS = 20
@@ -44,6 +46,24 @@ class FeatureParticle(NamedTuple):
     @property
     def named_images(self) -> Matrix:
         return np.where(self.flipped[:, None], -self.images, self.images)
+
+
+class Naming(NamedTuple):
+    """What is needed to see a particle's images as the user will."""
+
+    origin: Vector  # (columns,): the centre of the first rows, in the filter's units
+    whitening: Whitening | None
+    image_shape: tuple[int, ...] | None
+
+    def turns(self, values: Matrix, images: Matrix, residuals: Matrix) -> Mask:
+        """Which features read better when they are turned over. The background's image is first."""
+        w, cells = self.whitening, cell_images(self.whitening, images, offset=True)
+        shown = edges_of(np.vstack([cells[0] + self.origin, cells[1:]]), self.image_shape)
+        turns = better_turned(values, shown[1:], shown[0], 1)
+        if w is None or self.image_shape is None:
+            return turns
+        scores = w.along_basis(residuals), w.basis, np.ones(len(w.basis))
+        return varies_more_without(*scores, values.T, cells[1:], turns)
 
 
 def to_bits(values: NDArray[Any]) -> Ints:
@@ -105,9 +125,9 @@ class FeatureRejuvenator:
     """Rows that have left the window stay in the statistics, with the features that they had."""
 
     def __init__(
-        self, rng: Generator, problem: Problem, n_rows: int, origin: Vector, start: Particle
+        self, rng: Generator, problem: Problem, n_rows: int, naming: Naming, start: Particle
     ) -> None:
-        self.rng, self.n_rows, self.origin, self.start = rng, n_rows, origin, start.state
+        self.rng, self.n_rows, self.naming, self.start = rng, n_rows, naming, start.state
         d, first, k = self.start, int(problem.offset), len(self.start.sizes)
         imputed = start.fills[len(start.fills) - problem.missing.sum() :]
         p = self.state = LinearState(problem, np.zeros((0, len(problem.x))), problem.hyper, imputed)
@@ -150,9 +170,9 @@ class FeatureRejuvenator:
             flipped[1:] ^= (lead > (names != UNNAMED) * CLEAR_MAJORITY * self.n_rows**0.5)[1:]
             values = np.abs(self.state.values.T - flipped[1:])
             facing = np.where(flipped[:, None], -images, images)[1:]
-            flipped[1:] ^= better_turned(
-                values, facing, images[0] + self.origin + flipped @ images, 1
-            )
+            residuals = self.state.c.x - self.state.c.values[:k].T @ images
+            shown = np.vstack([images[0] + flipped @ images, facing])
+            flipped[1:] ^= self.naming.turns(values, shown, residuals)
             names[first + j[flipped[first + j] != opposed]] = UNNAMED
         return names, flipped
 

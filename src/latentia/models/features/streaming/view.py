@@ -26,6 +26,8 @@ class FeatureView:
     @cached_property
     def hyper(self) -> dict[str, float]:
         hyper, unit = self.state.hyper.tolist(), self.state.units.unit
+        if (whitening := self.state.whitening) is not None:
+            unit *= whitening.typical_noise / whitening.sigma_x
         scales = {"sigma_x": hyper[SIGMA_X] * unit, "sigma_a": hyper[SIGMA_A] * unit}
         return {"alpha": hyper[ALPHA], "beta": hyper[BETA]} | scales
 
@@ -70,15 +72,23 @@ class FeatureView:
 
     def _explain(self, p: int) -> Explanation:
         f, particle, first = self.state, self.state.particle(p), int(self.state.offset)
-        (alpha, beta, sigma_x, sigma_a, _), k = f.hyper.tolist(), len(particle.sizes)
-        return Explanation(
-            images=np.pad(particle.images, ((1 - first, 0), (0, 0))),
+        alpha, beta, k = self.hyper["alpha"], self.hyper["beta"], len(particle.sizes)
+        sigma_x, sigma_a = (self.hyper[name] / f.units.unit for name in ("sigma_x", "sigma_a"))
+        e = Explanation(
+            images=np.pad(f.images(p), ((1 - first, 0), (0, 0))),
             covariance=sigma_x**2 * np.pad(f.particles.inverse[p, :k, :k], (1 - first, 0)),
             rates=(particle.sizes[first:] / (beta + f.n_rows)).clip(1e-12, 1 - 1e-12),
             new_rate=alpha * beta / (beta + f.n_rows),
             sigma_x=sigma_x,
             sigma_a=sigma_a,
             n_levels=1,
+        )
+        if (w := f.whitening) is None:
+            return e
+        # A new feature is as long as the others, but it may lie in any direction of the columns.
+        sigma_a *= (len(w.basis) / len(w.noise)) ** 0.5
+        return e._replace(
+            sigma_a=sigma_a, noise=w.noise / w.typical_noise, loadings=w.loadings, n_rows=w.n_rows
         )
 
     @cached_property
@@ -104,6 +114,6 @@ class FeatureView:
         f, found = self.state, np.zeros(len(self.names))
         drawn = f.resampled(FOLLOWED, np.random.default_rng(0))
         for p, repeats in zip(*np.unique(drawn, return_counts=True), strict=True):
-            images = f.particle(p).images[int(f.offset) :]
+            images = f.images(p)[int(f.offset) :]
             found[match_images(self.best.images[1:], images, f.offset)[0]] += repeats
         return found / FOLLOWED
