@@ -46,6 +46,8 @@ LAYOUTS = {
     "listed in a cell": "id,items\n" + text([i, f'"{",".join(b)}"'] for i, b in enumerate(BASKETS)),
     "long": text([("basket", "item"), *LONG]),
     "long under a title": text([("Sales",), ("basket", "item"), *LONG]),
+    "long with the item first": text([("item", "basket"), *(row[::-1] for row in LONG)]),
+    "lines under a title": "Sales of May\n\n" + text(BASKETS),
     "long without a header": text(LONG),
     "long with repeats": text([("order", "product"), *LONG, *LONG[:9]]),
     "long with a slip of case": text([*LONG[:-1], (LONG[-1][0], LONG[-1][1].upper())]),

@@ -7,7 +7,7 @@ import typer
 from latentia.cli.findings import Findings, including
 from latentia.cli.job import Job
 from latentia.cli.options import Baskets, Reading, Sampling
-from latentia.core.messages import Message, list_names, tell
+from latentia.core.messages import InputError, Message, Option, list_names, tell
 
 
 def _learned(meaning: str, how: str = "learned for each") -> Any:
@@ -51,6 +51,9 @@ def causes(
     )
     reading = reading if baskets else including(reading, findings.columns)
     data = make_symptoms(random_state=0)[0] if job.example else reading.read(job.file, baskets)
+    if baskets and not job.example and data.sum(axis=1).max() < 2:
+        cause = "no basket has two items. If they are parted by some other mark, name it with "
+        raise InputError(f"{job.name}: {cause}", Option("separator"), ".", code="lone_items")
     data, related = findings.set_aside(data)
     data = _without_other_text(data, job.quiet)
     job.run(model, data, related=related)

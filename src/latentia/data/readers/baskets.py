@@ -14,15 +14,17 @@ from numpy.typing import NDArray
 
 from latentia.core.memory import require_memory
 from latentia.core.messages import Option
+from latentia.data.labels import folded
 from latentia.data.readers.cells import GAPS, spelled
 from latentia.data.readers.delimited import SEPARATORS, Record
 from latentia.data.readers.settings import Settings, some_of
 
+MAX_TITLES = 5
 MIN_TELLING_ROWS = 8  # Fewer lines may be alike in length, or in how they begin, by chance.
-_HEADING = re.compile(
-    r"(?i)(basket|transaction|order|invoice|receipt|item|product|article|column|[vx])"
-    r"(s|\(s\))?[ _.]?(id|no|number|name|\d+)?"
-)
+_ENDING = r"(s|\(s\))?[ _.]?(id|no|number|name|description|\d+)?"
+_BASKET = re.compile(rf"(?i)(basket|transaction|order|invoice|receipt|case|patient){_ENDING}")
+_ITEM = re.compile(rf"(?i)(item|product|article|sign|symptom){_ENDING}")
+_HEADING = re.compile(rf"(?i){_BASKET.pattern[4:]}|{_ITEM.pattern[4:]}|(column|[vx]) ?\d+")
 
 
 def item_separator(head: Sequence[str], settings: Settings) -> str:
@@ -36,7 +38,10 @@ def item_separator(head: Sequence[str], settings: Settings) -> str:
 
 def baskets_from_records(found: list[Record], settings: Settings) -> pd.DataFrame:
     """From the rows of a text file or a sheet, in either layout."""
-    rows = [cells for _, cells in found if any(cells) and not cells[0].startswith(("# ", "```"))]
+    found = [
+        (n, cells) for n, cells in found if any(cells) and not cells[0].startswith(("# ", "```"))
+    ]
+    rows = [cells for _, cells in found[_n_titles(found, settings) :]]
     if not rows:
         raise settings.error("there are no baskets.", code="no_rows")
     widths = Counter(max(j + 1 for j, cell in enumerate(row) if cell) for row in rows)
@@ -52,6 +57,18 @@ def baskets_from_records(found: list[Record], settings: Settings) -> pd.DataFram
     if has_header and settings.header is None:
         settings.notice("the first line was read as a header, and not a basket.", code="header")
     return _from_lines(rows[has_header:], settings)
+
+
+def _n_titles(found: list[Record], settings: Settings) -> int:
+    """Titles are the few lines above the only blank one, if nothing in them comes again."""
+    gaps = np.flatnonzero(np.diff([line for line, _ in found]) > 1) + 1
+    if len(gaps) != 1 or gaps[0] > MAX_TITLES or len(found) < MIN_TELLING_ROWS:
+        return 0
+    above = {cell for _, cells in found[: gaps[0]] for cell in cells} - {""}
+    if not above.isdisjoint(cell for _, cells in found[gaps[0] :] for cell in cells):
+        return 0
+    settings.notice("the lines above the baskets were left out.", found[0][0], code="title")
+    return int(gaps[0])
 
 
 def _names_baskets(rows: list[list[str]]) -> bool:
@@ -107,6 +124,8 @@ def baskets_from_table(table: pd.DataFrame, settings: Settings) -> pd.DataFrame:
             ],
             code="basket_columns",
         )
+    if not settings.columns and (_ITEM.fullmatch(names[0]) or _BASKET.fullmatch(names[1])):
+        names.reverse()
     if table.columns[table.columns.isin(names)].has_duplicates:
         raise settings.error("two of the columns have the same name.", code="duplicate_column")
     cells = table.rename(columns=str)[names].map(spelled, na_action="ignore").fillna("")
@@ -151,12 +170,14 @@ def _indicators(
     spellings: dict[str, str] = {}
     for item, _ in times.most_common():
         if item not in GAPS and item not in settings.missing:
-            spellings.setdefault(item.casefold(), item)
+            spellings.setdefault(folded(item), item)
     if not spellings:
         raise settings.error("the baskets hold no items.", code="no_columns")
-    meant = {item: spellings.get(item.casefold()) for item in times.keys() - GAPS}
+    meant = {item: spellings.get(folded(item)) for item in times.keys() - GAPS}
     if changed := sorted(item for item, name in meant.items() if name not in (item, None)):
-        cause = f"items that differ only in case were read as one: {some_of(changed, 6)}."
+        cause = (
+            f"items that differ only in case or spacing were read as one: {some_of(changed, 6)}."
+        )
         settings.notice(cause, code="label_case")
     names = [
         *replace(settings, columns=None).choose([spellings[key] for key in sorted(spellings)])[0]
