@@ -24,6 +24,12 @@ def similarity(
         str,
         typer.Option(metavar="X|auto|learn", help="The noise. A larger one gives fewer features."),
     ] = "auto",
+    form: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="values, triplets, odd-one-out or sorts. Default: as FILE shows."
+        ),
+    ] = None,
     dissimilar: Annotated[
         bool, typer.Option("--dissimilar", help="Larger values mean less alike, as distances do.")
     ] = False,
@@ -40,22 +46,30 @@ def similarity(
     """Explain similarities by shared features.
 
     FILE is a full or triangular matrix, a list of pairs (item, item, value), or one matrix for each
-    participant: one below another, or in the files of a folder. The example is the similarity of
-    the digits (Shepard, Kilpatric and Cunningham 1975).
+    participant: one below another, or in the files of a folder. Or it has triplets (anchor, chosen,
+    other; or three items and the odd one), or free sorts (items by people). The example is the
+    similarity of the digits (Shepard, Kilpatric and Cunningham 1975).
     """
     from latentia import AdditiveClustering
     from latentia.data.readers.similarities import read_similarities
     from latentia.datasets import load_numbers
 
     options: dict[str, Any] = {"alpha": alpha, "dissimilar": dissimilar, "constant": constant}
-    model = AdditiveClustering(sigma=_sigma(sigma), absent=absent, **options, **sampling.options())
-    data = load_numbers() if job.example else read_similarities(job.file, **reading.options())
+    model = AdditiveClustering(
+        sigma=_sigma(sigma), absent=absent, form=form, **options, **sampling.options()
+    )
+    data = load_numbers() if job.example else read_similarities(job.file, form, **reading.options())
     job.run(model, data)
 
 
 def predictions(model: Any, X: Any) -> Any:
-    """The fitted similarity of each pair of items, which the first two columns name."""
-    from latentia.data.similarities import locate_pairs
+    """For triplets, each choice's probability. For two columns of items, their similarity."""
+    import pandas as pd
 
+    from latentia.data.similarities import locate_pairs
+    from latentia.results.similarity import ChoiceResult
+
+    if isinstance(model.result(), ChoiceResult) and X.shape[1] > 2:
+        return pd.DataFrame({"probability": model.choice_probabilities(X)})
     pairs, places = locate_pairs(X, model.item_names_)
     return pairs.assign(fitted=model.fitted_[places[:, 0], places[:, 1]])

@@ -1,9 +1,7 @@
-"""Turn similarities, in the forms that people keep them, into one symmetric matrix."""
+"""Turn similarities, in the forms that people keep them, into one symmetric matrix or triplets."""
 
 import math
 import re
-import unicodedata
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -15,8 +13,14 @@ from scipy import sparse
 from latentia.core.memory import require_memory
 from latentia.core.messages import InputError, Message, Option, list_names
 from latentia.data import tables
+from latentia.data.labels import label_text, respelled
+from latentia.data.sorts import SORTS, find_sorts, sorted_together
+from latentia.data.triplets import ANCHORED, ODD_ONE_OUT, Triplets, as_triplets
 
 Notify = Callable[[Message], None]
+VALUES = "values"
+FORMS = (VALUES, ANCHORED, ODD_ONE_OUT, SORTS)
+MAX_TRIAL_COLUMNS = 60
 PAIR_WIDTHS = (3, 4)  # item, item, value and perhaps a participant
 _COUNT_HEADING = re.compile(r"n|(.*[ _.])?(counts?|freq|frequency|co-?occurrences?)", re.IGNORECASE)
 
@@ -25,23 +29,6 @@ class Similarities(NamedTuple):
     names: list[str]
     values: NDArray[np.float64]  # symmetric; NaN on the diagonal and where missing
     standard_error: float | None  # between participants
-
-
-def label_text(value: Any) -> str:
-    whole = isinstance(value, float) and value.is_integer()
-    return unicodedata.normalize("NFC", str(int(value) if whole else value).strip())
-
-
-def respelled(labels: Sequence[str], known: Sequence[str]) -> list[str]:
-    """Labels that are not known take the spelling of the one absent label that differs in case."""
-    absent = Counter(name.casefold() for name in {*known} - {*labels})
-    spelling = {name.casefold(): name for name in {*known} - {*labels}}
-    return [
-        spelling[label.casefold()]
-        if absent[label.casefold()] == 1 and label not in known
-        else label
-        for label in labels
-    ]
 
 
 def _is_text(column: pd.Series) -> bool:
@@ -191,7 +178,8 @@ def _from_matrix(frame: pd.DataFrame) -> tuple[list[str], NDArray[np.float64]]:
     if len(frame) != frame.shape[1]:
         raise _malformed(
             f"A matrix of similarities must be square, and this one has {len(frame):,} rows and "
-            f"{frame.shape[1]:,} columns. A list of pairs has three columns: item, item and value."
+            f"{frame.shape[1]:,} columns. A list of pairs has three columns: item, item and value. "
+            "Triplets have the columns anchor, chosen and other."
         )
     rows, columns = [*map(label_text, frame.index)], [*map(label_text, frame.columns)]
     if numbered and sorted(rows) != sorted(columns):
@@ -287,6 +275,52 @@ def _with_gaps(X: Any) -> Any:
     return np.where(is_stored, values, np.nan)
 
 
+def _table_of_labels(X: object, form: str | None) -> pd.DataFrame | None:
+    """X as one table, if it might hold triplets or sorts. Each participant may have a table."""
+    if form == VALUES:
+        return None
+    if isinstance(X, list | tuple) and X and all(isinstance(part, pd.DataFrame) for part in X):
+        is_alike = all(part.columns.equals(X[0].columns) for part in X)
+        is_long = all(
+            isinstance(part.index, pd.RangeIndex) and len(part) > part.shape[1] for part in X
+        )
+        return pd.concat(X, ignore_index=True) if is_alike and (is_long or form) else None
+    are_rows = isinstance(X, list | tuple) and len(X) > 0 and not any(map(_is_matrix, X))
+    are_rows = are_rows and {*map(np.shape, X)} in ({(3,)}, {(4,)})  # type: ignore[call-overload]
+    is_table = getattr(X, "ndim", 0) == 2 or hasattr(X, "columns")
+    if form is None and (sparse.issparse(X) or not (are_rows or is_table)):
+        return None
+    frame = _as_frame(X)
+    for j in range(frame.shape[1]):
+        tables.check_cell_types(frame, j)
+    is_measured = [c.dtype.kind == "f" and (c.dropna() % 1).any() for _, c in frame.items()]
+    return (
+        frame if form or frame.shape[1] - sum(is_measured) >= max(3, frame.shape[1] / 4) else None
+    )
+
+
+def as_judgments(
+    X: object, form: str | None, dissimilar: bool, notify: Notify, absent: str | None
+) -> Similarities | Triplets:
+    """Whichever X holds. `form` is one of FORMS, or None to find it from the data."""
+    X = list(X.values()) if isinstance(X, Mapping) and not sparse.issparse(X) else X
+    if (table := _table_of_labels(X, form)) is not None:
+        may_be_trials = form != SORTS and (form or table.shape[1] <= MAX_TRIAL_COLUMNS)
+        if may_be_trials and (triplets := as_triplets(table, form, notify)) is not None:
+            _refuse_distances(dissimilar, "triplets")
+            return triplets
+        if (groups := find_sorts(table, form == SORTS)) is not None:
+            _refuse_distances(dissimilar, "free sorts")
+            return _averaged(*sorted_together(groups, notify), False, notify)
+    return as_similarities(X, dissimilar, notify, absent)
+
+
+def _refuse_distances(dissimilar: bool, what: str) -> None:
+    if dissimilar:
+        cause = (Option("dissimilar"), f" is for numbers, and these data are {what}.")
+        raise InputError(*cause, code="bad_option", option="dissimilar")
+
+
 def as_similarities(
     X: Any, dissimilar: bool, notify: Notify, absent: str | None = None
 ) -> Similarities:
@@ -298,6 +332,13 @@ def as_similarities(
         text = "Pairs that the sparse matrix of distances does not store were taken as missing."
         notify(Message(text, code="absent_pairs"))
     names, stack = _stacked(X, absent or ("missing" if dissimilar else None), notify)
+    return _averaged(names, stack, dissimilar, notify)
+
+
+def _averaged(
+    names: list[str], stack: NDArray[np.float64], dissimilar: bool, notify: Notify
+) -> Similarities:
+    """From (participants, items, items)."""
     if len(names) < 3:
         raise _malformed(f"Features need at least 3 items, and there are {len(names)}.")
     items = np.arange(len(names))

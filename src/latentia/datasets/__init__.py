@@ -9,6 +9,7 @@ from latentia.datasets.overlapping import (
     make_causes,
     make_similarities,
     make_symptoms,
+    make_triplets,
 )
 from latentia.datasets.scenes import make_scenes
 from latentia.datasets.streams import make_stream
@@ -27,4 +28,5 @@ __all__ = [
     "make_stream",
     "make_symptoms",
     "make_topic_tree",
+    "make_triplets",
 ]

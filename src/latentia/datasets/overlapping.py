@@ -94,6 +94,42 @@ def make_similarities(
     return pairs + np.tril(pairs, -1).T, features, weights
 
 
+def make_triplets(
+    n_items: int = 24,
+    n_features: int = 4,
+    n_trials: int = 3000,
+    *,
+    size: int | None = None,
+    odd_one_out: bool = False,
+    random_state: int | Generator | None = None,
+) -> tuple[pd.DataFrame, NDArray[np.bool_], NDArray[np.float64]]:
+    """Choices among random triplets: the trials, the features (items, features) and their weights.
+
+    The columns are `anchor`, `chosen` and `other`; or with `odd_one_out`, `first`, `second`,
+    `third` and `odd`. Items are numbered from 0. Each feature has `size` items, by default a
+    quarter of them, and a weight from 1.5 to 3 in log odds.
+    """
+    check_whole("n_items", n_items, least=3)
+    check_whole("n_features", n_features, least=0)
+    check_whole("n_trials", n_trials)
+    rng = as_generator(random_state)
+    features = _random_sets(rng, n_items, n_features, size)
+    weights = rng.uniform(1.5, 3.0, n_features)
+    similarities = (features * weights) @ features.T
+    shown = np.array([rng.choice(n_items, 3, replace=False) for _ in range(n_trials)])
+    # Column j has the appeal of the pair that leaves out item j, with Gumbel noise.
+    appeals = similarities[shown[:, [1, 0, 0]], shown[:, [2, 2, 1]]] + rng.gumbel(size=shown.shape)
+    if odd_one_out:
+        odd = shown[np.arange(n_trials), appeals.argmax(axis=1)]
+        return (
+            pd.DataFrame(shown, columns=["first", "second", "third"]).assign(odd=odd),
+            features,
+            weights,
+        )
+    shown = np.where((appeals[:, 2] > appeals[:, 1])[:, None], shown, shown[:, [0, 2, 1]])
+    return pd.DataFrame(shown, columns=["anchor", "chosen", "other"]), features, weights
+
+
 def make_symptoms(
     n_cases: int = 300, random_state: Any = None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:

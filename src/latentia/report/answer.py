@@ -10,13 +10,14 @@ import pandas as pd
 from latentia.core.messages import worded
 from latentia.inference.verdict import describe_agreement
 from latentia.results.base import Result
+from latentia.results.similarity import ChoiceResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from rich.console import RenderableType
 
 _ANSWERS = {
-    "AdditiveClustering": ("similarity", "SimilarityAnswer"),
+    "AdditiveClustering": ("similarity_matrix", "MatrixAnswer"),
     "CRPMixture": ("clusters", "ClusterAnswer"),
     "HiddenCauses": ("causes", "CauseAnswer"),
     "HierarchicalLDA": ("tree", "TreeAnswer"),
@@ -150,4 +151,6 @@ class Answer(Generic[R]):
 
 def answer_for(result: Result) -> Answer[Any]:
     module, name = _ANSWERS[result.model]
+    if isinstance(result, ChoiceResult):
+        module, name = "similarity_choices", "ChoiceAnswer"
     return getattr(import_module(f"latentia.report.answers.{module}"), name)(result)

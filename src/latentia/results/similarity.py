@@ -1,4 +1,4 @@
-"""The result of `AdditiveClustering`."""
+"""The results of `AdditiveClustering`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,13 +16,25 @@ SURE = 0.9  # An item is doubtful unless it is this likely to have a feature, or
 class SimilarityResult(Result):
     members: NDArray[np.bool_]  # (items, features), for each row of the summary
     membership: NDArray[np.float64]  # likewise: P(the item has the feature | it exists)
-    observed: NDArray[np.float64] | None  # (items, items); None if saved without data
     fitted: NDArray[np.float64]  # (items, items): the posterior mean
+    found: bool | None  # whether held-out data are predicted well; None if there was no time
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class MatrixResult(SimilarityResult):
+    observed: NDArray[np.float64] | None  # (items, items); None if saved without data
     held_out: NDArray[np.float64]  # (items, items): from chains that never saw the pair
     simulate: Callable[[Generator], NDArray[np.float64]]  # (items, items), from a random draw
-    found: bool | None  # whether held-out pairs are predicted well; None if there was no time
     sigma: float
     constant: float
     r2: float
     best_r2: float
     held_out_r2: float
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class ChoiceResult(SimilarityResult):
+    # (trials, 2 or 3): each answer's probability, the given one first, from chains that never saw
+    # the trial. NaN for a trial that was not tested.
+    held_out: NDArray[np.float64]
+    held_out_accuracy: float

@@ -1,4 +1,4 @@
-"""Read similarities: full or triangular matrices, several of them, or a list of pairs.
+"""Read similarities: a matrix or triangle, several of them, a list of pairs, triplets or sorts.
 
 This file finds where the labels and the values are. The estimator checks what they say.
 """
@@ -14,12 +14,14 @@ import pandas as pd
 
 from latentia.core.memory import require_memory
 from latentia.core.messages import InputError, Option
+from latentia.data.labels import respelled
 from latentia.data.readers.cells import parse_number
+from latentia.data.readers.judgments import judgments_table
 from latentia.data.readers.reader import read_with, text_records
 from latentia.data.readers.settings import Settings, quoted
 from latentia.data.readers.sources import Source, source_name
 from latentia.data.readers.table import table_from
-from latentia.data.similarities import PAIR_WIDTHS, padded, pair_columns, respelled, triangle_side
+from latentia.data.similarities import PAIR_WIDTHS, VALUES, padded, pair_columns, triangle_side
 
 _DECIMAL_COMMA = re.compile(r"[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?")
 _MARGINS = {"total", "totals", "sum", "mean", "average"}
@@ -31,7 +33,7 @@ class _Row(NamedTuple):
     width: int  # with them
 
 
-def read_similarities(source: Source, **options: Any) -> Any:
+def read_similarities(source: Source, form: str | None = None, **options: Any) -> Any:
     """What `AdditiveClustering.fit` takes. A folder holds one file for each participant."""
     folder = Path(source).expanduser()
     if source != "-" and folder.is_dir():
@@ -40,7 +42,7 @@ def read_similarities(source: Source, **options: Any) -> Any:
             raise InputError(
                 f"{source} is a folder with no files in it.", code="no_rows", file=source
             )
-        return [read_similarities(path, **options) for path in paths]
+        return [read_similarities(path, form, **options) for path in paths]
     settings = Settings(name=source_name(source), **options)
     if (found := text_records(source, settings)) is None:
         values = read_with(source, settings)
@@ -48,6 +50,10 @@ def read_similarities(source: Source, **options: Any) -> Any:
         return np.moveaxis(values, 2, 0) if is_stack else values  # as MATLAB users stack them
     rows = [_trimmed(line, cells) for line, cells in found]
     rows = [row for row in rows if row.cells and not _is_comment(row)]
+    if form != VALUES:
+        table = judgments_table([(row.line, row.cells) for row in rows], form, settings)
+        if table is not None:
+            return table
     if settings.decimal is None:
         commas = any(_DECIMAL_COMMA.fullmatch(cell) for row in rows[:50] for cell in row.cells[1:])
         settings.decimal = "," if commas else "."

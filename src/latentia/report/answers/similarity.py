@@ -1,7 +1,7 @@
-"""The answer of `AdditiveClustering`: the table of features, and how well they fit and predict."""
+"""The answer of `AdditiveClustering`: the features and their members, whatever was judged."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from latentia.core.messages import list_names
 from latentia.report.answer import Answer, Figure, Table
-from latentia.report.charts import ACCENT, FAINT, PALETTE, heatmap, shorten
+from latentia.report.charts import heatmap, shorten
 from latentia.report.words import counted
 from latentia.results.similarity import SURE, SimilarityResult
 
@@ -21,11 +21,12 @@ LEAST_SHOWN = 0.25
 MAX_NAMED_ITEMS = 24
 MAX_ACROSS = 24  # More items go down the page, where each name has a line.
 MAX_DRAWN_ITEMS = 250
-MAX_POINTS = 2000
-SIMULATED_PAIRS = 20_000
 
 
-class SimilarityAnswer(Answer[SimilarityResult]):
+R = TypeVar("R", bound=SimilarityResult)
+
+
+class SimilarityAnswer(Answer[R]):
     title = "Features behind similarities"
     unit = "features"
     shape_units = ("items", "items")
@@ -45,33 +46,12 @@ class SimilarityAnswer(Answer[SimilarityResult]):
     def count(self) -> int:
         return int(self.result.summary["best"].sum())
 
-    def headline(self) -> str:
-        result, items = self.result, counted(self.shape()[0], "item")
-        if result.found is False:
-            return (
-                f"Nothing was found: no features of these {items} predict held-out pairs "
-                f"better than the mean does (r² {result.held_out_r2:z.2f})."
-            )
-        features = counted(self.count(), "feature")
-        features += f" {'is' if self.count() == 1 else 'are'} more likely than not."
-        if result.found is None:
-            return f"Among {items}, {features} There was no time to test them on held-out pairs."
-        return (
-            f"Shared features predict {result.held_out_r2:.0%} of the variance in held-out "
-            f"similarities of {items}. {features}"
-        )
+    def _probable(self) -> str:
+        verb = "is" if self.count() == 1 else "are"
+        return f"{counted(self.count(), 'feature')} {verb} more likely than not."
 
     def remarks(self) -> list[str]:
-        result = self.result
-        fit = (
-            f"On the pairs that were fitted, which flatters the model, r² is {result.r2:z.3f} for "
-            f"the posterior mean and {result.best_r2:z.3f} for the best set, with sigma "
-            f"{result.sigma:.3g}."
-        )
-        if result.found is False:
-            return [fit, "These figures are then no more than a fit to noise."]
-        constant = f" The best set's constant is {result.constant:z.3g}."
-        remarks = [fit + constant * bool(result.options["constant"])]
+        result, remarks = self.result, []
         shown = self._leading.index
         if (result.membership[:, shown][result.members[:, shown]] < SURE).any():
             remarks.append(
@@ -81,10 +61,12 @@ class SimilarityAnswer(Answer[SimilarityResult]):
             remarks.append(f"The best set has {unseen} more, which features.csv lists with --out.")
         return remarks
 
-    def details(self) -> dict[str, Any]:
-        figures = ("found", "sigma", "constant", "r2", "best_r2", "held_out_r2")
-        details = {name: getattr(self.result, name) for name in figures}
-        return details | {"features": self.result.summary, "members": self._members}
+    def details(self) -> dict[str, object]:
+        return {
+            "found": self.result.found,
+            "features": self.result.summary,
+            "members": self._members,
+        }
 
     def _marked(self, features: pd.DataFrame, most_items: int) -> pd.DataFrame:
         """Members are listed with the sure ones first, and the others with a question mark."""
@@ -109,11 +91,14 @@ class SimilarityAnswer(Answer[SimilarityResult]):
         )
         return members.iloc[np.lexsort((-probability, feature))].reset_index(drop=True)
 
+    def _pair_values(self) -> dict[str, NDArray[np.float64]]:
+        """The columns of the table of pairs, each as a matrix."""
+        return {"fitted": self.result.fitted}
+
     @cached_property
     def _pairs(self) -> pd.DataFrame:
         i, j = np.triu_indices(len(self._names), 1)
-        matrices = {name: getattr(self.result, name) for name in ("observed", "fitted", "held_out")}
-        values = {name: matrix[i, j] for name, matrix in matrices.items() if matrix is not None}
+        values = {name: matrix[i, j] for name, matrix in self._pair_values().items()}
         return pd.DataFrame({"first": self._names[i], "second": self._names[j]} | values)
 
     def tables(self) -> list[Table]:
@@ -136,23 +121,13 @@ class SimilarityAnswer(Answer[SimilarityResult]):
             "Each item's probability of having each leading feature, if that exists. Features are "
             "numbered as in the table, and items with like features stand together."
         )
-        fit = "Held-out pairs were predicted by chains that never saw them: that is the fair test."
-        simulated = (
-            "Matrices simulated from the model beside the real one. If it fits, the histograms "
-            "agree. Too large a sigma makes the simulated one wider."
-        )
         n_items = len(self._drawn_items)
         if n_items < len(self._names):
             members += f" The {n_items} items shown are those with the most features."
         size = (5.5, 1.8 + 0.17 * len(self._leading))
         if n_items > MAX_ACROSS:
             size = (7.0, 1.0 + 0.16 * n_items)
-        figures = [
-            Figure("features", "Who shares what", self._draw_features, members, size),
-            Figure("fit", "Fitted against observed", self._draw_fit, fit, (5.0, 4.0)),
-            Figure("simulated", "Does the model fit?", self._draw_simulated, simulated, (9.0, 2.8)),
-        ]
-        return figures[:1] if self.result.observed is None else figures
+        return [Figure("features", "Who shares what", self._draw_features, members, size)]
 
     @cached_property
     def _drawn_items(self) -> NDArray[np.intp]:
@@ -181,32 +156,3 @@ class SimilarityAnswer(Answer[SimilarityResult]):
         ax.set_yticks(range(len(items)), [*map(shorten, names)])
         ax.tick_params(labeltop=True)
         ax.set_xlabel("feature")
-
-    def _draw_fit(self, ax: "Axes") -> None:
-        pairs = self._pairs.dropna(subset="observed")
-        pairs = pairs.sample(min(len(pairs), MAX_POINTS), random_state=0)
-        centre, size = pairs["observed"].mean(), 18 if len(pairs) < 300 else 6
-        ax.axline((centre, centre), slope=1, color=FAINT, zorder=0)
-        clouds = [
-            ("held_out", f"held out, r² {self.result.held_out_r2:z.2f}", PALETTE[1]),
-            ("fitted", f"posterior mean, r² {self.result.r2:z.2f}", ACCENT),
-        ]
-        for column, label, colour in clouds[self.result.found is None :]:
-            style: dict[str, Any] = {"s": size, "color": colour, "alpha": 0.75, "linewidths": 0}
-            ax.scatter(pairs["observed"], pairs[column], label=label, **style)
-        ax.set(xlabel="observed similarity", ylabel="fitted similarity")
-        ax.legend(frameon=False, loc="upper left")
-
-    def _draw_simulated(self, ax: "Axes") -> None:
-        assert self.result.observed is not None
-        rng, seen = np.random.default_rng(0), np.triu(~np.isnan(self.result.observed), 1)
-        real = self.result.observed[seen]
-        n_matrices = min(-(-SIMULATED_PAIRS // len(real)), 200)
-        simulated = np.concatenate([self.result.simulate(rng)[seen] for _ in range(n_matrices)])
-        n_bins = int(np.clip(1.5 * len(real) ** 0.5, 8, 40))
-        edges = np.histogram_bin_edges(np.append(real, simulated), n_bins)
-        shares = [np.histogram(values, edges, density=True)[0] for values in (real, simulated)]
-        ax.stairs(shares[0], edges, fill=True, color="0.8", label="real")
-        ax.stairs(shares[1], edges, color=ACCENT, lw=1.5, label="simulated")
-        ax.set(xlabel="similarity of a pair", yticks=[])
-        ax.legend(frameon=False)

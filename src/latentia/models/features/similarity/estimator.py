@@ -1,5 +1,6 @@
 """Explain similarities by an unknown number of shared, weighted features."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -13,22 +14,34 @@ from sklearn.utils.validation import check_is_fitted
 from latentia.core.memory import require_memory
 from latentia.core.messages import InputError, Message, Option
 from latentia.core.options import bad_option, check_choice, check_positive
+from latentia.data.labels import respelled
 from latentia.data.schema import Schema
-from latentia.data.similarities import as_similarities
+from latentia.data.similarities import FORMS, Similarities, as_judgments
+from latentia.data.tables import as_table
+from latentia.data.triplets import ANCHORED, ODD_ONE_OUT, Triplets, as_triplets
 from latentia.inference.sampler import Draw
 from latentia.inference.summaries import best_overlaps, spaced
+from latentia.models.features.similarity.choice_sampler import ChoiceSampler, offered_pairs
 from latentia.models.features.similarity.consensus import exact_sets, tabulate
-from latentia.models.features.similarity.heldout import held_out_predictions, judge_held_out
+from latentia.models.features.similarity.heldout import (
+    beats_guessing,
+    held_out_chances,
+    held_out_predictions,
+    judge_held_out,
+    share_predicted,
+)
+from latentia.models.features.similarity.hyperparameters import PRIOR_NAMES
 from latentia.models.features.similarity.sampler import AdditiveSampler
 from latentia.models.features.similarity.summaries import (
     fit_of,
     least_squares,
+    mean_chances,
     mean_fit,
     r_squared,
 )
 from latentia.models.features.similarity.tempering import SIGMA_FRACTION
 from latentia.models.sampled import SampledModel
-from latentia.results.similarity import SURE, SimilarityResult
+from latentia.results.similarity import SURE, ChoiceResult, MatrixResult, SimilarityResult
 from latentia.store.model_file import Document
 
 CONSTANT_QUANTILE = 0.1  # the least alike pairs share little but the constant
@@ -47,7 +60,10 @@ class AdditiveClustering(SampledModel):
 
     `fit` takes a square or triangular matrix with NaN for missing pairs, a condensed vector, a
     data frame of pairs (item, item, value, and perhaps a participant), or a sequence of matrices,
-    one for each participant. The diagonal is ignored. A hyperparameter left as None is learned.
+    one for each participant. The diagonal is ignored. It also takes a data frame of triplets
+    (`anchor`, `chosen` and `other`, or three items and the `odd` one), or of free sorts (a row for
+    each item, and a column of group labels for each person). A hyperparameter left as None is
+    learned.
 
     Parameters
     ----------
@@ -59,6 +75,7 @@ class AdditiveClustering(SampledModel):
     dissimilar : whether larger values mean less alike. Each value d becomes max(d) - d.
     absent : whether the pairs that a list leaves out are "zero" or "missing". None takes them as
         zero in a column of counts, and refuses whole numbers that might be counts.
+    form : "values", "triplets", "odd-one-out" or "sorts". None finds it from the table.
 
     The options of the run, from `n_sweeps` to `scheduler`, are those of every sampler.
 
@@ -66,7 +83,8 @@ class AdditiveClustering(SampledModel):
     ----------
     features_ : (items, features) bool, the best set: the features that are more likely than not.
     membership_ : (items, features), each item's probability of having each, if the feature exists.
-    weights_, constant_ : the least-squares weights and constant of that set.
+    weights_, constant_ : the least-squares weights and constant of that set. For triplets, the
+        posterior mean weights, in log odds, and 0.
     fitted_ : (items, items), the posterior mean of the similarities, missing pairs included.
     similarities_ : (items, items), the matrix that was fitted.
     item_names_ : the labels of its rows and columns.
@@ -74,6 +92,8 @@ class AdditiveClustering(SampledModel):
     r2_, best_r2_ : the variance accounted for by `fitted_`, and by the best set.
     held_out_r2_ : the same for pairs that were left out, by cross-validation; NaN if a time
         limit or Ctrl-C cut that short.
+    held_out_accuracy_ : for triplets, the share of held-out choices that are predicted. It is NaN
+        for other data. For triplets each r² is NaN, and `similarities_` and `sigma_` are None.
     stability_ : (features,), from 0 to 1, how well each chain's own best set has each feature.
     posterior_ : the draws. Its `features` keep identical columns apart; `summary()` merges them.
     """
@@ -85,6 +105,7 @@ class AdditiveClustering(SampledModel):
     constant: bool = True
     dissimilar: bool = False
     absent: str | None = None
+    form: str | None = None
 
     _unit: ClassVar[str] = "features"
 
@@ -97,18 +118,37 @@ class AdditiveClustering(SampledModel):
             raise bad_option("sigma", "a number above 0, 'auto' or None", self.sigma)
         if self.absent is not None:
             check_choice("absent", self.absent, ("zero", "missing"))
+        if self.form is not None:
+            check_choice("form", self.form, FORMS)
         for name in ("constant", "dissimilar"):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
                 raise bad_option(name, "True or False", value)
 
     def _prepare(self, X: Any) -> None:
         self._check_options()
-        found = as_similarities(X, self.dissimilar, self._notify, self.absent)
-        n, spread = len(found.names), float(np.nanstd(found.values))
+        found = as_judgments(X, self.form, self.dissimilar, self._notify, self.absent)
+        n = len(found.names)
         require_memory(64.0 * (self.n_chains + 2) * n**2, f"a model of {n:,} items")
         is_numbered = found.names == [*map(str, range(n))]
         self._set_schema(Schema.of(range(n) if is_numbered else found.names))
-        self.similarities_ = found.values
+        if isinstance(found, Triplets):
+            self._keep_triplets(found)
+        else:
+            self._keep_matrix(found)
+
+    def _keep_triplets(self, found: Triplets) -> None:
+        if self.sigma != "auto":
+            cause = " is the noise of ratings, and does not apply to choices among triplets."
+            raise InputError(Option("sigma"), cause, code="bad_option", option="sigma")
+        self._task: str | None = ODD_ONE_OUT if found.odd_one_out else ANCHORED
+        self._trials: NDArray[np.int64] | None = found.trials
+        self.similarities_: NDArray[np.float64] | None = None
+        self.sigma_: float | None = None
+        self._sigma_source: str | None = None
+
+    def _keep_matrix(self, found: Similarities) -> None:
+        self._task = self._trials = None
+        self.similarities_, spread = found.values, float(np.nanstd(found.values))
         if self.sigma is None:
             self._sigma_source = "learned"
         elif not isinstance(self.sigma, str):
@@ -129,16 +169,52 @@ class AdditiveClustering(SampledModel):
         super()._set_schema(schema)
         self.item_names_ = [*map(str, schema.names)]
 
-    def _sampler(self) -> AdditiveSampler:
-        given = {name: getattr(self, name) for name in ("alpha", "weight_shape", "weight_scale")}
-        given["sigma"] = None if self._sigma_source == "learned" else self.sigma_
-        fixed = {name: float(value) for name, value in given.items() if value is not None}
-        values = self.similarities_
+    def _given(self) -> dict[str, float]:
+        given = {name: getattr(self, name) for name in PRIOR_NAMES}
+        return {name: float(value) for name, value in given.items() if value is not None}
+
+    def _sampler(self) -> AdditiveSampler | ChoiceSampler:
+        if self._trials is not None:
+            return ChoiceSampler(self._offered(self._trials), len(self.item_names_), self._given())
+        assert self.similarities_ is not None
+        values, fixed = self.similarities_, self._given()
+        if self._sigma_source != "learned":
+            assert self.sigma_ is not None
+            fixed["sigma"] = self.sigma_
         centre = float(np.nanquantile(values, CONSTANT_QUANTILE)) if self.constant else None
         return AdditiveSampler(values, fixed, centre, float(np.nanstd(values)))
 
+    def _offered(self, trials: NDArray[np.int64]) -> NDArray[np.int64]:
+        return offered_pairs(trials, len(self.item_names_), self._task == ODD_ONE_OUT)
+
+    @property
+    def _hides_universal(self) -> bool:
+        """A feature of every item is part of a constant, and has no bearing on any choice."""
+        return self.constant or self._task is not None
+
     def _summarise(self, draws: list[Draw], rng: Generator) -> None:
-        values = self.similarities_
+        self.fitted_, sampler = mean_fit(draws), self._sampler()
+        if isinstance(sampler, ChoiceSampler):
+            self._summarise_choices(sampler, draws, rng)
+        else:
+            self._summarise_matrix(sampler, draws, rng)
+        self.__dict__.pop("_stabilities", None)
+        self._renew_notices()
+
+    def _summarise_choices(self, sampler: ChoiceSampler, draws: list[Draw], rng: Generator) -> None:
+        table = tabulate(draws, constant=True)
+        self._table = table._asdict()
+        self.features_, self.weights_ = table.members[:, table.best], table.weight[table.best]
+        self.constant_ = 0.0
+        self.r2_ = self.best_r2_ = self.held_out_r2_ = math.nan
+        self._held_out = held_out_chances(sampler, rng, self._run.sweeps, self._n_threads())
+        self.held_out_accuracy_ = share_predicted(self._held_out)
+        self._found = beats_guessing(self._held_out)
+
+    def _summarise_matrix(
+        self, sampler: AdditiveSampler, draws: list[Draw], rng: Generator
+    ) -> None:
+        values = sampler.similarities
         if self._sigma_source == "learned":
             self.sigma_ = float(np.mean([draw.hyperparameters["sigma"] for draw in draws]))
         table = tabulate(draws, self.constant)
@@ -147,20 +223,19 @@ class AdditiveClustering(SampledModel):
         table.best[table.best] = needed
         self._table = table._asdict()
         self.features_, self.weights_ = table.members[:, table.best], weights[needed]
-        self.fitted_ = mean_fit(draws)
         self.r2_ = r_squared(values, self.fitted_)
         self.best_r2_ = r_squared(values, self.constant_ + fit_of(self.features_, self.weights_))
 
         n_sweeps = self._run.sweeps
-        self._held_out = held_out_predictions(self._sampler(), rng, n_sweeps, self._n_threads())
+        self._held_out = held_out_predictions(sampler, rng, n_sweeps, self._n_threads())
         self.held_out_r2_, self._found = judge_held_out(values, self._held_out)
-        self.__dict__.pop("_stabilities", None)
-        self._renew_notices()
+        self.held_out_accuracy_ = math.nan
 
     @cached_property
     def _stabilities(self) -> NDArray[np.float64]:
         """Of each row of the summary: the mean over chains of its best Jaccard overlap."""
-        tables = [tabulate(spaced(chain, 250), self.constant) for chain in self._draws_by_chain()]
+        chains = self._draws_by_chain()
+        tables = [tabulate(spaced(chain, 250), self._hides_universal) for chain in chains]
         listed = self._table["members"]
         return np.mean([best_overlaps(listed, t.members[:, t.best]) for t in tables], axis=0)
 
@@ -184,11 +259,16 @@ class AdditiveClustering(SampledModel):
         """Those from before a resume are out of date."""
         stale = ("sigma", "nothing_found", "not_tested")
         self.notices_ = [notice for notice in self.notices_ if notice.code not in stale]
-        noise = f"The noise is sigma = {self.sigma_:.3g}, {_SIGMA_SOURCES[self._sigma_source]}."
-        self._notify(Message(noise, " A larger one gives fewer features.", code="sigma"))
+        if self._sigma_source is not None:
+            noise = f"The noise is sigma = {self.sigma_:.3g}, {_SIGMA_SOURCES[self._sigma_source]}."
+            self._notify(Message(noise, " A larger one gives fewer features.", code="sigma"))
         if self._found is None:
-            text = "There was no time to test the features on held-out pairs: they may fit noise."
+            what = "choices" if self._task else "pairs"
+            text = f"There was no time to test the features on held-out {what}: they may fit noise."
             self._notify(Message(text, code="not_tested"))
+        elif not self._found and self._task:
+            text = "Nothing was found that predicts held-out choices better than a guess does."
+            self._notify(Message(text, code="nothing_found"))
         elif not self._found:
             text = (
                 f"Nothing was found that predicts held-out pairs (r² {self.held_out_r2_:z.2f}). "
@@ -212,19 +292,22 @@ class AdditiveClustering(SampledModel):
         if self._is_summarised:
             answer = self._table | self._fit_to_pairs() | {"weights": self.weights_}
         sigma = getattr(self, "sigma_", None)  # a learned one comes with the answer
+        data = {"similarities": self.similarities_, "trials": self._trials}
         return {
-            "encoding": {"sigma": sigma, "sigma_source": self._sigma_source},
-            "data": {"similarities": self.similarities_} if with_data else None,
+            "encoding": {"sigma": sigma, "sigma_source": self._sigma_source, "task": self._task},
+            "data": data if with_data else None,
             "answer": answer,
         }
 
     def _restore_sections(self, encoding: Any, data: Any, answer: Any) -> None:
         self.sigma_, self._sigma_source = encoding["sigma"], encoding["sigma_source"]
         self.similarities_ = data and data["similarities"]
+        self._task, self._trials = encoding.get("task"), data and data.get("trials")
         if answer is not None:
             for name in ("weights", "constant", "fitted", "r2", "best_r2", "held_out_r2"):
                 setattr(self, f"{name}_", answer.pop(name))
             self._held_out, self._found = answer.pop("held_out"), answer.pop("found")
+            self.held_out_accuracy_ = share_predicted(self._held_out) if self._task else math.nan
             # A file without this lists exact sets, whose members are certain.
             answer.setdefault("membership", answer["members"].astype(np.float64))
             self._table, self.features_ = answer, answer["members"][:, answer["best"]]
@@ -247,7 +330,7 @@ class AdditiveClustering(SampledModel):
         check_is_fitted(self)
         names = np.array(self.item_names_, dtype=object)
         if exact:
-            sets = exact_sets(self._draws(), self.constant)
+            sets = exact_sets(self._draws(), self._hides_universal)
             rows = [(names[members].tolist(), *figures) for members, *figures in sets]
             frame = pd.DataFrame(rows, columns=["members", "probability", "weight"])
             return frame.rename_axis("feature")
@@ -269,12 +352,49 @@ class AdditiveClustering(SampledModel):
         noise = np.triu(rng.normal(0, draw.hyperparameters["sigma"], self.fitted_.shape), 1)
         return mean_fit([draw]) + noise + noise.T
 
+    def choice_probabilities(self, triplets: object) -> NDArray[np.float64]:
+        """The probability of each recorded choice, for a model that was fitted to triplets.
+
+        Parameters
+        ----------
+        triplets : a table of trials of the fitted kind, in any layout that `fit` takes.
+
+        Returns
+        -------
+        An array (trials,), averaged over the draws. A trial without an answer, or that shows one
+        item twice, gets NaN.
+        """
+        check_is_fitted(self)
+        if self._task is None:
+            raise InputError("This model was not fitted to triplets.", code="not_triplets")
+        table = as_table(triplets)
+        found = as_triplets(table, self._task, lambda notice: None)
+        assert found is not None
+        places = pd.Index(self.item_names_).get_indexer(respelled(found.names, self.item_names_))
+        for row, j in np.argwhere(places[found.trials] < 0)[:1].tolist():
+            name, row = found.names[found.trials[row, j]], int(found.rows[row])
+            cause = f"Trial {row + 1} names {name!r}, which is not one of the model's items."
+            raise InputError(cause, code="unknown_item", row=row)
+        chances = np.full(len(table), np.nan)
+        chances[found.rows] = mean_chances(self._draws(), self._offered(places[found.trials]))[:, 0]
+        return chances
+
     def result(self) -> SimilarityResult:
-        return SimilarityResult(
-            **self._shared_results(),
+        shared = self._shared_results() | {
+            name: self._table[name] for name in ("members", "membership")
+        }
+        if self._task is not None:
+            return ChoiceResult(
+                **shared,
+                fitted=self.fitted_,
+                found=self._found,
+                held_out=self._held_out,
+                held_out_accuracy=self.held_out_accuracy_,
+            )
+        assert self.sigma_ is not None
+        return MatrixResult(
+            **shared,
             **self._fit_to_pairs(),
-            members=self._table["members"],
-            membership=self._table["membership"],
             observed=self.similarities_,
             simulate=self._simulate,
             sigma=self.sigma_,

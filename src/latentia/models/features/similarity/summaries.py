@@ -8,8 +8,11 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from latentia.inference.sampler import Draw
+from latentia.inference.summaries import spaced
+from latentia.models.features.similarity.choice_sampler import choice_probabilities
 
 MAX_AVERAGED = 2000
+MAX_PREDICTING = 200
 
 
 def fit_of(features: NDArray[np.bool_], weights: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -20,8 +23,17 @@ def fit_of(features: NDArray[np.bool_], weights: NDArray[np.float64]) -> NDArray
 def mean_fit(draws: Sequence[Draw]) -> NDArray[np.float64]:
     used = draws[:: -(-len(draws) // MAX_AVERAGED)]
     total = sum(fit_of(draw.structure["features"], draw.structure["weights"]) for draw in used)
-    mean = np.asarray(total + sum(draw.hyperparameters["constant"] for draw in used)) / len(used)
+    mean = np.asarray(total + sum(draw.hyperparameters.get("constant", 0) for draw in used)) / len(
+        used
+    )
     return (mean + mean.T) / 2
+
+
+def mean_chances(draws: Sequence[Draw], pairs: NDArray[np.int64]) -> NDArray[np.float64]:
+    """The predictive probability of each of the `offered_pairs`."""
+    used = spaced(draws, MAX_PREDICTING)
+    fits = (fit_of(draw.structure["features"], draw.structure["weights"]) for draw in used)
+    return np.asarray(sum(choice_probabilities(fit, pairs) for fit in fits)) / len(used)
 
 
 def least_squares(
