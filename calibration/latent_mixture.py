@@ -18,12 +18,19 @@ from latentia import likelihoods as L
 from latentia.data.schema import Schema
 from latentia.likelihoods.conjugate.dirichlet_multinomial import DirichletMultinomialPart
 from latentia.likelihoods.conjugate.discrete import CategoriesPart
-from latentia.likelihoods.latent import parts as latent_gaussian
-from latentia.likelihoods.latent import views
-from latentia.likelihoods.latent.kernels import WEIGHTS
-from latentia.likelihoods.latent.parts import JointPart, LonePart
+from latentia.likelihoods.latent import factors, views
+from latentia.likelihoods.latent.joint import JointPart
+from latentia.likelihoods.latent.kernels import TAILS, WEIGHTS
+from latentia.likelihoods.latent.lone import LonePart
 from latentia.likelihoods.layout import Layout
-from latentia.likelihoods.protocol import EXPONENTIAL, SPECIAL, SWITCH, log_dirichlets, log_gammas
+from latentia.likelihoods.protocol import (
+    EXPONENTIAL,
+    SPECIAL,
+    SWITCH,
+    fixed_or_log_normal,
+    log_dirichlets,
+    log_gammas,
+)
 from latentia.models.mixture.chain.collapsed import CollapsedChain
 from latentia.models.mixture.chain.restaurant import MixtureModel
 from latentia.models.mixture.chain.start import staged_start
@@ -40,14 +47,20 @@ MASSED = _PLAIN | {"step": 0.0, "is_whole": False, "low": -7.0, "high": 9.0}
 MASSED["sides"] = np.array([14.0, 4.0, 2.0])
 COUNTED = _PLAIN | {"step": 1.0, "is_whole": True, "low": 0.0, "high": np.inf}
 RATED = views.view_of_rating(np.array([1.0, 2, 2, 3, 3, 3, 4]))._asdict()
+ANSWERED = views.view_of_rating(np.array([0.0, 0, 1]))._asdict()
+_NUMBERS = ["number"] * 3
 
 
 def layout_of(names: Collection[str], counts: L.DirichletMultinomial | None = None) -> Layout:
     """With scales that do not depend on the simulated data."""
     tallies = [{"0": 5, "1": 2, "2": 1}, {"0": 1, "1": 3}]
     makers = {
-        "joint": (3, lambda c: JointPart(L.LatentGaussian(), c, [MASSED, COUNTED, RATED], [0] * 3)),
-        "lone": (2, lambda c: LonePart(L.LatentGaussian(), c, [MASSED, COUNTED], [0] * 2)),
+        "joint": (
+            3,
+            lambda c: JointPart(L.LatentGaussian(), c, [MASSED, COUNTED, RATED], _NUMBERS),
+        ),
+        "answers": (3, lambda c: JointPart(L.LatentGaussian(), c, [ANSWERED] * 3, _NUMBERS)),
+        "lone": (2, lambda c: LonePart(L.LatentGaussian(), c, [MASSED, COUNTED], _NUMBERS[:2])),
         "categories": (2, lambda c: CategoriesPart(L.Discrete(), c, tallies)),
         "counts": (3, lambda c: DirichletMultinomialPart(given, c, np.ones(1), shares)),
     }
@@ -75,6 +88,28 @@ def _draw_power(rng, marginal):
     return power if is_kept else _draw_power(rng, marginal)
 
 
+def _draw_shared(rng, part, hyper):
+    """The prior's mean, the factors, the noise, and the S that they add up to; dof and the tail."""
+    d, latent, state = part.width, hyper[part.sides.n_hyper :], hyper[part.factor_state]
+    odds = factors.MORE_FACTORS ** np.arange(factors.most_factors(d) + 1)
+    count = state[0] = rng.choice(len(odds), p=odds / odds.sum())
+    noise = state[1 : 1 + d]
+    noise[part.has_scale] = rng.exponential(factors.MEAN_NOISE, part.has_scale.sum())
+    loadings = rng.standard_normal((count, d))
+    sizes = rng.lognormal(np.log(factors.FACTOR_SIZE), factors.FACTOR_SPREAD, (count, 1))
+    loadings *= np.sqrt(sizes / (loadings**2).mean(axis=1, keepdims=True))
+    state[1 + d :][: loadings.size] = loadings.ravel()
+    shared = np.diag(noise) + loadings.T @ loadings
+    values = [*rng.standard_normal(d), *shared[np.tril_indices(d)]]
+    latent[3 : 3 + len(values)] = values
+    latent[3 + len(values) + len(WEIGHTS)] = np.linalg.slogdet(shared)[1]
+    if part.has_shapes:
+        part.set_tail(latent, rng.integers(len(TAILS)))
+        median, spread = part.dof_prior
+        limits = {"floor": factors.MIN_SPARE_DOF, "ceiling": factors.MAX_SPARE_DOF}
+        latent[1] = _draw_one(rng, fixed_or_log_normal(None, median, spread, **limits))
+
+
 def draw_hyper(rng: np.random.Generator, layout: Layout) -> np.ndarray:
     hyper = np.array([_draw_one(rng, h) for prior in layout.priors for h in prior], dtype=float)
     for part, own in zip(layout.parts, layout.hyper_by_part(hyper), strict=True):
@@ -82,12 +117,7 @@ def draw_hyper(rng: np.random.Generator, layout: Layout) -> np.ndarray:
             powers = np.array([_draw_power(rng, view.power) for view in part.view])
             own[-part.width :][part.learns_power] = powers[part.learns_power]
         if isinstance(part, JointPart):
-            d, latent = part.width, own[part.sides.n_hyper :]
-            root = rng.normal(0, np.sqrt(latent_gaussian.MEAN_VARIANCE / (d + 1)), (d, d + 1))
-            values = [*rng.standard_normal(d), *(root @ root.T)[np.tril_indices(d)]]
-            latent[3 : 3 + len(values)] = values
-            latent[3 + len(values) + len(WEIGHTS)] = np.linalg.slogdet(root @ root.T)[1]
-            part.set_tail(latent, rng.integers(len(latent_gaussian.TAILS)))
+            _draw_shared(rng, part, own)
     return hyper
 
 
@@ -110,7 +140,7 @@ def _latent_values(rng, part, h, n):
     shared[np.tril_indices(d)] = h[3 + d : 3 + d + d * (d + 1) // 2]
     shared += np.tril(shared, -1).T
     root = np.linalg.cholesky(stats.invwishart.rvs(dof, dof * shared, 1, rng))
-    tail = h[-d - 1]
+    tail = h[part.factor_state.start - part.sides.n_hyper - 1]
     p = stats.gamma.pdf(WEIGHTS, tail / 2, scale=2 / tail) * WEIGHTS
     w = rng.choice(WEIGHTS, n, p=p / p.sum())
     noise = rng.standard_normal(d) / np.sqrt(h[0]) + rng.standard_normal((n, d)) / w[:, None] ** 0.5
@@ -130,8 +160,9 @@ def _ordered(rng, part, hyper, n, missing):
             cells[:, a] = view.levels[np.searchsorted(view.knots[1, 1:-1], t)]
         else:
             cells[:, a] = t.round().clip(0) if view.step else t
-    sides = _categories(rng, part.sides, hyper, n)[:, 0]
-    cells[:, 0] = np.choose(sides, [cells[:, 0], MASSED["low"], MASSED["high"]])
+    if part.sides.n:
+        sides = _categories(rng, part.sides, hyper, n)[:, 0]
+        cells[:, 0] = np.choose(sides, [cells[:, 0], MASSED["low"], MASSED["high"]])
     return np.where(rng.random(z.shape) < missing, np.nan, cells), np.column_stack([z, w])
 
 
@@ -175,7 +206,7 @@ def simulate(
 def _quantities(named: dict, labels: np.ndarray) -> dict[str, float]:
     sizes = np.bincount(labels)
     found = {"clusters": len(sizes), "largest cluster": sizes.max(), "alpha": named["alpha"]}
-    found |= {name: named[f"{name}[0:2]"] for name in ("kappa", "dof", "tail")}
+    found |= {name: named[f"{name}[0:2]"] for name in ("kappa", "dof", "tail", "dimensions")}
     return found | {
         "amount's power": named["power[0:2]"][0],
         "count's power": named["power[0:2]"][1],

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from latentia.inference.verdict import judge
+from latentia.inference.verdict import Verdict, judge, with_doubt_about_count
 
 
 def verdict(stability, weight=1.0, r_hat=1.01, gap=0.05, stopped_by="budget", in_burn_in=False):
@@ -47,3 +47,14 @@ def test_verdict_and_advice(case, code, advice):
 
 def test_unstable_parts_are_named():
     assert "not stable across chains: 1, 4." in verdict([1, 0.2, 0.9, 0.8, 0.79]).finding
+
+
+@pytest.mark.parametrize(
+    ("count", "probability", "code"),
+    [(1, 0.7, "partly_stable"), (1, 0.9, "stable"), (3, 0.4, "partly_stable"), (3, 0.6, "stable")],
+)
+def test_a_count_is_never_stable_against_its_own_draws(count, probability, code):
+    probabilities = {count: probability, 2: 1 - probability}
+    found = with_doubt_about_count(Verdict("stable", "", None), count, probabilities, "clusters")
+    assert found.code == code
+    assert (f"2 has {1 - probability:.2f}" in found.finding) == found.in_doubt

@@ -11,7 +11,6 @@ from latentia import CRPMixture, InputError, StreamingMixture
 from latentia import likelihoods as L
 from latentia.datasets import make_clusters
 from latentia.models.mixture import binding, sampler
-from latentia.models.mixture.choice import pilot
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 QUICK = {"n_sweeps": 90, "n_chains": 2, "n_jobs": 1, "random_state": 0, "verbose": False}
@@ -59,11 +58,14 @@ def test_auto_reads_column_types(rng):
         (lambda rng: rng.poisson(rng.choice([0.5, 4, 15], (200, 1)), (200, 12)), "LatentGaussian"),
         (lambda rng: rng.poisson(0.05, (100, 400)), "Multinomial"),
         (lambda rng: rng.multinomial(1000, [0.2, 0.3, 0.5], 50), "Multinomial"),
-        (lambda rng: rng.integers(0, 5, (200, 6)), "LatentGaussian"),
-        (lambda rng: rng.integers(-1, 2, (200, 6)), "LatentGaussian"),
+        (lambda rng: rng.integers(0, 5, (200, 6)), "Discrete"),
+        (lambda rng: rng.integers(-1, 2, (200, 6)), "Discrete"),
+        (lambda rng: correlated(rng, 300, 6).round().clip(-2, 2), "LatentGaussian"),
+        (lambda rng: correlated(rng, 600, 10) > 0, "LatentGaussian"),
         (lambda rng: rng.integers(20, 90, (200, 3)), "LatentGaussian"),
         (lambda rng: rng.integers(0, 2, (200, 6)), "Discrete"),
-        (lambda rng: rng.normal(size=(20, 30)), "LowRankGaussian"),
+        (lambda rng: rng.normal(size=(20, 30)), "LatentGaussian"),
+        (lambda rng: rng.normal(size=(20, 70)), "LowRankGaussian"),
     ],
 )
 def test_auto_tells_counts_from_ratings_and_measurements(rng, make, kind):
@@ -73,7 +75,7 @@ def test_auto_tells_counts_from_ratings_and_measurements(rng, make, kind):
 def test_auto_on_ordinary_business_tables(rng):
     counts = rng.poisson(0.8, (200, 3))
     table = pd.DataFrame(counts).assign(age=rng.integers(20, 70, 200))
-    assert kinds(table) == {"LatentGaussian": [0, 1, 2, 3]}
+    assert kinds(table) == {"LatentGaussian": [3], "Discrete": [0, 1, 2]}  # no trait is behind them
     days = pd.date_range("2020", periods=50).repeat(4)
     table = pd.DataFrame(
         {"iso": days.strftime("%Y-%m-%d"), "day": days.date, "month": days.to_period("M")}
@@ -209,14 +211,6 @@ def test_relevance_under_a_classic_likelihood(rng):
     X = rng.normal(size=(200, 2)) + np.outer(rng.integers(2, size=200), [8, 0])
     relevance = fit(X, likelihood="gaussian").relevance_
     assert relevance[0] > 0.9 > 0.5 > relevance[1]
-
-
-@pytest.mark.parametrize(("bend", "kind"), [(None, L.Gaussian), (np.exp, L.LatentGaussian)])
-def test_a_large_table_keeps_powers_only_if_they_fit_fresh_rows(monkeypatch, bend, kind):
-    monkeypatch.setattr(pilot, "_is_bent", lambda *_: True)
-    table = make_clusters(8000, 20, n_reals=10, random_state=0)[0] / 5
-    choice = pilot.bind_with_fixed_powers("auto", bend(table) if bend else table)
-    assert isinstance(choice.likelihood, kind)
 
 
 def test_shards_and_streams_take_the_same_table(shop, monkeypatch):

@@ -3,6 +3,8 @@
 Each replicate starts from its own draw of that distribution, so it is compared with itself.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from exactness import LIMIT
@@ -14,11 +16,12 @@ from latentia.likelihoods.conjugate.dirichlet_multinomial import (
     _stirling_table,
     log_stirling,
 )
-from latentia.likelihoods.latent import parts as latent_gaussian
+from latentia.likelihoods.latent import factors, joint, lone, moves
 from latentia.likelihoods.latent.ordered import OrderedPart
+from latentia.likelihoods.layout import Layout
 from latentia.models.mixture.chain import latent_cells
 from latentia.models.mixture.chain.collapsed import CollapsedChain
-from latentia.models.mixture.chain.restaurant import MixtureModel
+from latentia.models.mixture.chain.restaurant import MixtureModel, count_statistics
 from latentia.models.mixture.shards.chain import ShardedChain
 from latentia.models.mixture.shards.local import LocalShards
 from latentia.priors import CRP
@@ -29,7 +32,8 @@ ROWS = 6
 @pytest.fixture(autouse=True)
 def close_clusters(monkeypatch):
     """Under the default prior, clusters lie so far apart that the partition would seldom move."""
-    monkeypatch.setattr(latent_gaussian, "MAX_KAPPA", 3.0)
+    monkeypatch.setattr(joint, "CLOSE_KAPPA", 1.5)
+    monkeypatch.setattr(lone, "FAR_KAPPA", 3.0)
 
 
 def draw_everything(rng, layout, **gaps):
@@ -74,6 +78,7 @@ def assert_unchanged(pairs):
 FIXED_COUNTS = L.DirichletMultinomial(strength=10.0, precision=15.0, shape=20.0)
 CASES = {
     "joint": (layout_of(["joint"]), {"missing": 0.15}),
+    "yes/no": (layout_of(["answers"]), {"missing": 0.15}),
     "lone": (layout_of(["lone"]), {"missing": 0.15}),
     "categories": (layout_of(["categories"]), {}),
     "counts": (layout_of(["counts"]), {}),
@@ -98,10 +103,54 @@ def test_collapsed_sweeps(rng, name, n):
     assert_unchanged(np.array(pairs))
 
 
+@pytest.mark.parametrize("n", [500, pytest.param(8000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["joint", "yes/no"])
+def test_annealed_splits_and_merges(rng, monkeypatch, name, n):
+    """Few levels leave a path far from equilibrium, so that a wrong weight would show."""
+    monkeypatch.setattr(moves, "N_LEVELS", 6)
+    (layout, gaps), pairs = CASES[name], []
+    for _ in range(n):
+        seen, rows, state = draw_everything(rng, layout, **gaps)
+        state["latent"] = latent_cells.latent_values(layout, seen, rows)
+        before = statistics(layout, state["learned"], state["labels"], rows)
+        chain = CollapsedChain(MixtureModel(layout, 1.0), seen, state, rng)
+        for _ in range(8):
+            chain.annealed(chain.regroupings[0]).step()
+        pairs.append([before, statistics(layout, chain.restaurant.learned, chain.labels, rows)])
+    assert_unchanged(np.array(pairs))
+
+
+@pytest.mark.parametrize("n", [600, pytest.param(10_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("are_alike", [True, False])
+def test_the_moves_of_the_factors_given_many_rows(rng, are_alike, n):
+    """With six rows the factors would follow their prior, whatever the likelihood said."""
+    part = replace(layout_of(["joint"]).parts[0], may_be_close=are_alike)
+    layout, labels, changes = Layout([part], part.schema), np.repeat([0, 1, 2], [30, 15, 2]), []
+
+    def figures(hyper):
+        shared, state = part.shared_covariance(hyper), hyper[part.factor_state]
+        correlations = (shared / np.sqrt(np.outer(*[np.diag(shared)] * 2)))[np.tril_indices(3, -1)]
+        logs = np.log([*np.diag(shared), *state[1:4], part.named(hyper)["dof"]])
+        return np.array([state[0], *np.abs(correlations), *logs, np.arctan(state[4:] @ state[4:])])
+
+    while len(changes) < n:
+        if (drawn := simulate(rng, layout, hyper := draw_hyper(rng, layout), labels)) is None:
+            continue
+        rows = layout.encode(drawn[0])
+        rows.x[:, :3], rows.x[:, part.at_weight] = drawn[1][0][:, :-1], drawn[1][0][:, -1]
+        stats = count_statistics(layout, rows, labels.astype(np.int32), 3)
+        before, f = figures(hyper), part.factors_in(hyper[part.sides.n_hyper :], 3)
+        for _ in range(10):
+            factors.update(rng, f, stats[:, 0], stats[:, 1 + part.sides.n_statistics :])
+        changes.append(figures(hyper) - before)
+    assert (np.count_nonzero(changes, axis=0) > 0.2 * n).all()
+    assert (np.abs(np.mean(changes, axis=0)) < LIMIT * np.std(changes, axis=0) / n**0.5).all()
+
+
 @pytest.mark.parametrize("n", [250, pytest.param(2500, marks=pytest.mark.slow)])
 def test_sharded_sweeps(rng, n):
     layout = layout_of(["lone", "categories", "counts", "joint"])
-    layout, pairs = layout.frozen(layout.start * 0.7), []
+    layout, pairs = layout.frozen(layout.start[None] * 0.7), []
     model = MixtureModel(layout, 1.0)
     for _ in range(n):
         seen, rows, state = draw_everything(rng, layout)

@@ -7,15 +7,12 @@ from sklearn.metrics import adjusted_rand_score
 
 import latentia
 from latentia.data.typed_columns import TypedColumns
-from latentia.likelihoods import Gaussian, LatentGaussian, LowRankGaussian
 from latentia.likelihoods.latent import column_shapes
 from latentia.models.mixture.binding import BoundTable
 from latentia.models.mixture.chain.collapsed import CollapsedChain
 from latentia.models.mixture.chain.start import staged_start
 from latentia.models.mixture.chain.tied_mixture import tied_mixture
 from latentia.models.mixture.chain.tied_start import try_tied_clusters
-from latentia.models.mixture.choice import auto
-from latentia.models.mixture.choice.pilot import bind_with_fixed_powers
 
 
 def planted(n, d, k, distance, seed=0):
@@ -65,6 +62,7 @@ def test_a_chain_keeps_clusters_that_differ_in_their_covariances():
     assert (chain.labels == labels).all()
 
 
+@pytest.mark.slow
 def test_normal_rows_of_many_columns_do_not_start_as_outliers():
     chain = started(planted(800, 60, 3, 12)[0], likelihood="latent")
     assert np.median(chain.rows.x[:, chain.layout.parts[0].at_weight]) == 1
@@ -78,29 +76,19 @@ def test_a_default_fit_finds_them_and_one_blob_stays_one():
     assert not one.any()
 
 
-def test_few_rows_for_many_related_columns_get_factors():
+def test_few_rows_for_many_related_columns():
     X, truth = planted(200, 24, 3, 7)
-    model = latentia.CRPMixture(random_state=0, verbose=False).fit(X)
-    assert isinstance(model.likelihood_, LowRankGaussian)
+    model = latentia.CRPMixture(random_state=0, verbose=False, n_sweeps=100).fit(X)
     assert adjusted_rand_score(truth, model.labels_) > 0.9
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(
-    ("distance", "kind"), [(0, LatentGaussian), (4.5, LowRankGaussian), (12, LatentGaussian)]
-)
-def test_in_doubt_factors_are_chosen_if_only_they_show_clusters(distance, kind, seed):
-    rng = np.random.default_rng(seed)
+def test_clusters_that_differ_along_a_shared_dimension(rng):
     loadings, scores = rng.normal(size=(3, 30)), rng.normal(size=(400, 3))
-    scores[::2, 0] += distance
-    table = pd.DataFrame(scores @ loadings + rng.normal(size=(400, 30)))
-    assert isinstance(auto.bind("auto", table).likelihood, kind)
-
-
-def test_unrelated_columns_do_not_count_against_the_rows():
-    noise = np.random.default_rng(1).normal(size=(200, 20))
-    table = pd.DataFrame(np.hstack([planted(200, 5, 3, 7)[0], noise]))
-    assert isinstance(auto.bind("auto", table).likelihood, LatentGaussian)
+    scores[::2, 0] += 5.5
+    X = scores @ loadings + rng.normal(size=(400, 30))
+    model = latentia.CRPMixture(random_state=0, verbose=False, n_sweeps=100).fit(X)
+    assert adjusted_rand_score(np.arange(400) % 2, model.labels_) > 0.9
+    assert model.loadings_.shape[1] == 3
 
 
 def test_many_idle_columns_seldom_seem_related_by_chance():
@@ -109,22 +97,7 @@ def test_many_idle_columns_seldom_seem_related_by_chance():
     for seed in range(1, 201):
         noise = np.random.default_rng(seed).normal(size=(200, 50))
         table = pd.DataFrame(np.hstack([related, noise]))
-        found = column_shapes._are_related(
-            TypedColumns(table), list(range(54)), table.rank(pct=True).to_numpy()
-        )
+        found = column_shapes.are_related(TypedColumns(table), list(range(54)))
         assert found[:4].all()
         n_wrong += found[4:].any()
     assert n_wrong <= 200 * column_shapes.LEVEL
-
-
-def test_stated_ratings_keep_their_thresholds_however_few_the_rows():
-    table = pd.DataFrame(planted(200, 24, 3, 7)[0].round().clip(-2, 2))
-    assert isinstance(auto.bind("auto", table).likelihood, LowRankGaussian)
-    stated = table.astype(pd.CategoricalDtype([-2.0, -1.0, 0.0, 1.0, 2.0], ordered=True))
-    assert isinstance(auto.bind("auto", stated).likelihood, LatentGaussian)
-
-
-@pytest.mark.parametrize(("distance", "kind"), [(6, LatentGaussian), (14, Gaussian)])
-def test_a_large_table_gets_the_faster_gaussian_only_if_that_finds_its_clusters(distance, kind):
-    table = pd.DataFrame(planted(9000, 40, 4, distance)[0])
-    assert isinstance(bind_with_fixed_powers("auto", table).likelihood, kind)

@@ -20,7 +20,7 @@ import pandas as pd
 import latentia
 from latentia.cli.main import main
 
-FOLDER = Path(__file__).parent / "format2"
+FOLDER = Path(__file__).parent / "format3"
 SCRIPT = "<script>window.ran=1</script>"
 IMAGE = "<img/src=x onerror=ran=1>"
 LABELS = [SCRIPT, IMAGE, "=1+1", "$\\oops$", "[b]ünï", "日本語", "seven", "eight"]

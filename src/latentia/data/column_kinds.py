@@ -1,7 +1,7 @@
 """A column's kind, and whether it says nothing about the rows, as an identifier does."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ FEW_VALUES = 10
 DERIVED_RESIDUAL = 1e-3  # of the standard deviation
 MIN_ROWS_FOR_IDENTIFIERS = 8
 _CODE = re.compile(r"0\d{2,}")
+_NUMBERED = re.compile(r"\s*[(\[]?(-?\d{1,2})(?:\s*$|[\s.:=)\]-]+([^\W\d]))")
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])id|^(rownames?|row|index|unnamed: 0))$|[a-z]I[dD]$")
 
 
@@ -121,12 +122,24 @@ def stated_kinds(table: tables.Table) -> dict[int, str]:
     return stated
 
 
-def in_words(table: tables.Table, column: int) -> bool:
-    """Whether a column is ordinal, with levels that are not numbers in ascending order."""
-    dtype = table.iloc[:, column].dtype if isinstance(table, pd.DataFrame) else None
-    if not isinstance(dtype, pd.CategoricalDtype) or not dtype.ordered:
-        return False
-    return dtype.categories.dtype.kind not in "iuf" or not dtype.categories.is_monotonic_increasing
+def ordered_levels(table: tables.Table, column: int) -> list[Hashable] | None:
+    """A column's levels in order, if they have one and are not simply ascending numbers.
+
+    They are an ordered categorical's, or numbered words such as "1 Never" and "2 Seldom".
+    """
+    if not isinstance(table, pd.DataFrame) or (cells := table.iloc[:, column]).dtype.kind != "O":
+        return None
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        levels = cells.dtype.categories
+        are_numbers = levels.dtype.kind in "iuf" and levels.is_monotonic_increasing
+        return levels.tolist() if cells.dtype.ordered and not are_numbers else None
+    if len(texts := cells.dropna().unique()) > FEW_VALUES + 1:
+        return None
+    matches = [_NUMBERED.match(str(text)) for text in texts]
+    by_number = {int(match[1]): text for match, text in zip(matches, texts, strict=True) if match}
+    has_words = any(match and match[2] for match in matches)
+    is_scale = has_words and len(by_number) == len(texts) > 1
+    return [by_number[number] for number in sorted(by_number)] if is_scale else None
 
 
 def is_yes_no(table: tables.Table, column: int) -> bool:

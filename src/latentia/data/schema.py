@@ -12,7 +12,15 @@ from scipy import sparse
 
 from latentia.core.messages import InputError, Message, list_names, warn
 from latentia.data import no_answer, tables
-from latentia.data.column_kinds import CATEGORY, NUMBER, ORDINAL, YES_NO, kind_of, uninformative
+from latentia.data.column_kinds import (
+    CATEGORY,
+    NUMBER,
+    ORDINAL,
+    YES_NO,
+    kind_of,
+    ordered_levels,
+    uninformative,
+)
 from latentia.data.tables import Table
 from latentia.data.typed_columns import TypedColumns
 
@@ -75,7 +83,7 @@ class Schema:
             if kind == YES_NO:
                 levels[j] = tables.yes_no_spelling(table, j)
             elif kind == ORDINAL:
-                levels[j] = table.iloc[:, j].cat.categories.tolist()
+                levels[j] = ordered_levels(table, j) or []
             elif kind == CATEGORY:
                 levels[j] = tables.distinct_values(tables.category_cells(table, j))
         return replace(self, kinds=kinds, levels=levels)

@@ -38,7 +38,11 @@ class TypedColumn:
     @cached_property
     def in_words(self) -> bool:
         """Whether it has ordered levels of which only the order is known."""
-        return column_kinds.in_words(self.table, self.position)
+        return self._levels_in_words is not None
+
+    @cached_property
+    def _levels_in_words(self) -> list[Hashable] | None:
+        return column_kinds.ordered_levels(self.table, self.position)
 
     @cached_property
     def categories(self) -> pd.Series:
@@ -47,10 +51,12 @@ class TypedColumn:
 
     @cached_property
     def values(self) -> Floats:
-        """The cells as numbers, with NaN in the gaps. Levels in words are numbered from 1."""
-        if self.in_words:
-            return self.categories.cat.codes.replace(-1, np.nan).to_numpy(float) + 1
-        return tables.numbers(self.table, [self.position])[:, 0]
+        """The cells as numbers, with NaN in the gaps. Levels in words count from 1."""
+        if (levels := self._levels_in_words) is not None:
+            codes = pd.Index(levels).get_indexer(self.categories)
+            return np.where(codes < 0, np.nan, codes + 1.0)
+        yes_no = [self.position] if not self.is_numeric and self.is_yes_no else []
+        return tables.numbers(self.table, [self.position], yes_no)[:, 0]
 
     @cached_property
     def seen(self) -> Floats:

@@ -41,7 +41,8 @@ def _reason_to_stop(sampler: Sampler, run: Run, budget: Budget) -> str | None:
         # One chain's brief visit to another count leaves it few effective draws, but not for long.
         is_near = found["pair_gap"] <= budget.max_probe_gap
         ess = min(value for name, value in found["ess"].items() if name != "count" or not is_near)
-        if run.sweeps * budget.min_ess > budget.max_sweeps_needed * ess:
+        is_hopeless = run.sweeps * budget.min_ess > budget.max_sweeps_needed * ess
+        if is_hopeless and run.sweeps >= budget.patient_sweeps:
             return "budget"
         count = min(chain[-1].size for chain in run.kept())
         if run.sweeps * count >= budget.max_sweeps_times_count:

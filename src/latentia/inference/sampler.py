@@ -44,6 +44,7 @@ class Budget:
     min_ess: float = 100.0
     max_sweeps_times_count: float = math.inf  # for a model whose sweeps cost more as it finds more
     max_sweeps_needed: float = math.inf  # a run stops once its effective draws call for more
+    patient_sweeps: int = 0  # but not before these
     tests_each_value: bool = False  # of a hyperparameter that has one for each column or level
 
     def with_limits(self, max_r_hat: float | None, min_ess: float | None) -> "Budget":

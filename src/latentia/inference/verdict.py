@@ -11,6 +11,7 @@ from latentia.core.messages import Message, Option, list_names
 
 STABLE = 0.8  # the least stability of a part that is called stable
 MINOR_SHARE = 0.05  # unstable parts that hold no more than this leave the answer stable
+LIKELY_COUNT = 0.5  # the least probability of a count that is called stable, or STABLE for one part
 SLOW_R_HAT = 1.2  # below this, chains are in one mode and more sweeps bring them together
 _CUTS = {"max_time": " The time limit cut the run.", "interrupt": " The run was interrupted."}
 
@@ -95,3 +96,22 @@ def judge(
     stable = list_names(parts.index[is_stable].tolist(), 12)
     rest = f"Only these {unit} recur: {stable}." if stable else f"No {unit} recur in all of them."
     return Verdict("different_answers", f"The chains found different answers. {rest}", advice)
+
+
+def with_doubt_about_count(
+    verdict: Verdict, count: int, probabilities: Mapping[int, float], unit: str
+) -> Verdict:
+    """No answer is stable against its own draws.
+
+    Any two chains reproduce a single part, so that answer rests on the count's probability alone.
+    """
+    probability = probabilities.get(count, 0.0)
+    if verdict.in_doubt or probability >= (STABLE if count == 1 else LIKELY_COUNT):
+        return verdict
+    rival = max(probabilities.keys() - {count}, key=probabilities.__getitem__)
+    finding = (
+        f"The number of {unit} is in doubt: {count:,} has the probability {probability:.2f}, and "
+        f"{rival:,} has {probabilities[rival]:.2f}."
+    )
+    finding += f" The chains agree on the {unit} that are shown." * (count > 1)
+    return Verdict("partly_stable", finding, verdict.advice)

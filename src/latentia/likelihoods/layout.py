@@ -1,6 +1,6 @@
 """A likelihood bound to a table: where each part's columns, statistics and priors lie."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -27,17 +27,9 @@ from latentia.likelihoods.protocol import (
     Part,
     Rows,
     bind,
+    to_simd_tables,
 )
 from latentia.likelihoods.registry import FAMILIES, name_of
-
-
-def to_simd_tables(matrix: Floats, n_groups: int, n_rows: int) -> Floats:
-    """(clusters, statistics) as tables of eight clusters, padded with zeros."""
-    padded = np.zeros((n_groups * WIDTH, n_rows))
-    padded[: len(matrix), : matrix.shape[1]] = matrix
-    lanes = aligned_zeros(n_groups, n_rows)
-    lanes[:] = padded.reshape(n_groups, WIDTH, n_rows).transpose(0, 2, 1)
-    return lanes
 
 
 def statistics_of(c: Clusters) -> Floats:
@@ -148,10 +140,13 @@ class Layout:
             mask[part.auxiliary] = True
         return np.concatenate(masks[0]), np.concatenate(masks[1])
 
-    def frozen(self, hyper: Floats) -> Self:
-        """With these values for the hyperparameters that cannot be learned from statistics."""
-        parts = zip(self.parts, self.hyper_by_part(hyper), strict=True)
-        return type(self)([part.frozen(values) for part, values in parts], self.schema)
+    def frozen(self, draws: Floats) -> Self:
+        """With those hyperparameters fixed, by these draws of all, that statistics cannot move."""
+        by_part = zip(self.parts, self.hyper_by_part(draws.T), strict=True)
+        return type(self)([part.frozen(values.T) for part, values in by_part], self.schema)
+
+    def kept_apart(self) -> Self:
+        return type(self)([part.kept_apart() for part in self.parts], self.schema)
 
     def with_learned(self, values: Floats) -> Floats:
         hyper = self.start.copy()
@@ -195,23 +190,20 @@ class Layout:
     def log_base(self, rows: Rows) -> Floats:
         return sum((part.log_base(x) for part, x in self.split(rows)), np.zeros(len(rows.x)))
 
-    def warped(self, hyper: Floats, rows: Rows) -> tuple[Rows, Any]:
-        """The rows as the kernels read them under these hyperparameters, and log Jacobians."""
+    def warped(
+        self, hyper: Floats, rows: Rows, chosen: Container[int] | None = None
+    ) -> tuple[Rows, Floats | float]:
+        """The rows as the kernels read them, and log Jacobians: of all parts, or those chosen."""
         if not self.warps:
             return rows, 0.0
         x, log_slope = rows.x.copy(), 0.0
-        for part, b, values in zip(self.parts, self.blocks, self.hyper_by_part(hyper), strict=True):
-            if not part.is_sparse:
+        each = zip(self.parts, self.blocks, self.hyper_by_part(hyper), strict=True)
+        for p, (part, b, values) in enumerate(each):
+            if not part.is_sparse and (chosen is None or p in chosen):
                 columns = slice(b.first, b.first + part.n_encoded)
                 x[:, columns], term = part.warped(values, rows.x[:, columns])
                 log_slope += term
         return rows._replace(x=x), log_slope
-
-    def for_midpoints(self, hyper: Floats, stats: Floats) -> Floats:
-        if not self.rounding.any():
-            return stats
-        pairs = zip(self.parts, self.components(hyper, stats), strict=True)
-        return np.column_stack([stats[:, SIZE], *(part.for_midpoints(c) for part, c in pairs)])
 
     def log_latent_base(self, hyper: Floats, seen: Rows, rows: Rows) -> float:
         each = zip(self.hyper_by_part(hyper), self.split(seen), self.split(rows), strict=True)

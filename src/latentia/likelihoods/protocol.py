@@ -8,7 +8,7 @@ work in NumPy. Its `Kernels` are compiled, and work on a table of eight clusters
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.random import Generator
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from latentia.compute.references import by_reference
+from latentia.compute.simd import WIDTH, aligned_zeros
 from latentia.core.messages import InputError
 from latentia.core.options import bad_option, check_positive
 from latentia.data.column_kinds import NUMBER
@@ -118,13 +119,41 @@ class Moves(Protocol):
         """
 
 
-class Start(NamedTuple):
-    """A partition that a chain might start from, as one part sees it."""
+@runtime_checkable
+class Regrouping(Protocol):
+    """What the moves of a part also do, if its hyperparameters must follow a split or a merge.
 
-    labels: Labels
-    sizes: Floats
-    hyper: Floats  # the part's stretch of the vector, which it may change
-    log_joint: Callable[[], float]  # under the hyperparameters as they then are
+    `stats` are those of all parts, for clusters that all have rows.
+    """
+
+    work: float  # of one call of `anneal`, in statistics visited
+
+    def near_pairs(self, stats: Floats) -> Ints:
+        """(pairs, 2): the clusters that might merge, with the lower number first."""
+
+    def log_odds_of_halves(
+        self,
+        rng: Generator,
+        stats: Floats,
+        rows: Rows,
+        members: Ints,
+        guess: NDArray[np.bool_] | None,
+    ) -> Floats:
+        """For a cluster's members, the log odds of going to the second half if it is split."""
+
+    def anneal(self, rng: Generator, hyper: Floats, before: Floats, after: Floats) -> float:
+        """Carry the hyperparameters from one set of statistics to another, in place.
+
+        Returns what that adds to the log of the Metropolis ratio.
+        """
+
+
+class Dimensions(NamedTuple):
+    """How one draw's rows vary within their kinds, in units of each column's spread there."""
+
+    loadings: Floats  # (columns, factors), in any rotation
+    unique: Floats  # (columns,): the variance that a column shares with no other
+    n_reported: int  # of the dimensions that are large enough to report
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -174,8 +203,9 @@ class Part:
     kind: ClassVar[str] = NUMBER  # of its columns, in the schema
     is_sparse: ClassVar[bool] = False
     fills_gaps: ClassVar[bool] = False
-    is_share: ClassVar[bool] = False  # whether its profile is made of proportions
+    is_share: ClassVar[bool] = False  # whether all of its profile is made of proportions
     is_latent: ClassVar[bool] = False  # whether it has `moves` and `latent_scores`
+    has_shared_factors: ClassVar[bool] = False  # whether it has `dimensions` and `latent_columns`
 
     @property
     def width(self) -> int:
@@ -227,6 +257,24 @@ class Part:
         """Its first encoded columns, if they share a covariance too large for splits to find."""
         return 0
 
+    @property
+    def has_thresholds(self) -> bool:
+        """Whether some cells say so little that their latent values mostly follow the cluster."""
+        return False
+
+    @property
+    def has_shapes(self) -> bool:
+        """Whether its clusters may differ in shape, so that a pilot run must find if they do."""
+        return False
+
+    def shapes_differ(self, draws: Floats) -> bool:
+        """By these draws of its hyperparameters."""
+        return False
+
+    def kept_apart(self) -> Self:
+        """With the prior for clusters that differ in shape, and so must lie far apart."""
+        return self
+
     def moves(self, index: int, b: Block, seen: Rows) -> Moves:
         """Its moves in a chain on these rows, in which it is part number `index`."""
         raise NotImplementedError
@@ -235,12 +283,25 @@ class Part:
         """Warped rows, as values in which a cluster should be about normal."""
         raise NotImplementedError
 
-    def gain_of_start(self, x: Floats, present: Start, proposed: Start) -> float | None:
-        """Fit the hyperparameters to a proposed start, and give its log odds over the present one.
+    def dimensions(self, c: Components, kinds: Ints) -> Dimensions:
+        """Clusters that have one number in `kinds` are one kind."""
+        raise NotImplementedError
 
-        None leaves both to the chain's updates of the hyperparameters.
-        """
-        return None
+    def latent_columns(self, hyper: Floats, x: Floats) -> Floats:
+        """(rows, columns): the values that `dimensions` speaks of, from encoded rows."""
+        raise NotImplementedError
+
+    @property
+    def scores_intervals(self) -> bool:
+        """Whether new rows are scored by `log_probabilities`, and not by the kernels."""
+        return False
+
+    def log_probabilities(self, c: Components, x: Floats) -> Floats:
+        """(rows, clusters): log p(encoded row | cluster), but for `log_exact_base`."""
+        raise NotImplementedError
+
+    def log_exact_base(self, x: Floats) -> Floats:
+        raise NotImplementedError
 
     def encode(self, table: Table) -> Any:
         raise NotImplementedError
@@ -256,10 +317,6 @@ class Part:
         """x as the kernels read it under these hyperparameters, and its log Jacobians."""
         return x, 0.0
 
-    def for_midpoints(self, c: Components) -> Floats:
-        """Statistics under which to score rows whose intervals are taken at their middles."""
-        return c.stats
-
     def jitter(self, rng: Generator, x: Floats) -> None:
         """Move warped values to anywhere in their intervals."""
         for j in np.flatnonzero(self.rounding):
@@ -269,8 +326,8 @@ class Part:
         """The log joint's terms that no cluster enters, given a chain's filled and warped rows."""
         return float(self.log_base(x).sum())
 
-    def frozen(self, hyper: Floats) -> Self:
-        """With these values fixed for the hyperparameters whose moves need every row."""
+    def frozen(self, draws: Floats) -> Self:
+        """With the hyperparameters whose moves need every row fixed, by these draws of all."""
         return self
 
     def relevance(self, c: Components) -> Floats:
@@ -329,6 +386,15 @@ class Part:
 
     def in_units(self, means: Floats) -> Floats:
         return means
+
+
+def to_simd_tables(matrix: Floats, n_groups: int, n_rows: int) -> Floats:
+    """(clusters, statistics) as tables of eight clusters, padded with zeros."""
+    padded = np.zeros((n_groups * WIDTH, n_rows))
+    padded[: len(matrix), : matrix.shape[1]] = matrix
+    lanes = aligned_zeros(n_groups, n_rows)
+    lanes[:] = padded.reshape(n_groups, WIDTH, n_rows).transpose(0, 2, 1)
+    return lanes
 
 
 def per_column(name: str, value: Any, width: int, *, positive: bool) -> Floats:

@@ -16,9 +16,9 @@ from latentia.likelihoods.conjugate import (
     poisson,
     spherical,
 )
+from latentia.likelihoods.latent import joint, lone, low_rank
 from latentia.likelihoods.latent import kernels as latent_kernels
-from latentia.likelihoods.latent import low_rank
-from latentia.likelihoods.latent import parts as latent_parts
+from latentia.likelihoods.latent.gaussian import LatentGaussian
 from latentia.likelihoods.protocol import Kernels, Likelihood, Part
 
 
@@ -41,8 +41,8 @@ FAMILIES = {
     ),
     "poisson": Family(poisson.Poisson, poisson.PoissonPart, poisson.KERNELS),
     "spherical": Family(spherical.SphericalGaussian, spherical.SphericalPart, spherical.KERNELS),
-    "latent": Family(latent_parts.LatentGaussian, latent_parts.JointPart, latent_kernels.JOINT),
-    "latent alone": Family(latent_parts.LatentGaussian, latent_parts.LonePart, latent_kernels.LONE),
+    "latent": Family(LatentGaussian, joint.JointPart, latent_kernels.JOINT),
+    "latent alone": Family(LatentGaussian, lone.LonePart, latent_kernels.LONE),
     "low-rank": Family(low_rank.LowRankGaussian, low_rank.LowRankPart, latent_kernels.JOINT),
     "discrete": Family(discrete.Discrete, discrete.CategoriesPart, discrete_kernels.KERNELS),
     "discrete yes/no": Family(discrete.Discrete, discrete.YesNoPart, discrete_kernels.KERNELS),

@@ -38,6 +38,8 @@ class ClusterResult(Result):
     contrasts: pd.DataFrame  # their standardised differences from all rows
     quantity_columns: Ints  # for each column of those two, the table's column that it comes from
     count_probabilities: dict[int, float]  # of the number of kinds
+    loadings: pd.DataFrame | None  # None if the likelihood has no place for dimensions
+    dimension_probabilities: dict[int, float]
     partitions: Sequence[NDArray[Any]]  # each draw's labels, with each row repeated by frequency
     hierarchy: Callable[[], Floats]
     groups: Callable[[int], tuple[Ints, pd.DataFrame]]  # each cluster's group, and their summary

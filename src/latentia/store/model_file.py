@@ -14,11 +14,11 @@ from latentia import __version__
 from latentia.core.atomic import replacing
 from latentia.core.memory import require_memory
 from latentia.core.messages import InputError
-from latentia.store import format1
+from latentia.store import format1, format2
 from latentia.store.kinds import UnknownKind
 from latentia.store.packing import pack, unpack
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _HEADER, _CONTENTS = "latentia", "model"
 
 Document = dict[str, Any]  # by section, as docs/model-files.md lists them
@@ -103,5 +103,7 @@ def _read(archive: zipfile.ZipFile, name: str) -> tuple[str, Document]:
     require_memory(sum(item.file_size for item in archive.infolist()), f"the model in {name}")
     contents = json.loads(member(_CONTENTS).tobytes())
     if header["format"] == 1:
-        return format1.convert(contents, member)
-    return header["model"], unpack(contents, member)
+        model, document = format1.convert(contents, member)
+    else:
+        model, document = header["model"], unpack(contents, member)
+    return model, format2.convert(model, document) if header["format"] < 3 else document

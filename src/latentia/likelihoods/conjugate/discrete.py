@@ -50,7 +50,7 @@ class Discrete(Likelihood):
         if yes_no:
             x = schema.numbers(typed.table, yes_no)
             counts = np.nansum(x, axis=0), (~np.isnan(x)).sum(axis=0)
-            sizes = _dummy_runs(x, [schema.names[j] for j in yes_no])
+            sizes = dummy_runs(x, [schema.names[j] for j in yes_no])
             parts.append(YesNoPart(self, yes_no, sizes, *counts))
         if others:
             found = [typed[j].categories.value_counts() for j in others]
@@ -59,7 +59,7 @@ class Discrete(Likelihood):
         return parts
 
 
-def _dummy_runs(x: Floats, names: list[Any]) -> list[int]:
+def dummy_runs(x: Floats, names: list[Any]) -> list[int]:
     """The sizes of the runs of columns that code one category each; 1 for any other column.
 
     No row has two yeses in a run, and either every row has one or the names have one stem.

@@ -52,7 +52,7 @@ def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> in
 
 
 @subroutine
-def _factorise(m: Floats, size: int, n_pivots: int) -> Simd:
+def factorise(m: Floats, size: int, n_pivots: int) -> Simd:
     """Replace a matrix by L and D of L D L', and return the log product of the first pivots."""
     log_det, spare = spread(0.0), packed(size)
     for a in range(size):
@@ -93,7 +93,7 @@ def factorise_scale(b: Block, hyper: Floats, table: Floats, n: Simd, scratch: Fl
                 scatter = maximum(scatter, 0.0)
             prior = factor * hyper[means + d + packed(a) + c]
             store(scratch, packed(a) + c, prior + scatter + gap_a * (mean_c - hyper[means + c]))
-    return _factorise(scratch, d, d)
+    return factorise(scratch, d, d)
 
 
 @subroutine
@@ -240,7 +240,7 @@ def eliminate_gaps(b: Block, rows: Rows, i: int, table: Floats, m: int, scratch:
                     entry += 1
             store(scratch, packed(m) + gap, load(scratch, vectors + d + a))
             gap += 1
-    return _factorise(scratch, m + 1, m)
+    return factorise(scratch, m + 1, m)
 
 
 @subroutine

@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtri, ndtri
 
-from latentia.data.column_kinds import COUNT, FEW_VALUES, ORDINAL
-from latentia.data.typed_columns import TypedColumns
+from latentia.data.column_kinds import COUNT, FEW_VALUES, NUMBER, ORDINAL, YES_NO
+from latentia.data.typed_columns import TypedColumn, TypedColumns
 from latentia.likelihoods.latent.views import View, is_crowded, view_of_amount, view_of_rating, warp
 from latentia.likelihoods.protocol import Floats
 
@@ -20,7 +20,7 @@ LEVEL = 0.01  # of each test
 class OrderedColumn(NamedTuple):
     position: int
     view: View
-    in_words: bool
+    kind: str
 
 
 def ordered_columns(
@@ -33,12 +33,15 @@ def ordered_columns(
     of such a column is no reason to make clusters, so it is given normal scores.
     """
     found = []
-    x = np.column_stack([typed[j].values[:: 1 + typed.n_rows // MAX_ROWS] for j in columns])
-    ranks = pd.DataFrame(x).rank(pct=True).to_numpy()
-    related = _are_related(typed, columns, ranks)
+    ranks = _ranks(typed, columns)
+    related = are_related(typed, columns)
     for a, j in enumerate(columns):
         seen, kind = typed[j].seen, typed[j].stated_kind
-        if kind == ORDINAL or (kind is None and has_few_values(seen)):
+        if (
+            kind == ORDINAL
+            or typed[j].in_words
+            or (kind in (None, YES_NO) and has_few_values(seen))
+        ):
             view = view_of_rating(seen)
         else:
             masses = [_is_point_mass(side * (ranks - 0.5), a) for side in (1, -1)]
@@ -48,8 +51,20 @@ def ordered_columns(
             view = view_of_amount(seen, is_count=kind == COUNT, is_ranked=True)
         n_inside = view.sides[0] if len(view.sides) else len(seen)
         stands_alone = is_idle or n_inside < MIN_INSIDE * typed.n_rows
-        found.append((OrderedColumn(j, view, typed[j].in_words), stands_alone))
+        found.append((OrderedColumn(j, view, _kind_in_schema(typed[j], view)), stands_alone))
     return [c for c, alone in found if not alone], [c for c, alone in found if alone]
+
+
+def _kind_in_schema(column: TypedColumn, view: View) -> str:
+    if column.in_words:
+        return ORDINAL
+    is_answer = len(view.levels) == 2 or not column.is_numeric
+    return YES_NO if is_answer and column.is_yes_no else NUMBER
+
+
+def _ranks(typed: TypedColumns, columns: list[int]) -> Floats:
+    x = np.column_stack([typed[j].values[:: 1 + typed.n_rows // MAX_ROWS] for j in columns])
+    return pd.DataFrame(x).rank(pct=True).to_numpy()
 
 
 def _is_point_mass(ranks: Floats, a: int) -> bool | None:
@@ -78,9 +93,9 @@ def has_few_values(cells: Floats) -> bool:
     return all(len(pd.unique(part)) <= most for part in (cells[:100], cells))  # the first is quick
 
 
-def _are_related(typed: TypedColumns, columns: list[int], ranks: Floats) -> NDArray[np.bool_]:
+def are_related(typed: TypedColumns, columns: list[int]) -> NDArray[np.bool_]:
     """Whether each column's ranks, or their distances from the middle, go with another column."""
-    stride = 1 + typed.n_rows // MAX_ROWS
+    ranks, stride = _ranks(typed, columns), 1 + typed.n_rows // MAX_ROWS
     features = [ranks, np.abs(ranks - np.nanmean(ranks, axis=0))]
     if not typed.is_sparse:
         for j in np.setdiff1d(range(len(typed)), columns)[:100]:

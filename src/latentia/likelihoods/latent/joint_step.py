@@ -1,6 +1,6 @@
 """One Gibbs cycle over all that is latent in a `JointPart`, given the partition.
 
-It draws the clusters' means and precisions, and given those the shared prior, the tail, the rows'
+It draws the clusters' means and precisions, and given those the prior's mean, the tail, the rows'
 weights and their latent cells. Vectors are padded to whole SIMD widths.
 """
 
@@ -15,9 +15,15 @@ from latentia.compute.simd import WIDTH, exp, largest, load, store, total
 from latentia.compute.variates import accept
 from latentia.likelihoods.conjugate.gaussian_kernels import packed
 from latentia.likelihoods.conjugate.reals import MEAN
-from latentia.likelihoods.latent import shared_covariance
-from latentia.likelihoods.latent.kernels import LOG_WEIGHTS, WEIGHTS, draw_lane, within
-from latentia.likelihoods.latent.parts import LOG_WEIGHT_PRIORS, TAILS
+from latentia.likelihoods.latent import cluster_draws
+from latentia.likelihoods.latent.kernels import (
+    LOG_WEIGHT_PRIORS,
+    LOG_WEIGHTS,
+    TAILS,
+    WEIGHTS,
+    draw_lane,
+    within,
+)
 from latentia.likelihoods.protocol import SIZE, Floats, Ints, Labels
 
 WEIGHT_PRIORS = np.exp(LOG_WEIGHT_PRIORS)
@@ -109,6 +115,7 @@ def update_joint(
     steps: Floats,
     labels: Labels,
     places: Ints,
+    learns_tail: bool,
 ) -> None:
     """`places` has the part's first column, its weight's among its own, and its first statistic.
 
@@ -120,18 +127,18 @@ def update_joint(
     stats, eta = np.zeros((n_slots, n_moments + 1 + WIDTH)), np.zeros((n_slots + 1, n_moments + 2))
     precisions = np.zeros((n_slots, (d + 1) * padded))
     sums, pulls = np.zeros((n_slots, (d + 1) * padded)), np.zeros((n + 1, padded))
-    odds, work, count = np.zeros((n, WIDTH)), np.zeros((2 * d + 2, d)), int64(0)
+    odds, work = np.zeros((n, WIDTH)), np.zeros((2 * d + 2, d))
     for k in range(n_slots):
         table = tables[k // WIDTH, :, k % WIDTH]
         if table[SIZE] > 0:
             for s in range(n_moments + 1):
                 stats[k, s] = table[at_stats + s]
-            shared_covariance.draw_cluster(rng, table[SIZE], stats[k], hyper, eta[k], work)
+            cluster_draws.draw_cluster(rng, table[SIZE], stats[k], hyper, eta[k], work)
             _unpack_precision(eta[k], d, padded, precisions[k])
             for s in range(n_moments + 2):
                 eta[n_slots, s] += eta[k, s]
-            stats[k, n_moments], count = 0.0, count + 1
-    shared_covariance.update_prior(rng, eta[n_slots], count, hyper, work)
+            stats[k, n_moments] = 0.0
+    cluster_draws.draw_prior_mean(rng, eta[n_slots], hyper, work)
 
     for i in range(n):
         k = labels[i]
@@ -141,7 +148,8 @@ def update_joint(
     tail = int64(0)
     while tail < len(TAILS) - 1 and TAILS[tail] < hyper[at_tail] - 1e-9:
         tail += 1
-    tail = _draw_tail(rng, odds, tail)
+    if learns_tail:
+        tail = _draw_tail(rng, odds, tail)
     hyper[at_tail] = TAILS[tail]
     store(hyper, MEAN + n_moments, load(LOG_WEIGHT_PRIORS, tail))
 

@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import log_softmax
 
 from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.integers import uint64
@@ -38,6 +39,8 @@ from latentia.likelihoods.protocol import SIZE, Block, Floats, Ints, Kernels, Ro
 
 WEIGHTS = 2.0 ** np.arange(1, 1 - WIDTH, -1)  # the values that w can take
 LOG_WEIGHTS, VARIANCE_FACTORS = np.log(WEIGHTS), 1 / WEIGHTS
+TAILS = np.geomspace(2.0, 40.0, 64)  # the degrees of freedom that the weights can have, all alike
+LOG_WEIGHT_PRIORS = log_softmax(TAILS[:, None] / 2 * (LOG_WEIGHTS - WEIGHTS), axis=1)
 LANES = np.arange(WIDTH, dtype=np.float64)
 RATIOS, LOG_SIZES = 1, 3  # rows of a `joint` cache, counted from log|scale|
 N_SIDES = 3  # inside the range, at its lower bound, or at its upper one
@@ -86,7 +89,7 @@ def _draw_weight(rng: Generator, log_odds: Simd) -> float:
 
 
 # Jointly. Statistics: `gaussian_kernels`' times w, the sum of w, and how many rows have each w.
-# Hyperparameters: that module's, with a full S, then the log probability of each w.
+# Hyperparameters: that module's, with a full S, then the log probability of each w, and log|S|.
 # Cache: that module's up to log|scale|, `_t_ratio` with all rows and with one left out, and for
 # each w, log(1/w + 1/kappa_n).
 

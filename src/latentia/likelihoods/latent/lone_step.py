@@ -24,7 +24,7 @@ def update_lone(
 ) -> None:
     """Each value given its cluster's others, whose t is a normal of random variance.
 
-    The arguments are those of `update_joint`.
+    The arguments are as for `update_joint`.
     """
     first, lower, d = places[0], places[0] + places[1] + 1, len(steps)
     kappa, dof = hyper[KAPPA], hyper[SPARE_DOF]

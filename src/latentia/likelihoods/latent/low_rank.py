@@ -4,9 +4,9 @@ The factors' directions are measured once, as the principal components that stan
 noise. Clusters differ in their rows' scores on them, which are `LatentGaussian`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,16 @@ from sklearn.utils.extmath import randomized_svd
 
 from latentia.core.options import check_whole
 from latentia.data import tables
+from latentia.data.column_kinds import NUMBER
+from latentia.data.schema import Schema
 from latentia.data.typed_columns import TypedColumns
-from latentia.likelihoods.latent.parts import JointPart, LatentGaussian
+from latentia.likelihoods.latent.gaussian import LatentGaussian
+from latentia.likelihoods.latent.joint import MIN_SIGNAL, JointPart
 from latentia.likelihoods.latent.views import STANDARD, View, unwarp, view_of_amount, warp
 from latentia.likelihoods.protocol import (
     Block,
     Components,
+    Dimensions,
     Floats,
     Hyper,
     Ints,
@@ -28,7 +32,6 @@ from latentia.likelihoods.protocol import (
     Moves,
     Part,
     Rows,
-    Start,
 )
 
 MAX_RANK = 32
@@ -60,7 +63,7 @@ class LowRankGaussian(Likelihood):
         views, centre, unit, z = _standardised(typed.numbers(columns))
         noise, loadings = _factors(z, self.rank)
         stored = [view._replace(quantiles=np.zeros(0))._asdict() for view in views]
-        return [LowRankPart(self, columns, stored, centre, unit * noise, loadings)]
+        return [LowRankPart(self, columns, stored, centre, unit * noise, loadings, len(z))]
 
 
 def _view(cells: Floats) -> View:
@@ -78,13 +81,6 @@ def _standardised(x: Floats) -> tuple[list[View], Floats, Floats, Floats]:
     unit[unit == 0] = 1.0
     z = np.nan_to_num((z - centre) / unit)[:: 1 + len(z) // MAX_MEASURED]
     return views, centre, unit, z
-
-
-def columns_and_scores(typed: TypedColumns, columns: list[int]) -> tuple[Floats, Floats]:
-    """Standardised rows, and their scores on the factors, up to a scale."""
-    z = _standardised(typed.numbers(columns))[-1]
-    noise, loadings = _factors(z, None)
-    return z, z / noise @ loadings
 
 
 def _factors(z: Floats, rank: int | None) -> tuple[Floats, Floats]:
@@ -112,13 +108,19 @@ class LowRankPart(Part):
     centre: Floats
     unit: Floats
     loadings: Floats
+    n_measured: int  # the rows from which the loadings come
+    may_be_close: bool = True
 
-    fills_gaps = is_latent = True
+    fills_gaps = has_shared_factors = is_latent = True
 
     @cached_property
     def scores(self) -> JointPart:
         q = self.loadings.shape[1]
-        return JointPart(LatentGaussian(), [*range(q)], [SCORE._asdict()] * q, [False] * q)
+        views, schema = [SCORE._asdict()] * q, Schema.of(range(q))
+        kinds = [NUMBER] * q
+        return JointPart(
+            LatentGaussian(), [*range(q)], views, kinds, self.may_be_close, schema=schema
+        )
 
     @cached_property
     def _view(self) -> list[View]:
@@ -139,6 +141,13 @@ class LowRankPart(Part):
     summed_out = property(lambda self: self.scores.summed_out)
     n_wide = property(lambda self: self.scores.n_wide)
     n_encoded = property(lambda self: self.scores.n_encoded + self.width)
+    has_shapes = property(lambda self: self.scores.has_shapes)
+
+    def shapes_differ(self, draws: Floats) -> bool:
+        return self.scores.shapes_differ(draws)
+
+    def kept_apart(self) -> Self:
+        return replace(self, may_be_close=False)
 
     def moves(self, index: int, b: Block, seen: Rows) -> Moves:
         return self.scores.moves(index, b, seen)
@@ -146,8 +155,21 @@ class LowRankPart(Part):
     def latent_scores(self, x: Floats) -> Floats:
         return self.scores.latent_scores(x)
 
-    def gain_of_start(self, x: Floats, present: Start, proposed: Start) -> float:
-        return self.scores.gain_of_start(x, present, proposed)
+    def _dimensions_of(self, covariance: Floats) -> Dimensions:
+        """The directions in which scores vary by more than noise alone would seem to."""
+        lengths = np.linalg.norm(self.loadings, axis=0)
+        variances, directions = np.linalg.eigh(covariance * np.outer(lengths, lengths))
+        axes = self.loadings / lengths @ directions * np.sqrt((variances - 1).clip(0))
+        chance = (1 + np.sqrt(self.width / self.n_measured)) ** 2
+        unique = 1 / (1 + (axes**2).sum(axis=1))
+        count = int((variances > chance + MIN_SIGNAL).sum())
+        return Dimensions(axes * np.sqrt(unique)[:, None], unique, count)
+
+    def dimensions(self, c: Components, kinds: Ints) -> Dimensions:
+        return self._dimensions_of(self.scores.covariance_within(c, kinds)[0])
+
+    def latent_columns(self, hyper: Floats, x: Floats) -> Floats:
+        return self._split(x)[1]
 
     def _least_squares(self, z: Floats) -> Floats:
         """Scores from each row's seen cells. With under two for each factor, they are gaps."""
@@ -227,7 +249,9 @@ class LowRankPart(Part):
         return self.scores.hyperparameters()
 
     def named(self, hyper: Floats) -> dict[str, Any]:
-        return {name: value for name, value in self.scores.named(hyper).items() if name != "power"}
+        shared = self._dimensions_of(self.scores.shared_covariance(hyper))
+        named = self.scores.named(hyper) | {"dimensions": shared.n_reported}
+        return {name: value for name, value in named.items() if name != "power"}
 
     def update_special(self, rng: Generator, c: Components) -> None:
         self.scores.update_special(rng, c)

@@ -1,36 +1,96 @@
-"""The moves that a latent Gaussian part brings to a collapsed chain."""
+"""The moves that the parts of `LatentGaussian` bring to a collapsed chain."""
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
+from latentia.compute.simd import WIDTH
 from latentia.likelihoods.clusters import Clusters
+from latentia.likelihoods.latent import factors
+from latentia.likelihoods.latent.halves import Pooled
+from latentia.likelihoods.latent.joint import JointPart
 from latentia.likelihoods.latent.joint_step import update_joint
 from latentia.likelihoods.latent.lone_step import update_lone
 from latentia.likelihoods.latent.ordered import OrderedPart
 from latentia.likelihoods.latent.powers import PowerColumns, update_powers
-from latentia.likelihoods.protocol import Block, Labels, Rows
+from latentia.likelihoods.protocol import SIZE, Block, Floats, Ints, Labels, Rows
 
 MAX_POWER_MOVES = 32  # in a sweep
+N_LEVELS = 150  # of an annealed move
 
 
-class LatentMoves:
-    """Given the partition: the latent values with all that they depend on, and then the powers."""
+class LoneMoves:
+    """Given the partition: the latent values, and then the powers."""
 
     def __init__(self, part: OrderedPart, index: int, b: Block, seen: Rows) -> None:
-        self.part, self.seen = part, seen
-        self.first_hyper = b.hyper + part.sides.n_hyper
+        self.seen, self.first_hyper = seen, b.hyper + part.sides.n_hyper
         self.places = np.array([b.first, part.at_weight, b.stats + part.sides.n_statistics])
         self.steps = part.rounding[: part.width].astype(np.float64)
         self.learned_powers = np.flatnonzero(part.learns_power)
         self.columns = PowerColumns.of(index, part, b, seen)
 
-    def update(self, rng: Generator, c: Clusters, rows: Rows, labels: Labels) -> float:
-        if self.part.fills_gaps or self.part.has_limits:
-            step = update_joint if self.part.fills_gaps else update_lone
+    def _update_latent(self, rng: Generator, c: Clusters, rows: Rows, labels: Labels) -> None:
+        if self.steps.any():
             hyper = c.hyper[self.first_hyper :]
-            step(rng, c.tables, hyper, self.seen.x, rows.x, self.steps, labels, self.places)
+            update_lone(rng, c.tables, hyper, self.seen.x, rows.x, self.steps, labels, self.places)
+
+    def update(self, rng: Generator, c: Clusters, rows: Rows, labels: Labels) -> float:
+        self._update_latent(rng, c, rows, labels)
         if not len(moved := self.learned_powers):
             return 0.0
         if len(moved) > MAX_POWER_MOVES:
             moved = rng.permutation(moved)[:MAX_POWER_MOVES]
         return update_powers(rng, c, self.columns, self.seen.x, rows.x, labels, moved)
+
+
+class JointMoves(LoneMoves):
+    """Also the rows' weights and the shared covariance, which follows annealed moves."""
+
+    def __init__(self, part: JointPart, index: int, b: Block, seen: Rows) -> None:
+        super().__init__(part, index, b, seen)
+        self.part, d = part, part.width
+        self.statistics = slice(self.places[2], b.stats + part.n_statistics)
+        self.work = N_LEVELS * (d**3 / 8 + 100 * d + 2500) + 100 * len(seen.x)
+        self._factors = part.factors_in(np.zeros(part.n_hyper), 0)
+        self._owner: Floats | None = None  # the vector that `_factors` views
+
+    def _factors_in(self, hyper: Floats, n_clusters: int) -> factors.Factors:
+        if hyper is not self._owner or len(self._factors.sizes) != n_clusters // WIDTH + 1:
+            self._factors = self.part.factors_in(hyper[self.first_hyper :], n_clusters)
+            self._owner = hyper
+        return self._factors
+
+    def _update_latent(self, rng: Generator, c: Clusters, rows: Rows, labels: Labels) -> None:
+        data = self.seen.x, rows.x, self.steps, labels, self.places
+        update_joint(rng, c.tables, c.hyper[self.first_hyper :], *data, self.part.has_shapes)
+        used = np.nonzero(c.tables[:, SIZE])
+        sizes, stats = c.tables[used[0], SIZE, used[1]], c.tables[used[0], self.statistics, used[1]]
+        factors.update(rng, self._factors_in(c.hyper, len(sizes)), sizes, stats)
+
+    def _pooled(self, stats: Floats) -> Pooled:
+        return Pooled.of(stats[:, SIZE], stats[:, self.statistics], self.part.width)
+
+    def near_pairs(self, stats: Floats) -> Ints:
+        return self._pooled(stats).near_pairs()
+
+    def log_odds_of_halves(
+        self,
+        rng: Generator,
+        stats: Floats,
+        rows: Rows,
+        members: Ints,
+        guess: NDArray[np.bool_] | None,
+    ) -> Floats:
+        x = rows.x[members, self.places[0] :]
+        z, weights = x[:, : self.part.width], x[:, self.part.at_weight]
+        return self._pooled(stats).log_odds_of_halves(rng, z, weights, guess)
+
+    def anneal(self, rng: Generator, hyper: Floats, before: Floats, after: Floats) -> float:
+        is_same = (before[:, None] == after).all(axis=2)
+        stays, is_new = is_same.any(axis=1), ~is_same.any(axis=0)
+        every = np.vstack([before, after[is_new]])
+        f = self._factors_in(hyper, len(every))
+        changes = np.zeros(f.shares.shape)
+        changes.flat[1 : 1 + len(every)] = np.append(stays - 1.0, np.ones(is_new.sum()))
+        sizes, stats = every[:, SIZE].copy(), every[:, self.statistics].copy()
+        return factors.anneal(rng, f, sizes, stats, changes, N_LEVELS)

@@ -1,6 +1,6 @@
 """What the parts of `LatentGaussian` share: the way between the user's columns and latent ones.
 
-Rows are encoded as `latent_kernels` lays them out, but with `views`' v for the latent values and
+Rows are encoded as `kernels` lays them out, but with `views`' v for the latent values and
 their limits, until `warped` applies a draw's powers.
 """
 
@@ -10,9 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
+from scipy.special import ndtr
 
 from latentia.data import tables
-from latentia.data.column_kinds import NUMBER, ORDINAL
+from latentia.data.column_kinds import ORDINAL, YES_NO
 from latentia.likelihoods.conjugate.discrete import Shares
 from latentia.likelihoods.latent.kernels import N_SIDES
 from latentia.likelihoods.latent.views import (
@@ -21,7 +23,6 @@ from latentia.likelihoods.latent.views import (
     log_power_prior,
     standardise,
     unwarp,
-    warp,
 )
 from latentia.likelihoods.protocol import (
     SPECIAL,
@@ -36,6 +37,7 @@ from latentia.likelihoods.protocol import (
 )
 
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(15)
+FAR_KAPPA = 0.12  # over the columns: a ceiling that keeps clusters from patching a misfit
 MAX_V = 115.0  # squares of its warps stay finite
 
 
@@ -44,7 +46,7 @@ class OrderedPart(Part):
     """Columns with point masses come first. So do their hyperparameters; the powers are last."""
 
     views: list[dict[str, Any]]
-    in_words: list[bool]  # whether a column's levels are text, so that only their order is known
+    column_kinds: list[str]  # ORDINAL is for levels in words, of which only the order is known
 
     is_latent = True
 
@@ -61,7 +63,7 @@ class OrderedPart(Part):
         return np.column_stack([view.quantiles for view in self.view])
 
     @cached_property
-    def learns_power(self) -> Any:
+    def learns_power(self) -> NDArray[np.bool_]:
         return np.array([view.learns_power for view in self.view])
 
     @cached_property
@@ -78,7 +80,7 @@ class OrderedPart(Part):
 
     @property
     def kinds(self) -> list[str]:
-        return [ORDINAL if in_words else NUMBER for in_words in self.in_words]
+        return self.column_kinds
 
     @property
     def block_shape(self) -> tuple[int, int]:
@@ -98,9 +100,9 @@ class OrderedPart(Part):
 
     def moves(self, index: int, b: Block, seen: Rows) -> Moves:
         # The moves call on the kernels of every family, whose registry imports this module.
-        from latentia.likelihoods.latent.moves import LatentMoves
+        from latentia.likelihoods.latent.moves import LoneMoves
 
-        return LatentMoves(self, index, b, seen)
+        return LoneMoves(self, index, b, seen)
 
     def latent_scores(self, x: Floats) -> Floats:
         """The latent values, and then whether each cell is at its lower and its upper mass."""
@@ -108,11 +110,11 @@ class OrderedPart(Part):
         return np.hstack([x[:, : self.width], sides == 1, sides == 2])
 
     def _values(self, table: tables.Table) -> Floats:
-        if not any(self.in_words):
-            return tables.numbers(table, self.columns)
+        if ORDINAL not in self.kinds:
+            return self.schema.numbers(table, self.columns)
         return np.column_stack([
-            self.schema.codes(table, j) + 1 if in_words else tables.numbers(table, [j])[:, 0]
-            for j, in_words in zip(self.columns, self.in_words, strict=True)
+            self.schema.codes(table, j) + 1 if kind == ORDINAL else self.schema.numbers(table, [j])
+            for j, kind in zip(self.columns, self.kinds, strict=True)
         ])  # fmt: skip
 
     def encode(self, table: tables.Table) -> Floats:
@@ -131,7 +133,7 @@ class OrderedPart(Part):
         self._refuse_far(table, values, np.abs(x[:, :d]) > MAX_V)
         return x
 
-    def _refuse_far(self, table: tables.Table, values: Floats, far: Any) -> None:
+    def _refuse_far(self, table: tables.Table, values: Floats, far: NDArray[np.bool_]) -> None:
         tables.refuse_cells(
             table, self.columns, values, far, "that is too far from the fitted data"
         )
@@ -147,19 +149,25 @@ class OrderedPart(Part):
     def _columns(self, y: Floats) -> list[Any]:
         """The user's columns, in which whole numbers stay whole and ratings keep their levels."""
         columns = []
-        for j, view, in_words, cells in zip(
-            self.columns, self.view, self.in_words, y.T, strict=True
-        ):
+        for j, view, kind, cells in zip(self.columns, self.view, self.kinds, y.T, strict=True):
             values = view.in_units(cells.round() if view.is_whole else cells)
-            columns.append(self.schema.decode(j, values - 1) if in_words else values)
+            is_coded = kind in (ORDINAL, YES_NO)
+            columns.append(
+                self.schema.decode(j, values - (kind == ORDINAL)) if is_coded else values
+            )
         return columns
 
     def decode(self, x: Floats) -> list[Any]:
         return self._columns(self._numbers(x))
 
     def estimates(self, mean: Floats, variance: Floats) -> tuple[list[Any], Floats]:
+        """As with `Discrete`, a column of 0 and 1 gets the probability of 1."""
         y = [view.numbered(cells) for view, cells in zip(self.view, mean.T, strict=True)]
-        return self._columns(np.column_stack(y).clip(*self._support)), np.sqrt(variance)
+        columns = self._columns(np.column_stack(y).clip(*self._support))
+        for a, j in enumerate(self.columns):
+            if self.kinds[a] == YES_NO and not isinstance(self.schema.levels[j][0], str | bool):
+                columns[a] = mean[:, a]
+        return columns, np.sqrt(variance)
 
     @cached_property
     def _support(self) -> Floats:
@@ -192,36 +200,6 @@ class OrderedPart(Part):
         return z, log_slopes
 
     @cached_property
-    def _ends(self) -> Floats:
-        """(4, columns) of v: the first interval's start and middle; the last's middle and end."""
-        ends = np.outer([-MAX_V, -MAX_V, MAX_V, MAX_V], np.ones(self.width))
-        for a, view in enumerate(self.view):
-            if view.step:
-                y = np.repeat([view.low, view.high], 2) + view.step * np.array([-0.5, 0, 0, 0.5])
-                ends[:, a] = view.to_v(y).clip(-MAX_V, MAX_V)
-        return ends
-
-    def _midpoint_moments(self, hyper: Floats, mean: Floats, sd: Floats) -> tuple[Floats, ...]:
-        """Regress an interval's middle on a normal latent value: the mean, slope and residual.
-
-        The end intervals are open, which clips the value. Rounding adds Sheppard's width^2/12.
-        """
-        powers, centre, unit = self._warp(hyper)
-        start, first, last, end = (warp(self._ends, powers) - centre) / unit
-        nodes, masses = _NODES[:, None, None], _MASSES[:, None, None] / _MASSES.sum()
-        moves = (nodes * sd).clip(start - mean, end - mean)
-        shift, covariance, square = (
-            (masses * terms).sum(axis=0) for terms in (moves, moves * nodes, moves**2)
-        )
-        mean, widths = (mean + shift).clip(first, last), np.zeros(mean.shape)
-        v = unwarp(centre + unit * mean, powers).clip(-MAX_V, MAX_V)
-        for a in np.flatnonzero(self.rounding):
-            widths[:, a] = self.view[a].width(v[:, a], powers[a]) / unit[a]
-        rest = np.maximum(square - shift**2 - covariance**2, 0) + widths**2 / 12
-        # No interval may have a probability, density times width, above 1.
-        return mean, covariance / sd, np.maximum(rest, widths**2 / (2 * np.pi) - covariance**2)
-
-    @cached_property
     def _marginal_powers(self) -> list[float]:
         return [float(view.power) for view in self.view]
 
@@ -237,15 +215,22 @@ class OrderedPart(Part):
         lower, upper = np.maximum(lower, z - 1), np.minimum(upper, z + 1)
         z += np.nan_to_num(lower - z + (upper - lower) * shares)
 
+    def _log_warp_slopes(self, hyper: Floats, x: Floats) -> Floats:
+        """For each row, the log Jacobian of its exact values' warps."""
+        powers, _, unit = self._warp(hyper)
+        v = x[:, : self.width]
+        slopes = np.where(v < 0, powers - 2, powers) * v - np.log(unit)
+        return np.nansum(slopes[:, self.rounding[: self.width] == 0], axis=1)
+
     def log_latent_base(self, hyper: Floats, seen: Floats, x: Floats) -> float:
         """Only exact values have a Jacobian, whose fixed part is left out."""
-        powers, _, unit = self._warp(hyper)
-        v = seen[:, : self.width]
-        slopes = np.where(v < 0, powers - 2, powers) * v - np.abs(v) - np.log(unit)
-        return float(np.nansum(slopes[:, self.rounding[: self.width] == 0]))
+        exact = seen[:, : self.width][:, self.rounding[: self.width] == 0]
+        return float(self._log_warp_slopes(hyper, seen).sum() - np.nansum(np.abs(exact)))
 
-    def frozen(self, hyper: Floats) -> Self:
-        powers = hyper[-self.width :].tolist()
+    def frozen(self, draws: Floats) -> Self:
+        """A power is its draws' mean, or 1 if they leave that likely: no bend is the best guess."""
+        mean, sd = draws[:, -self.width :].mean(axis=0), draws[:, -self.width :].std(axis=0)
+        powers = np.where(np.abs(mean - 1) < 3 * sd, 1.0, mean).tolist()
         each = zip(self.views, powers, strict=True)
         return replace(self, views=[v | {"power": p, "learns_power": False} for v, p in each])
 
@@ -266,6 +251,7 @@ class OrderedPart(Part):
         return Components(c.sizes, stats, hyper)
 
     def _latent_moments(self, c: Components, z: Floats, k: Ints) -> tuple[Floats, Floats]:
+        """The means and variances of the gaps among warped rows' latent values."""
         raise NotImplementedError
 
     def _draw_latent(self, rng: Generator, c: Components, z: Floats, k: Ints) -> Floats:
@@ -273,14 +259,18 @@ class OrderedPart(Part):
 
     def moments(self, c: Components, x: Floats, k: Ints) -> tuple[Floats, Floats]:
         """In the user's units, by quadrature over a normal with the latent value's moments."""
-        z, (powers, centre, unit) = self.warped(c.hyper, x)[0][:, : self.width], self._warp(c.hyper)
+        z, (powers, centre, unit) = self.warped(c.hyper, x)[0], self._warp(c.hyper)
         means, variances = self._latent_moments(self._latent(c), z, k)
         masses, sides = _MASSES / _MASSES.sum(), self.sides.means(c)
         for a, view in enumerate(self.view):
             i = np.flatnonzero(np.isnan(z[:, a]))
-            nodes = means[i, a, None] + np.sqrt(variances[i, a, None]) * _NODES
-            y = view.in_units(view.from_v(unwarp(centre[a] + unit[a] * nodes, powers[a])))
-            p = np.broadcast_to(masses, y.shape)
+            mean, sd = means[i, a, None], np.sqrt(variances[i, a, None])
+            if len(view.levels):  # a rating's latent value is its t, and its levels have no power
+                below = ndtr((view.knots[1, 1:-1] - mean) / sd)
+                y, p = view.levels, np.diff(below, prepend=0.0, append=1.0)
+            else:
+                y = view.from_v(unwarp(centre[a] + unit[a] * (mean + sd * _NODES), powers[a]))
+                p = np.broadcast_to(masses, y.shape)
             if len(view.sides):
                 by_side = sides[k[i], N_SIDES * a : N_SIDES * (a + 1)] * (view.sides > 0)
                 by_side /= by_side.sum(axis=1, keepdims=True)

@@ -15,7 +15,7 @@ from latentia.likelihoods.protocol import Ints, Likelihood, Rows
 from latentia.models.mixture.chain.restaurant import MixtureModel, count_statistics
 from latentia.models.mixture.chain.snapshot import Snapshot
 from latentia.models.mixture.choice import auto
-from latentia.models.mixture.choice.pilot import bind_with_fixed_powers
+from latentia.models.mixture.choice.pilot import with_fixed_powers
 from latentia.models.mixture.sampler import SHARDED_FROM, MixtureSampler
 from latentia.models.mixture.shards.local import LocalShards, Shards
 from latentia.models.mixture.shards.on_dask import DaskShards, Partitions, is_distributed
@@ -28,6 +28,7 @@ class BoundTable:
     row_names: pd.Index | None = None
     rows: Rows | None = None
     shards: DaskShards | None = None
+    originals: Ints | None = None  # for each row, the first of which it is a copy
 
     @classmethod
     def bind(
@@ -36,14 +37,18 @@ class BoundTable:
         """`prior` has the fields of `MixtureModel` but the layout. Also returns the notices."""
         if is_distributed(X):
             source = Partitions(X, scheduler)
-            chosen, layout, notices = source.bind(likelihood)
+            chosen, layout, notices, _ = source.bind(likelihood)
             model, names = MixtureModel(layout, **prior), pd.RangeIndex(sum(source.sizes))
             return cls(chosen, model, names, shards=DaskShards(model, source)), notices
         table = tables.as_table(X)
-        bind = auto.bind if table.shape[0] < SHARDED_FROM else bind_with_fixed_powers
-        chosen, layout, notices = bind(likelihood, table)
-        model = MixtureModel(layout, **prior)
-        return cls(chosen, model, tables.row_names(table), layout.encode(table)), notices
+        chosen, layout, notices, originals = auto.bind(
+            likelihood, table, n_components=prior.get("n_components")
+        )
+        distinct = table if originals is None else table.iloc[np.unique(originals)]
+        if distinct.shape[0] >= SHARDED_FROM:
+            layout = with_fixed_powers(layout, distinct)
+        model, names = MixtureModel(layout, **prior), tables.row_names(table)
+        return cls(chosen, model, names, layout.encode(table), originals=originals), notices
 
     def sampler(self, n_threads: int) -> MixtureSampler:
         """`n_threads` is for the shards of all chains."""
@@ -52,15 +57,21 @@ class BoundTable:
         if self.rows is None:
             cause = "The rows stayed on the Dask workers, so this model cannot resume."
             raise InputError(cause, code="no_data")
-        return MixtureSampler.in_memory(self.model, self.rows, n_threads)
+        if self.originals is None:
+            return MixtureSampler.in_memory(self.model, self.rows, n_threads)
+        sampled, places = np.unique(self.originals, return_inverse=True)
+        rows = self.model.layout.take(self.rows, sampled)
+        return replace(MixtureSampler.in_memory(self.model, rows, n_threads), places=places)
 
-    def snapshot(self, draw: Draw, to_answer: Ints, weight: float) -> Snapshot:
+    def snapshot(self, draw: Draw, weight: float) -> Snapshot:
         if (stats := draw.structure.get("statistics")) is None:
             assert self.rows is not None
-            labels = draw.structure["assignments"].astype(np.int32)
-            stats = count_statistics(self.model.layout, self.rows, labels, draw.size)
-        seating = self.model.seating(draw.hyperparameters["alpha"])
-        return Snapshot.of(stats, draw.structure["learned"], seating, to_answer, weight)
+            labels, rows = draw.structure["assignments"].astype(np.int32), self.rows
+            if self.originals is not None:
+                sampled = np.unique(self.originals)
+                labels, rows = labels[sampled], self.model.layout.take(rows, sampled)
+            stats = count_statistics(self.model.layout, rows, labels, draw.size)
+        return Snapshot.of_draw(self.model, draw, stats, weight)
 
     def as_shards(self, rows: Rows | None = None) -> Shards:
         """The sampler's rows, or others that are given. Rows in memory are one shard."""
@@ -76,9 +87,10 @@ class BoundTable:
     def sections(self, with_data: bool) -> dict[str, Any]:
         """The `encoding` and `data` of a model file."""
         rows = None if self.rows is None else self.rows._asdict()
+        data = {"row_names": self.row_names, "rows": rows, "originals": self.originals}
         return {
             "encoding": {"likelihood": self.likelihood, "parts": self.model.layout.to_document()},
-            "data": {"row_names": self.row_names, "rows": rows} if with_data else None,
+            "data": data if with_data else None,
         }
 
     @classmethod
@@ -87,4 +99,6 @@ class BoundTable:
         if data is None:
             return cls(encoding["likelihood"], model)
         rows = data["rows"] and Rows(**data["rows"])
-        return cls(encoding["likelihood"], model, data["row_names"], rows)
+        return cls(
+            encoding["likelihood"], model, data["row_names"], rows, originals=data["originals"]
+        )

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
-from numpy.typing import ArrayLike
-from sklearn.base import ClusterMixin
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from latentia.core.messages import InputError, Message, Option
@@ -22,9 +22,11 @@ from latentia.inference.sampler import Draw, Sampler
 from latentia.inference.segments import SegmentRunner, on_threads
 from latentia.inference.summaries import spaced
 from latentia.inference.three_step import describe_parts
+from latentia.inference.verdict import Verdict, with_doubt_about_count
 from latentia.likelihoods.protocol import Floats, Ints, Rows
 from latentia.models.findings import Memberships
 from latentia.models.mixture.answer.consensus import least_loss_partition
+from latentia.models.mixture.answer.dimensions import Centres, continuum_of, scores_of
 from latentia.models.mixture.answer.predictions import MixturePredictions
 from latentia.models.mixture.answer.predictive import memberships
 from latentia.models.mixture.answer.profiles import cells, marks, pooled, quantities
@@ -60,7 +62,9 @@ def _of_empty_rows(table: Any, used: list[int]) -> list[Message]:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptions):
+class CRPMixture(
+    MixturePredictions, ClusterMixin, TransformerMixin, SampledModel, LikelihoodOptions
+):
     """A Chinese restaurant process mixture.
 
     Parameters
@@ -89,6 +93,8 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
     stability_ : (clusters,). From 0 to 1, how well each chain alone reproduces the cluster.
     hierarchy_ : (clusters - 1, 4). A SciPy linkage matrix over the clusters: see `cut`.
     components_ : a data frame of each cluster's means, or its shares of categories and counts.
+    loadings_ : a data frame of the used columns by the dimensions along which rows vary within
+        their clusters. It may have no dimension. See `transform`.
     relevance_ : for each used column, the probability that it tells clusters apart.
     likelihood_ : the likelihood that was used.
     posterior_, converged_, diagnostics_, notices_ : as for every sampler.
@@ -165,6 +171,8 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
         self._answer, self._snapshots, self._profile = answer, snapshots, profile
         self.labels_, self.uncertainty_ = answer.labels, answer.uncertainty
         self.outliers_, self.components_ = answer.outliers, profile["means"]
+        self._continuum = continuum_of(self._layout, snapshots)
+        self.loadings_ = self._continuum.loadings
 
     @property
     def stability_(self) -> Floats:
@@ -177,6 +185,18 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
 
     def _parts(self) -> pd.DataFrame:
         return pd.DataFrame({"stability": self.stability_, "weight": self._answer.sizes})
+
+    def _count_probabilities(self) -> dict[int, float]:
+        """Of the number of kinds."""
+        if (counts := self._answer.kind_counts) is None:
+            return self.posterior_.count_probabilities
+        return pd.Series(counts).value_counts(normalize=True).sort_index().to_dict()
+
+    def _verdict(self) -> Verdict:
+        verdict, count = super()._verdict(), len(self.components_)
+        if self._fitted_options["n_components"] == count:
+            return verdict
+        return with_doubt_about_count(verdict, count, self._count_probabilities(), self._unit)
 
     @property
     def hierarchy_(self) -> Floats:
@@ -215,6 +235,33 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
             return ScoredRows(self._layout, rows, snapshots).probabilities(k)
         known = memberships(self._layout, snapshots, rows, k)[:, :-1] + 1e-300
         return known / known.sum(axis=1, keepdims=True)
+
+    def transform(self, X: Any) -> Floats:
+        """Rows' scores on the dimensions of `loadings_`.
+
+        Parameters
+        ----------
+        X : data frame or array, shape (rows, columns)
+
+        Returns
+        -------
+        array, shape (rows, dimensions)
+            How far each row lies from the middle of its cluster, in standard deviations.
+        """
+        table = self._aligned(X)
+        rows = self._layout.encode(table)
+        if not self.loadings_.shape[1]:
+            return np.zeros((len(rows.x), 0))
+        if (centres := self._answer.centres) is None:
+            cause = "This model's file is from before dimensions were reported. Renew it with "
+            raise InputError(cause, Option("resume", True, call="resume(1)"), ".", code="no_data")
+        probabilities = self._probabilities(rows, self._snapshots)
+        return scores_of(self._layout, self._continuum, centres, rows, probabilities)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
+        """The names of the columns of `transform`: "dimension0", "dimension1", and so on."""
+        check_is_fitted(self)
+        return np.array([f"dimension{q}" for q in self.loadings_], dtype=object)
 
     def _row_names(self) -> pd.Index:
         names = self._table.row_names if self._cases.names is None else self._cases.names
@@ -299,7 +346,7 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
     def result(self) -> ClusterResult:
         """All that reports, tables and JSON are made from."""
         shared, cases, layout = self._shared_results(), self._cases, self._layout
-        fitted, counts = None, self._answer.kind_counts
+        fitted = None
         if (rows := cases.rows or self._table.rows) is not None:
             fitted = FittedRows(
                 probabilities=lambda: self._probabilities(rows, self._snapshots),
@@ -320,9 +367,9 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
             components=self.components_,
             contrasts=self._profile["contrasts"],
             quantity_columns=np.concatenate([part.profile_columns() for part in layout.parts]),
-            count_probabilities=self.posterior_.count_probabilities
-            if counts is None
-            else pd.Series(counts).value_counts(normalize=True).sort_index().to_dict(),
+            count_probabilities=self._count_probabilities(),
+            loadings=self.loadings_ if any(p.has_shared_factors for p in layout.parts) else None,
+            dimension_probabilities=self._continuum.count_probabilities,
             partitions=[draw.structure["assignments"] for draw in self._draws()],
             hierarchy=lambda: self.hierarchy_,
             groups=self._group_summary,
@@ -333,6 +380,7 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
         answer, sections = None, self._table.sections(with_data)
         if self._is_summarised:
             answer = asdict(self._answer) | self._profile
+            answer["centres"] = (centres := self._answer.centres) and centres._asdict()
             answer["snapshots"] = join_snapshots(self._snapshots)
         sections["encoding"]["frequencies"] = self._cases.frequencies
         if with_data:
@@ -344,6 +392,7 @@ class CRPMixture(MixturePredictions, ClusterMixin, SampledModel, LikelihoodOptio
         self._set_table(BoundTable.restore(self._schema, encoding, data, prior))
         self._cases = Cases.from_fields(encoding["frequencies"], data and data["cases"])
         if answer is not None:
+            answer = answer | {"centres": answer["centres"] and Centres(**answer["centres"])}
             self._set_answer(
                 MixtureAnswer(
                     **{field.name: answer[field.name] for field in fields(MixtureAnswer)}

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from latentia.inference.sampler import Budget, Chain, Draw, State
-from latentia.likelihoods.protocol import Floats, Rows
-from latentia.models.mixture.chain.collapsed import CollapsedChain, row_cost
+from latentia.likelihoods.protocol import Floats, Ints, Rows
+from latentia.models.mixture.chain.collapsed import SWEEP_OVERHEAD, CollapsedChain, row_cost
 from latentia.models.mixture.chain.restaurant import MixtureModel
 from latentia.models.mixture.chain.start import staged_start
 from latentia.models.mixture.shards.chain import ShardedChain, sharded_start
@@ -20,10 +20,29 @@ ROWS_PER_SHARD = 15_000
 MAX_SHARDS = 16
 WORK = 4e8  # statistics visited by a chain that is left alone
 STRETCH = 3  # times that work, for unsharded chains that are on their way to agreeing
-PATIENCE, MOST_NEEDED = 2, 4500  # chains that would need more budgets, or more sweeps, are not
-MAX_SWEEPS, CLUSTER_SWEEPS = 3000, 15_000
-SWEEP_OVERHEAD = 100_000  # what a sweep costs however few the rows, in statistics
+PATIENCE = 2  # chains that would need more budgets than this are not on their way
+FREE_WORK = 1.5e8  # a few seconds, within which no run is given up
+MAX_SWEEPS, CLUSTER_SWEEPS = 10_000, 40_000
 N_PROBES = 200
+
+
+@dataclass(frozen=True)
+class WithCopies:
+    """A chain on the distinct rows, in whose draws a copy is in the cluster of its original."""
+
+    chain: Chain
+    places: Ints
+
+    def sweep(self, warm_up: float) -> None:
+        self.chain.sweep(warm_up)
+
+    def draw(self) -> Draw:
+        draw = self.chain.draw()
+        assignments = draw.structure["assignments"][self.places]
+        return draw._replace(structure=draw.structure | {"assignments": assignments})
+
+    def state(self) -> State:
+        return self.chain.state()
 
 
 @dataclass(frozen=True)
@@ -35,6 +54,7 @@ class MixtureSampler:
     row_cost: float
     seen: Any = None
     shards: Shards | None = None
+    places: Ints | None = None  # if some rows are copies, each row's place among those sampled
 
     @classmethod
     def in_memory(cls, model: MixtureModel, seen: Rows, n_threads: int) -> "MixtureSampler":
@@ -54,7 +74,8 @@ class MixtureSampler:
             min_sweeps=3 * warm_up,
             max_sweeps=min(sweeps, MAX_SWEEPS),
             max_sweeps_times_count=CLUSTER_SWEEPS,
-            max_sweeps_needed=min(PATIENCE * sweeps, MOST_NEEDED),
+            max_sweeps_needed=PATIENCE * sweeps,
+            patient_sweeps=int(FREE_WORK / work),
         )
 
     def start(self, rng: Generator, index: int) -> State:
@@ -63,6 +84,10 @@ class MixtureSampler:
         return sharded_start(rng, self.model, self.shards, index)
 
     def open(self, state: State, rng: Generator) -> Chain:
+        chain = self._open(state, rng)
+        return chain if self.places is None else WithCopies(chain, self.places)
+
+    def _open(self, state: State, rng: Generator) -> Chain:
         if self.shards is None:
             return CollapsedChain(self.model, self.seen, state, rng)
         shards = self.shards
@@ -72,6 +97,7 @@ class MixtureSampler:
 
     def probes(self, draws: Sequence[Draw]) -> Floats:
         """Whether two rows are together, for a fixed scatter of pairs."""
-        first, second = np.random.default_rng(0).integers(self.n_rows, size=(2, N_PROBES))
+        n_rows = self.n_rows if self.places is None else len(self.places)
+        first, second = np.random.default_rng(0).integers(n_rows, size=(2, N_PROBES))
         labels = (draw.structure["assignments"] for draw in draws)
         return np.array([z[first] == z[second] for z in labels], dtype=np.float64)

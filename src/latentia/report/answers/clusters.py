@@ -11,7 +11,7 @@ from latentia.data.column_kinds import CATEGORY
 from latentia.inference.summaries import spaced, spaced_indices
 from latentia.report import charts
 from latentia.report.answer import Answer, Figure, Table
-from latentia.report.answers import cluster_figures
+from latentia.report.answers import cluster_figures, dimensions
 from latentia.report.words import counted
 from latentia.results.clusters import ClusterResult, FittedRows, Floats, Ints
 
@@ -51,29 +51,37 @@ class ClusterAnswer(Answer[ClusterResult]):
     def count(self) -> int:
         return len(self.result.summary)
 
+    @property
+    def _n_dimensions(self) -> int:
+        return 0 if self.result.loadings is None else self.result.loadings.shape[1]
+
     def headline(self) -> str:
         rows, small = counted(self.shape()[0], "row"), self.count() - self._n_main
-        if self.count() == 1 and len(self.result.outliers):
-            return f"Apart from outliers, the {rows} are of one kind."
+        along = f"along {counted(self._n_dimensions, 'dimension')}"
         if self.count() == 1:
-            return f"One cluster holds all {rows}: no separate kinds were found."
+            apart = "Apart from outliers, the" if len(self.result.outliers) else "The"
+            continuum = f": they are a continuum {along}" * bool(self._n_dimensions)
+            return f"{apart} {rows} have no separate kinds{continuum}."
         if self._groups is not None and (k := len(self._groups[1])) < self.count():
             groups = counted(k, "group")
             return f"The {rows} fall into {self.count():,} clusters, here joined into {groups}."
         if not small:
-            return f"The {rows} fall into {counted(self.count(), 'cluster')}."
+            which = f", which vary {along}" * bool(self._n_dimensions)
+            return f"The {rows} fall into {counted(self.count(), 'cluster')}{which}."
         share = self.result.summary["share"].iloc[: self._n_main].sum()
         return (
             f"Of the {rows}, {np.floor(100 * share):.0f}% fall into "
             f"{counted(self._n_main, 'main cluster')}, "
             f"and the rest into {counted(small, 'small one')}."
-        )
+        ) + f" They vary {along}." * bool(self._n_dimensions)
 
     def count_probabilities(self) -> dict[int, float]:
         return self.result.count_probabilities
 
     def remarks(self) -> list[str]:
         result, remarks = self.result, []
+        if result.loadings is not None:
+            remarks += dimensions.remarks(result.loadings, result.dimension_probabilities)
         if n := len(result.outliers):
             which = f"Row{'s' * (n > 1)} {list_names(self._names[result.outliers].tolist())}"
             are = "are outliers" if n > 1 else "is an outlier"
@@ -116,6 +124,10 @@ class ClusterAnswer(Answer[ClusterResult]):
             "hierarchy": result.hierarchy(),
             "occupied_posterior": result.posterior.count_probabilities,
         }
+        if result.loadings is not None:
+            details["dimensions"] = self._n_dimensions
+            details["dimensions_posterior"] = result.dimension_probabilities
+            details["loadings"] = dimensions.table(result.loadings).frame.reset_index()
         if self._groups is not None:
             groups, summary = self._groups
             details |= {"groups": summary.reset_index(), "group_labels": groups[result.labels]}
@@ -176,6 +188,8 @@ class ClusterAnswer(Answer[ClusterResult]):
             Table("profiles", "Means and shares", result.components, on_page=False),
             Table("rows", "Each row", self._each_row(), on_page=False),
         ]
+        if result.loadings is not None and self._n_dimensions:
+            tables.append(dimensions.table(result.loadings))
         if self._groups is not None:
             about = (
                 "Each is a branch of the tree of clusters. Brackets hold the value for all rows."
@@ -298,6 +312,8 @@ class ClusterAnswer(Answer[ClusterResult]):
         if self.result.rows is not None:
             row_map, distributions, fit = self._figures_of_rows(self.result.rows)
             figures = [figures[0], distributions, row_map, *figures[1:], fit]
+        if self.result.loadings is not None and self._n_dimensions:
+            figures.insert(int(self.count() > 1), dimensions.figure(self.result.loadings))
         return figures
 
     def _figures_of_rows(self, rows: FittedRows) -> list[Figure]:

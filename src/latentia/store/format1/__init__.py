@@ -1,4 +1,4 @@
-"""Format 1, converted to the present format. Nothing outside this package knows of it.
+"""Format 1, converted to format 2. Nothing outside this package knows of it.
 
 A file of that format holds every attribute of an estimator, and of the objects within it.
 """

@@ -13,7 +13,7 @@ from latentia.data import tables
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import Floats
 from latentia.models.mixture.answer import predictive
-from latentia.models.mixture.chain.snapshot import Snapshot
+from latentia.models.mixture.chain.snapshot import Snapshot, log_density
 from latentia.models.predictions import TablePredictions
 
 
@@ -52,7 +52,7 @@ class MixturePredictions(TablePredictions):
         return self._memberships(X)[:, -1]
 
     def _log_density(self, table: tables.Table) -> Floats:
-        return predictive.log_density(self._layout, self._snapshots, self._layout.encode(table))
+        return log_density(self._layout, self._snapshots, self._layout.encode(table))
 
     def impute(self, X: Any, return_std: bool = False) -> Any:
         """X, with all its columns, and gaps filled by predictive means or likeliest categories.

@@ -6,20 +6,15 @@ from scipy import sparse
 
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import SIZE, Floats, Rows
-from latentia.models.mixture.chain.snapshot import CHUNK, Snapshot, chunks, cluster_shares
+from latentia.models.mixture.chain.snapshot import (
+    CHUNK,
+    Snapshot,
+    chunks,
+    cluster_shares,
+    log_mass_of,
+)
 
 NEGLIGIBLE = 1e-9  # a cluster with less of a row's probability adds nothing to its imputation
-
-
-def _log_mass(layout: Layout, snapshots: list[Snapshot], rows: Rows) -> Floats:
-    return np.logaddexp.reduce(
-        [cluster_shares(layout, snapshot, rows)[1] for snapshot in snapshots]
-    )
-
-
-def log_density(layout: Layout, snapshots: list[Snapshot], rows: Rows) -> Floats:
-    log_mass = [_log_mass(layout, snapshots, chunk) for chunk in chunks(layout, rows)]
-    return np.concatenate(log_mass) + layout.log_base(rows)
 
 
 def memberships(layout: Layout, snapshots: list[Snapshot], rows: Rows, n_clusters: int) -> Floats:
@@ -54,7 +49,7 @@ def _dense_parts(layout: Layout, rows: Rows) -> list[Floats]:
 
 
 def _moments_of_chunk(layout: Layout, snapshots: list[Snapshot], rows: Rows) -> list[Floats]:
-    xs, log_total = _dense_parts(layout, rows), _log_mass(layout, snapshots, rows)
+    xs, log_total = _dense_parts(layout, rows), log_mass_of(layout, snapshots, rows)
     sums = [np.zeros((2, len(rows.x), part.width)) for part in layout.parts]
     for snapshot in snapshots:
         shares, log_mass = cluster_shares(layout, snapshot, rows)

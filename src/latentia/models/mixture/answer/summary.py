@@ -17,6 +17,7 @@ from latentia.inference.three_step import weighted_shares
 from latentia.likelihoods.protocol import Floats, Ints, Rows
 from latentia.models.mixture.answer import joining, profiles
 from latentia.models.mixture.answer.consensus import least_loss_partition
+from latentia.models.mixture.answer.dimensions import Centres, centres_of
 from latentia.models.mixture.answer.placing import ClassifiedRows, Placement
 from latentia.models.mixture.answer.reported import (
     consensus_of,
@@ -38,7 +39,7 @@ ALIKE, MIN_ALIKE_DRAWS = 0.998, 4  # the share of each cluster's rows that stay 
 
 @dataclass(frozen=True)
 class MixtureAnswer:
-    """The last three are None in an answer that is only the least-loss partition of the draws."""
+    """The last four are None in an answer that is only the least-loss partition of the draws."""
 
     labels: Ints
     uncertainty: Floats
@@ -49,6 +50,7 @@ class MixtureAnswer:
     expected_shares: Floats | None
     stability: Floats | None
     kind_counts: Ints | None  # in each snapshot
+    centres: Centres | None  # None also where a file does not hold them
 
 
 def _fewest_draws(chains: list[list[Draw]]) -> int:
@@ -100,7 +102,7 @@ def summarise(
     """The answer, the snapshots that predictions average over, and the clusters' profiles."""
     chains = _affordable_draws(table.model, chains)
     draws = [draw for chain in chains for draw in chain]
-    snapshots = [table.snapshot(d, np.zeros(d.size, np.int64), 1 / len(draws)) for d in draws]
+    snapshots = [table.snapshot(d, 1 / len(draws)) for d in draws]
 
     # 1. Each draw classifies the rows, and joins the clusters that only patch one another.
     classified = ClassifiedRows(table.as_shards(cases.rows), snapshots, n_threads)
@@ -131,6 +133,7 @@ def summarise(
         expected_shares=_expected_shares(classified, placement, cases),
         stability=stability(cases.repeat(labels), by_chain, cases.repeat(~is_outlier)),
         kind_counts=np.array([count_clusters(z[cases.repeat(p) > 0], least) for z, p in each]),
+        centres=centres_of(classified.shards, labels),
     )
     sums = _profile(classified, placement, weights)
     return answer, snapshots, profiles.describe(table.model.layout, sums)

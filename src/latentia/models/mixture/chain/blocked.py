@@ -19,8 +19,16 @@ from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.integers import int64, uint64
 from latentia.compute.simd import WIDTH, exp, largest, load, maximum, spread, store, total
 from latentia.likelihoods.clusters import Clusters, add_listed, list_statistics, redraw_cells
-from latentia.likelihoods.layout import Layout, to_simd_tables
-from latentia.likelihoods.protocol import SIZE, Floats, Ints, Labels, Rows, log_gammas
+from latentia.likelihoods.layout import Layout
+from latentia.likelihoods.protocol import (
+    SIZE,
+    Floats,
+    Ints,
+    Labels,
+    Rows,
+    log_gammas,
+    to_simd_tables,
+)
 from latentia.models.mixture.chain.gibbs import draw_slot
 
 TURNS = 16

@@ -5,8 +5,9 @@ from numpy.random import Generator
 
 from latentia.inference.sampler import Draw, State
 from latentia.likelihoods.layout import statistics_of
-from latentia.likelihoods.protocol import Labels, Part, Rows
+from latentia.likelihoods.protocol import Labels, Part, Regrouping, Rows
 from latentia.models.mixture.chain import latent_cells
+from latentia.models.mixture.chain.annealed import AnnealedMoves
 from latentia.models.mixture.chain.blocked import blocked_gibbs, draw_parameters
 from latentia.models.mixture.chain.restaurant import MixtureModel, Restaurant, count_statistics
 from latentia.models.mixture.chain.split_merge import (
@@ -19,6 +20,8 @@ from latentia.models.mixture.chain.split_merge import (
 from latentia.priors.seating import discount_of
 
 MIN_SPLIT = 10  # rows
+SEARCH_SHARE = 0.3  # of the warm-up's sweeps, in which splits and merges are tried greedily
+SEARCH_EFFORT = 8.0  # the work of an annealed search, over that of a sweep
 STRONG_EVIDENCE = 3.0  # nats
 SUMMED_WORK = 3600  # statistics of the rows whose weights a Gibbs sweep sums out, on average
 MAX_SUMMED_SHARE = 0.2  # of the sweeps
@@ -26,6 +29,8 @@ ATTEMPTS = 24  # to split or merge, in a round
 SPLIT_EFFORT, FEW_ROWS = 0.25, 300  # the share of rows allocated in a round; all, if they are few
 SPLIT_WORK, MAX_ROUNDS = 60_000, 4  # statistics that a sweep's rounds may visit
 ROW_OVERHEAD = 40  # what a row costs besides, in statistics
+ANNEALED_EFFORT = 0.25  # the work of annealed moves, over that of the rest of a sweep
+SWEEP_OVERHEAD = 100_000  # what a sweep costs however few the rows, in statistics
 LATENT_PASSES = 3  # over the rows in a sweep, to redraw latent values and powers
 
 
@@ -53,11 +58,13 @@ class CollapsedChain:
         self.attempts = int(np.clip(len(self.labels) // 8, 2, ATTEMPTS))
         self.redraws = any(map(_has_cells_to_redraw, model.layout.parts))
         parts = model.layout.parts
-        self._moves = [
-            part.moves(p, b, seen)
+        self._moves = {
+            p: part.moves(p, b, seen)
             for p, (part, b) in enumerate(zip(parts, model.layout.blocks, strict=True))
             if part.is_latent
-        ]
+        }
+        self.regroupings = {p: m for p, m in self._moves.items() if isinstance(m, Regrouping)}
+        self.work = len(self.labels) * row_cost(model, seen) + SWEEP_OVERHEAD
         self._redraws_others = any(_has_cells_to_redraw(p) for p in parts if not p.is_latent)
         self._has_latent = latent_cells.has_latent_cells(model.layout, seen)
         self._reopened = latent_cells.without_auxiliaries(model.layout, seen)
@@ -69,15 +76,28 @@ class CollapsedChain:
             self.split_merge()
             if self.restaurant.model.n_components:
                 self.merge_and_split()
-            if warm_up < 1 and self.rng.random() < 0.3:
+            if warm_up < 1 and self.rng.random() < SEARCH_SHARE:
                 self.try_splitting_each()
+                self.search_annealed()
+            for part in self.regroupings.values():
+                if self.rng.random() * part.work < ANNEALED_EFFORT * self.work:
+                    self.annealed(part).step()
+        self.update_given_labels()
+
+    def update_given_labels(self) -> None:
+        """The latent values and all hyperparameters."""
         if self._redraws_others:
             self.redraw_cells()
         clusters = self.restaurant.clusters
-        change = sum(m.update(self.rng, clusters, self.rows, self.labels) for m in self._moves)
+        change = sum(
+            m.update(self.rng, clusters, self.rows, self.labels) for m in self._moves.values()
+        )
         if self._log_base is not None:
             self._log_base += change
         self.restaurant.update_hyperparameters(self.rng, with_special=False)
+
+    def annealed(self, part: Regrouping) -> AnnealedMoves:
+        return AnnealedMoves(self.rng, part, self.restaurant, self.rows, self.labels)
 
     def gibbs(self) -> None:
         """An outlier can open a cluster only if its weight is summed out, which costs more."""
@@ -157,6 +177,12 @@ class CollapsedChain:
             n, gain = self._allocate(self.labels, p, count)
             if gain > STRONG_EVIDENCE:
                 commit_split(r.clusters, allocation, self.labels, p, n, int(r.sizes.argmin()))
+
+    def search_annealed(self) -> None:
+        """For warm-up only."""
+        for part in self.regroupings.values():
+            affordable = SEARCH_EFFORT * self.work / (2 * part.work)
+            self.annealed(part).search(int(affordable + self.rng.random()))
 
     def redraw_cells(self) -> None:
         """A blocked step in which every row is an anchor, so that only latent cells move."""

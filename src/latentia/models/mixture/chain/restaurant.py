@@ -123,9 +123,13 @@ class Restaurant:
         position = {"alpha": self.seating.alpha, "learned": self.learned, "latent": latent}
         return position | {"labels": self.compact(labels)}
 
+    def log_fit(self) -> float:
+        """log p(partition, rows | hyperparameters), but for the terms of single rows."""
+        return log_evidence(self.clusters, -1, -1) + log_partition(self.seating, self.sizes)
+
     def draw(self, labels: Labels, log_base: float, with_statistics: bool) -> Draw:
         model, c, sizes, alpha = self.model, self.clusters, self.sizes, self.seating.alpha
-        log_joint = log_base + log_evidence(c, -1, -1) + log_partition(self.seating, sizes)
+        log_joint = log_base + self.log_fit()
         log_joint += log_hyperprior(c.hyper, model.moves) - alpha * (model.alpha is None)
         each = zip(model.layout.parts, model.layout.hyper_by_part(c.hyper), strict=True)
         log_joint += sum(part.log_special_prior(hyper) for part, hyper in each)

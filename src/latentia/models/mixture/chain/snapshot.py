@@ -20,9 +20,11 @@ from latentia.compute.simd import (
     store,
     total,
 )
+from latentia.inference.sampler import Draw
 from latentia.likelihoods.clusters import score_rows
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import SIZE, Components, Floats, Ints, Rows
+from latentia.models.mixture.chain.restaurant import MixtureModel
 from latentia.priors.seating import Seating, discount_of, new_table_weight
 
 CHUNK = 16_384  # rows scored at a time
@@ -45,6 +47,12 @@ class Snapshot:
         weights = np.append(stats[:, SIZE] - discount_of(seating), fresh)
         with_empty = sparse.csr_array(np.vstack([stats, np.zeros(stats.shape[1])]))
         return cls(with_empty, learned, weight * weights / weights.sum(), to_answer)
+
+    @classmethod
+    def of_draw(cls, model: MixtureModel, draw: Draw, stats: Floats, weight: float) -> "Snapshot":
+        """Its clusters are not yet matched with the answer's."""
+        seating, learned = model.seating(draw.hyperparameters["alpha"]), draw.structure["learned"]
+        return cls.of(stats, learned, seating, np.zeros(draw.size, np.int64), weight)
 
     def components(self, layout: Layout) -> Iterator[Components]:
         return layout.components(layout.with_learned(self.learned), self.stats.toarray())
@@ -90,12 +98,17 @@ def _normalise(scores: Floats, weights: Floats, log_mass: Floats) -> None:
 
 def cluster_shares(layout: Layout, snapshot: Snapshot, rows: Rows) -> tuple[Floats, Floats]:
     """Each row's probability of each cluster, and its log weighted density (without the base)."""
-    hyper = layout.with_learned(snapshot.learned)
-    c = layout.clusters(hyper, layout.for_midpoints(hyper, snapshot.stats.toarray()), room=0)
-    rows, log_slope = layout.warped(c.hyper, rows)
+    c = layout.clusters(layout.with_learned(snapshot.learned), snapshot.stats.toarray(), room=0)
     n, k = len(rows.x), len(snapshot.weights)
-    scores, log_mass = np.empty((n, len(c.tables), WIDTH)), np.empty(n)
-    score_rows(c, rows, scores)
+    scores, log_mass = np.zeros((n, len(c.tables), WIDTH)), np.empty(n)
+    log_slope: Floats | float = 0.0
+    by_kernels = [p for p, part in enumerate(layout.parts) if not part.scores_intervals]
+    if by_kernels:
+        warped, log_slope = layout.warped(c.hyper, rows, by_kernels)
+        score_rows(c._replace(blocks=c.blocks[by_kernels]), warped, scores)
+    for (part, x), components in zip(layout.split(rows), snapshot.components(layout), strict=True):
+        if part.scores_intervals:
+            scores.reshape(n, -1)[:, :k] += part.log_probabilities(components, x)
     _normalise(scores, np.pad(snapshot.weights, (0, -k % WIDTH)).reshape(-1, WIDTH), log_mass)
     return scores.reshape(n, -1)[:, :k], log_mass + log_slope
 
@@ -103,3 +116,19 @@ def cluster_shares(layout: Layout, snapshot: Snapshot, rows: Rows) -> tuple[Floa
 def chunks(layout: Layout, rows: Rows, size: int = CHUNK) -> Iterator[Rows]:
     for first in range(0, len(rows.x), size):
         yield layout.take(rows, slice(first, first + size))
+
+
+def log_mass_of(layout: Layout, snapshots: list[Snapshot], rows: Rows) -> Floats:
+    """Each row's log density over all snapshots, without its base."""
+    return np.logaddexp.reduce(
+        [cluster_shares(layout, snapshot, rows)[1] for snapshot in snapshots]
+    )
+
+
+def log_density(layout: Layout, snapshots: list[Snapshot], rows: Rows) -> Floats:
+    log_mass = [log_mass_of(layout, snapshots, chunk) for chunk in chunks(layout, rows)]
+    bases = (
+        part.log_exact_base(x) if part.scores_intervals else part.log_base(x)
+        for part, x in layout.split(rows)
+    )
+    return sum(bases, np.concatenate(log_mass))

@@ -14,6 +14,7 @@ from latentia.models.mixture.chain.blocked import DOUBT
 from latentia.models.mixture.chain.collapsed import CollapsedChain
 from latentia.models.mixture.chain.restaurant import MixtureModel, Restaurant, count_statistics
 from latentia.models.mixture.chain.snapshot import Snapshot, chunks, cluster_shares
+from latentia.models.mixture.chain.tied_mixture import MAX_CLUSTERS, leading_scores, tied_mixture
 from latentia.models.mixture.chain.tied_start import try_tied_clusters
 
 FIRST_STAGE = 1000  # rows
@@ -22,6 +23,7 @@ STAGES = ((30, 3), (20, 2), (6, 1))  # the most sweeps, and the still ones that 
 BEFORE_TIES = (10, 2)  # the same, for a table that needs no sample
 STILL_ROWS, STILL_SHARE = 2, 0.03
 SEED_SHARES = (1.0, 0.5, 1.5, 0.75)  # of the square root of the rows, chain by chain
+SWEEPS_AS_ONE = 20
 FIRST_SPLITS = 3  # rounds
 SWEEPS_BEFORE_MERGES = 20  # in a finite mixture
 
@@ -59,6 +61,27 @@ def seat_newcomers(rng: Generator, restaurant: Restaurant, seen: Rows) -> Seated
     return Seated(labels, rows, is_sure)
 
 
+def _from_one_cluster(rng: Generator, model: MixtureModel, seen: Rows, rows: Rows) -> State:
+    """For yes/no columns, whose latent values would follow any clusters and then hold them apart.
+
+    The values are first drawn with all rows together. Clusters are then sought among their leading
+    principal components, where those values say most.
+    """
+    layout, n = model.layout, len(seen.x)
+    state = {"labels": np.zeros(n), "alpha": model.alpha or 1.0}
+    state["learned"] = layout.start[layout.learned]
+    state["latent"] = latent_cells.latent_values(layout, seen, rows)
+    chain = CollapsedChain(model, seen, state, rng)
+    for _ in range(SWEEPS_AS_ONE):
+        chain.update_given_labels()
+    z = np.hstack([p.latent_scores(x) for p, x in layout.split(chain.rows) if p.has_thresholds])
+    labels = tied_mixture(rng, leading_scores(z), model.n_components or MAX_CLUSTERS)
+    chain = CollapsedChain(model, seen, chain.state() | {"labels": labels}, rng)
+    for _ in range(SWEEPS_AS_ONE // 4):
+        chain.update_given_labels()
+    return chain.state()
+
+
 def _around_seeds(rng: Generator, model: MixtureModel, seen: Rows, index: int) -> State:
     """Too many clusters, each around a random row, since merging is easier than splitting."""
     layout, n = model.layout, len(seen.x)
@@ -66,9 +89,12 @@ def _around_seeds(rng: Generator, model: MixtureModel, seen: Rows, index: int) -
     empty = Restaurant(model, 1.0, learned, np.zeros((0, layout.n_stats)))
     rows = seat_newcomers(rng, empty, seen).rows
     k = int(np.clip(SEED_SHARES[index % len(SEED_SHARES)] * n**0.5, 1, model.n_components or n))
+    if any(part.has_thresholds for part in layout.parts):
+        return _from_one_cluster(rng, model, seen, rows)
     seeds = layout.take(rows, rng.choice(n, k, replace=False))
     c = layout.clusters(
-        layout.start, count_statistics(layout, seeds, np.arange(k, dtype=np.int32), k)
+        layout.with_learned(learned),
+        count_statistics(layout, seeds, np.arange(k, dtype=np.int32), k),
     )
     scores = np.zeros((n, *c.tables.shape[::2]))
     score_rows(c, rows, scores)
@@ -88,6 +114,11 @@ def _around_seeds(rng: Generator, model: MixtureModel, seen: Rows, index: int) -
             if part.n_wide:
                 chain.rows.x[:, block.first :][:, part.auxiliary] = 1.0
                 chain = CollapsedChain(model, seen, chain.state(), rng)
+        # Until the factors have grown, each cluster pays for the correlations, and so they merge.
+        for moves in chain.regroupings.values():
+            chain.annealed(moves).adapt()
+        for _ in range(SWEEPS_AS_ONE):
+            chain.update_given_labels()
     if model.n_components:
         # There is no class to spare: two that are still alike would merge, and the one that is
         # then opened grows slowly.
@@ -100,7 +131,7 @@ def _is_still(chain: CollapsedChain, labels: Labels) -> bool:
     """Whether each cluster has gained and lost only a few rows since the chain had these labels."""
     sizes, moved = chain.restaurant.sizes, labels != chain.labels
     changes = np.bincount(np.append(labels[moved], chain.labels[moved]), minlength=len(sizes))
-    return bool((changes <= STILL_ROWS + STILL_SHARE * sizes).all())
+    return len(changes) == len(sizes) and bool((changes <= STILL_ROWS + STILL_SHARE * sizes).all())
 
 
 def is_still_after_splits(chain: CollapsedChain) -> bool:

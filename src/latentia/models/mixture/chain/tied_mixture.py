@@ -58,6 +58,13 @@ def _em(z: Floats, products: Floats, members: Floats, steps: int) -> tuple[Float
     return members, fit, np.add.outer(np.diag(inner), np.diag(inner)) - 2 * inner
 
 
+def leading_scores(values: Floats) -> Floats:
+    """Scores on the principal components that vary more than one standardised column does."""
+    z = np.nan_to_num(values - np.nanmean(values, axis=0))
+    u, s, _ = np.linalg.svd(z / (z.std(axis=0) + RIDGE), full_matrices=False)
+    return (u * s)[:, : max(1, int((s**2 > len(z)).sum()))]
+
+
 def tied_mixture(rng: Generator, every: Floats, most: int = MAX_CLUSTERS) -> Ints:
     """From too many clusters down to one, by Ward's merges and EM; the best by its evidence."""
     every = (every - every.mean(axis=0)) / (every.std(axis=0) + RIDGE)

@@ -7,24 +7,34 @@ So a mixture with one covariance is fitted by EM, and the chain moves to it if i
 
 import numpy as np
 
-from latentia.likelihoods.protocol import Block, Labels, Start
+from latentia.likelihoods.protocol import SIZE, Floats, Labels
+from latentia.models.mixture.chain.annealed import MIN_ROWS, AnnealedMoves
 from latentia.models.mixture.chain.collapsed import CollapsedChain
 from latentia.models.mixture.chain.restaurant import Restaurant, count_statistics
 from latentia.models.mixture.chain.tied_mixture import MAX_CLUSTERS, tied_mixture
 
 HYPER_ROUNDS = 3  # in which the prior follows the new clusters
+N_ADAPTATIONS = 2  # in which shared factors do
 
 
-def _as_start(r: Restaurant, labels: Labels, b: Block) -> Start:
-    def log_joint() -> float:
-        return r.draw(labels, 0.0, with_statistics=False).log_joint
+def _try_with_factors(moves: AnnealedMoves, labels: Labels, stats: Floats) -> None:
+    """More clusters may need many more factors, which grow too slowly for one move to see it.
 
-    return Start(labels, r.sizes, r.clusters.hyper[b.hyper :], log_joint)
+    So the chain first takes them, and then tries to move back.
+    """
+    before = moves.labels, moves.stats
+    if len(stats) <= (moves.stats[:, SIZE] >= MIN_ROWS).sum():
+        moves.move_to(labels, stats, 0.0, is_exact=False)
+        return
+    moves.move_to(labels, stats, np.inf, is_exact=False)
+    for _ in range(N_ADAPTATIONS):
+        moves.adapt()
+    moves.move_to(*before, 0.0, is_exact=False)
 
 
 def try_tied_clusters(chain: CollapsedChain) -> None:
     """Both states are judged with the chain's latent values and weights, which favour its own."""
-    for part, b in zip(chain.layout.parts, chain.layout.blocks, strict=True):
+    for p, (part, b) in enumerate(zip(chain.layout.parts, chain.layout.blocks, strict=True)):
         if not part.n_wide:
             continue
         r, x = chain.restaurant, chain.rows.x[:, b.first :]
@@ -33,11 +43,11 @@ def try_tied_clusters(chain: CollapsedChain) -> None:
         if not labels.any():
             continue
         stats = count_statistics(chain.layout, chain.rows, labels, int(labels.max()) + 1)
+        if p in chain.regroupings:
+            _try_with_factors(chain.annealed(chain.regroupings[p]), labels, stats)
+            continue
         tied = Restaurant(r.model, r.seating.alpha, r.learned, stats)
-        present, proposed = _as_start(r, chain.labels, b), _as_start(tied, labels, b)
-        if (gain := part.gain_of_start(x, present, proposed)) is None:
-            for _ in range(HYPER_ROUNDS):
-                tied.update_hyperparameters(chain.rng)
-            gain = proposed.log_joint() - present.log_joint()
-        if gain > 0:
+        for _ in range(HYPER_ROUNDS):
+            tied.update_hyperparameters(chain.rng)
+        if tied.draw(labels, 0.0, False).log_joint > r.draw(chain.labels, 0.0, False).log_joint:
             chain.restaurant, chain.labels[:] = tied, labels

@@ -12,6 +12,23 @@ from latentia.likelihoods.protocol import Floats
 MAX_ROWS, MAX_COUNTED, MAX_GROUPS = 1000, 300, 12  # the rows, columns and groups of a trial
 
 
+def look_like_counts(x: Floats) -> bool:
+    """Whole numbers from 0 up are counts if they have one total, or zeros and no ceiling."""
+    if x.shape[1] < 2 or np.nanmin(x) < 0 or (x > np.floor(x)).any() or np.nanmax(x) < 2:
+        return False
+    totals, tops = x.sum(axis=1), np.nanmax(x, axis=0)
+    if len(x) > 2 and np.ptp(totals) == 0 and np.nanmin(x, axis=0).sum() < totals[0]:
+        return True
+    lows, sums = np.nanmin(x, axis=0), np.nansum(x, axis=0)
+    if (lows > np.maximum(5, np.nanstd(x, axis=0))).any() or sums.max() > 0.98 * sums.sum():
+        return False  # an age or an income, beside a few counts
+    # A count with this many ones would show twos as well: about n p^2/2 of them.
+    yes_no = (tops == 1) & (sums**2 / (2 * len(x)) > 4)
+    at_ceiling = (tops == tops.max()).sum()
+    is_scale = at_ceiling >= max(2, x.shape[1] / 2) and (x == tops.max()).sum() > 2 * at_ceiling
+    return bool((lows == 0).mean() > 0.5 and yes_no.mean() < 0.2 and not is_scale)
+
+
 class CountFits(NamedTuple):
     """Penalised log likelihoods of small mixtures, with counts taken in three ways."""
 

@@ -1,123 +1,54 @@
-"""Powers for chains and filters that cannot learn them, as they do not see all rows at once."""
-
-from typing import Any
+"""Short runs on a sample of the rows, for what must be settled before the chains start."""
 
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
 from latentia.data.tables import Table
-from latentia.likelihoods.latent.ordered import OrderedPart
-from latentia.likelihoods.latent.parts import JointPart
+from latentia.inference.sampler import Draw
 from latentia.likelihoods.layout import Layout
-from latentia.likelihoods.protocol import Floats, Labels, Rows
+from latentia.likelihoods.protocol import Floats, Ints, Rows
 from latentia.models.mixture.chain.collapsed import CollapsedChain
-from latentia.models.mixture.chain.restaurant import MixtureModel, Restaurant
-from latentia.models.mixture.chain.start import seat_newcomers, staged_start
-from latentia.models.mixture.choice import auto
+from latentia.models.mixture.chain.restaurant import MixtureModel
+from latentia.models.mixture.chain.start import staged_start
 
-ROWS, TEST_ROWS = 1500, 8000
-MIN_ROWS = 16  # fewer cannot show skew or heavy tails
-LOOKS = (40, 120)  # sweeps, of which the first half are burn-in
-LIGHT_TAIL = 12.0  # degrees of freedom
-SURE = 4.0  # standard deviations
-MIN_SHARE = 0.01  # of the rows, for a cluster to count
-RIDGE = 1e-8  # in standard units
+ROWS = 1500  # of a pilot
+SWEEPS = 100  # of which the first half are burn-in
+DRAWS = 25
 
 
-def bind_with_fixed_powers(option: Any, table: Table, *, is_stream: bool = False) -> auto.Choice:
-    """As `auto.bind`, with powers at their posterior means given a sample of the rows.
-
-    "auto" takes the faster `Gaussian` if the sample shows nothing that it lacks.
-    """
-    choice = auto.bind(option, table, is_stream=is_stream)
-    layout = choice.layout
-    if not any(isinstance(part, OrderedPart) for part in layout.parts):
-        return choice
-    rng, n = np.random.default_rng(0), table.shape[0]
-    may_be_plain = isinstance(option, str) and option == "auto"
-    if may_be_plain and n < MIN_ROWS and _needs_only_powers(layout, layout.start):
-        return auto.bind(option, table, is_stream=is_stream, is_plain=True)
-    rows = _sample(rng, layout, table, ROWS)
-    model, visited = MixtureModel(layout, None), list[Floats]()
-    chain = CollapsedChain(model, rows, staged_start(rng, model, rows, 0), rng)
-    for look in LOOKS:
-        for sweep in range(len(visited), look):
-            chain.sweep(min(1.0, 2 * sweep / look))
-            visited.append(chain.restaurant.clusters.hyper.copy())
-        mean, sd = np.mean(visited[look // 2 :], axis=0), np.std(visited[look // 2 :], axis=0)
-        if may_be_plain and _needs_only_powers(layout, mean + 2 * sd):
-            is_bent = _is_bent(layout, mean, sd)
-            if not is_bent or (n >= TEST_ROWS and _gain(chain, table, mean) <= 0):
-                plain = auto.bind(option, table, is_stream=is_stream, is_plain=True)
-                if not _loses_clusters(chain, plain.layout, table):
-                    return plain
-                may_be_plain = False
-    return choice._replace(layout=layout.frozen(mean))
-
-
-def _sample(rng: Generator, layout: Layout, table: Table, most: int) -> Rows:
-    chosen = np.sort(rng.choice(table.shape[0], min(table.shape[0], most), replace=False))
+def encoded(layout: Layout, table: Table, chosen: Ints) -> Rows:
     return layout.encode(table[chosen] if sparse.issparse(table) else table.iloc[chosen])
 
 
-def _needs_only_powers(layout: Layout, hyper: Floats) -> bool:
-    """Whether there is no point mass, rating or heavy tail."""
-    for part, values in zip(layout.parts, layout.hyper_by_part(hyper), strict=True):
-        if not isinstance(part, OrderedPart):
-            continue
-        if part.sides.n or any(len(view.levels) for view in part.view):
-            return False
-        if isinstance(part, JointPart) and part.named(values)["tail"] < LIGHT_TAIL:
-            return False
-    return True
+def run_pilot(rng: Generator, model: MixtureModel, rows: Rows) -> list[Draw]:
+    """Draws that hold their clusters' statistics."""
+    chain, draws = CollapsedChain(model, rows, staged_start(rng, model, rows, 0), rng), []
+    for sweep in range(1, SWEEPS + 1):
+        chain.sweep(min(1.0, 2 * sweep / SWEEPS))
+        if 2 * sweep > SWEEPS and sweep % (SWEEPS // 2 // DRAWS) == 0:
+            draws.append(chain.restaurant.draw(chain.labels, 0.0, with_statistics=True))
+    return draws
 
 
-def _loses_clusters(chain: CollapsedChain, plain: Layout, table: Table) -> bool:
-    """Whether clusters of many columns are found only if they share their covariance."""
-    if not plain.is_wide:
+def pilot_hyperparameters(layout: Layout, table: Table) -> Floats:
+    """(draws, hyperparameters). The pilot's seed is fixed, so every run has the same model."""
+    rng, n = np.random.default_rng(0), table.shape[0]
+    rows = encoded(layout, table, np.sort(rng.choice(n, min(n, ROWS), replace=False)))
+    draws = run_pilot(rng, MixtureModel(layout, None), rows)
+    return np.array([layout.with_learned(draw.structure["learned"]) for draw in draws])
+
+
+def shapes_differ(layout: Layout, table: Table) -> bool:
+    """Whether a pilot finds that the clusters differ in covariance."""
+    if not any(part.has_shapes for part in layout.parts):
         return False
-    rows = _sample(chain.rng, plain, table, ROWS)
-    labels = staged_start(chain.rng, MixtureModel(plain, None), rows, 0)["labels"]
-    with_special, with_shared = (
-        (np.bincount(z) >= MIN_SHARE * len(z)).sum() for z in (labels, chain.labels)
+    by_part = zip(
+        layout.parts, layout.hyper_by_part(pilot_hyperparameters(layout, table).T), strict=True
     )
-    return bool(with_special < with_shared)
+    return any(part.shapes_differ(draws.T) for part, draws in by_part)
 
 
-def _is_bent(layout: Layout, mean: Floats, sd: Floats) -> bool:
-    return any(
-        (np.abs(values - 1) > np.maximum(SURE * doubt, 0.1))[-part.width :].any()
-        for part, values, doubt in zip(
-            layout.parts, *map(layout.hyper_by_part, (mean, sd)), strict=True
-        )
-        if isinstance(part, OrderedPart)
-    )
-
-
-def _gain(chain: CollapsedChain, table: Table, hyper: Floats) -> float:
-    """What the powers add to the log likelihood of fresh rows, if each cluster has its own shape.
-
-    On few rows, powers also bend so as to make the clusters' covariances alike, which is no skew.
-    """
-    r, layout, gain = chain.restaurant, chain.layout, 0.0
-    seen = _sample(chain.rng, layout, table, TEST_ROWS)
-    twin = Restaurant(r.model, r.seating.alpha, r.learned, r.stats)
-    labels = seat_newcomers(chain.rng, twin, seen).labels
-    for (part, x), values in zip(layout.split(seen), layout.hyper_by_part(hyper), strict=True):
-        if isinstance(part, OrderedPart):
-            straight = np.append(values[: -part.width], np.ones(part.width))
-            gain += _normal_fit(part, values, x, labels) - _normal_fit(part, straight, x, labels)
-    return gain
-
-
-def _normal_fit(part: OrderedPart, hyper: Floats, x: Floats, labels: Labels) -> float:
-    """The greatest log likelihood of the complete rows, less a constant. NaN if there are few."""
-    (z, log_slopes), d = part.warped(hyper, x), part.width
-    is_complete = ~np.isnan(z[:, :d]).any(axis=1)
-    fits = []
-    for k in np.flatnonzero(np.bincount(labels, is_complete) > 3 * d + 10):
-        values = is_complete & (labels == k)
-        log_det = np.linalg.slogdet(np.cov(z[values, :d].T) + RIDGE * np.eye(d))[1]
-        fits.append(log_slopes[values].sum() - values.sum() * log_det / 2)
-    return sum(fits) if fits else np.nan
+def with_fixed_powers(layout: Layout, table: Table) -> Layout:
+    """For chains and filters that do not see all rows at once, and so cannot move a power."""
+    return layout.frozen(pilot_hyperparameters(layout, table)) if layout.warps else layout

@@ -31,7 +31,7 @@ from latentia.models.mixture.chain.latent_cells import has_latent_cells
 from latentia.models.mixture.chain.restaurant import MixtureModel
 from latentia.models.mixture.chain.start import Seated
 from latentia.models.mixture.choice import auto
-from latentia.models.mixture.choice.pilot import bind_with_fixed_powers
+from latentia.models.mixture.choice.pilot import with_fixed_powers
 from latentia.models.mixture.shards.local import Call, on_each_shard
 from latentia.models.mixture.shards.tasks import PILOT_ROWS, Totals, pilot_totals
 
@@ -59,9 +59,9 @@ def _join(names: list[str], *frames: pd.DataFrame) -> pd.DataFrame:
 
 
 def _bind(sample: pd.DataFrame, likelihood: bytes) -> bytes:
-    return pickle.dumps(
-        bind_with_fixed_powers(pickle.loads(likelihood), with_gaps(tables.as_table(sample)))
-    )
+    table = with_gaps(tables.as_table(sample))
+    choice = auto.bind(pickle.loads(likelihood), table)
+    return pickle.dumps(choice._replace(layout=with_fixed_powers(choice.layout, table)))
 
 
 def _categories(frame: pd.DataFrame, columns: list[int]) -> list[list[Any]]:

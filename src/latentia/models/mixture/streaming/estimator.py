@@ -18,7 +18,8 @@ from latentia.inference.particle_filter import Plan
 from latentia.likelihoods.protocol import Likelihood
 from latentia.models.mixture.answer import profiles
 from latentia.models.mixture.answer.predictions import MixturePredictions
-from latentia.models.mixture.choice.pilot import bind_with_fixed_powers
+from latentia.models.mixture.choice import auto
+from latentia.models.mixture.choice.pilot import with_fixed_powers
 from latentia.models.mixture.streaming.encoding import StreamLayout
 from latentia.models.mixture.streaming.filter import MixtureFilter
 from latentia.models.mixture.streaming.view import MixtureView
@@ -74,7 +75,8 @@ class StreamingMixture(MixturePredictions, ClusterMixin, StreamedModel):
         return as_table(X)
 
     def _choose_encoding(self, table: Table) -> tuple[Document, list[Message]]:
-        likelihood, layout, notices = bind_with_fixed_powers(self.likelihood, table, is_stream=True)
+        likelihood, layout, notices, _ = auto.bind(self.likelihood, table, is_stream=True)
+        layout = with_fixed_powers(layout, table)
         self._set_schema(layout.schema)
         return {"likelihood": likelihood, "parts": layout.to_document()}, notices
 

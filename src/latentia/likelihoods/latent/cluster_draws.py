@@ -1,6 +1,6 @@
-"""Draws of `JointPart`'s cluster parameters, and of the prior that the clusters share.
+"""Draws of `JointPart`'s cluster parameters, and of the mean of their prior.
 
-Statistics and hyperparameters are laid out as in `latent_kernels`.
+Statistics and hyperparameters are laid out as in `kernels`.
 """
 
 import math
@@ -8,16 +8,9 @@ import math
 from numpy.random import Generator
 
 from latentia.compute.compiled import kernel, subroutine
-from latentia.compute.simd import WIDTH
-from latentia.compute.variates import accept
 from latentia.likelihoods.conjugate.gaussian_kernels import TINY, packed
 from latentia.likelihoods.conjugate.reals import KAPPA, MEAN, SPARE_DOF
 from latentia.likelihoods.protocol import Floats
-
-MEAN_VARIANCE = 0.5  # of the shared covariance's prior
-MIN_PIVOT = 1e-7  # the least variance that it leaves a column, given those before
-DOF_SPREAD, MIN_SPARE_DOF = 1.0, 1.0  # log(dof - d + 1) is normal about log(d + 2)
-DOF_STEPS = 3
 
 
 @kernel(allocates=False, vectorise=True)
@@ -97,38 +90,14 @@ def draw_clusters(
         draw_cluster(rng, sizes[k], stats[k], hyper, eta[k], work)
 
 
-@subroutine
-def _log_density_of_dof(spare: float, eta: Floats, k: int, m: Floats) -> float:
-    """Of log(dof - d + 1) given k clusters' precisions, with S summed out."""
-    d = len(m)
-    dof, prior = spare + d - 1, (math.log(spare / (d + 2.0)) / DOF_SPREAD) ** 2 / 2
-    _set_precision(m, eta, dof, (d + 1) / MEAN_VARIANCE)
-    result = dof * (eta[d + packed(d) + 1] + k * d * math.log(dof) / 2) - prior
-    for a in range(d):
-        result += math.lgamma((k * dof + d + 1 - a) / 2) - k * math.lgamma((dof - a) / 2)
-    return result - (k * dof + d + 1) * _cholesky(m)
-
-
-@subroutine
-def _draw_spare_dof(rng: Generator, spare: float, eta: Floats, k: int, m: Floats) -> float:
-    """Given S alone it hardly moves, where a few large clusters have many columns."""
-    fit = -math.inf
-    for step in range(DOF_STEPS + 1):
-        reach = 2.0 * math.exp(-3.0 * rng.random())
-        proposed = spare * math.exp((step > 0) * reach * rng.standard_normal())
-        if proposed >= MIN_SPARE_DOF:
-            other = _log_density_of_dof(proposed, eta, k, m)
-            if accept(rng, other - fit):
-                spare, fit = proposed, other
-    return spare
-
-
 @kernel(allocates=False)
-def update_prior(rng: Generator, eta: Floats, n_clusters: int, hyper: Floats, work: Floats) -> None:
-    """The prior's mean, and then its dof and S together, given the sum of the clusters' `eta`."""
+def draw_prior_mean(rng: Generator, eta: Floats, hyper: Floats, work: Floats) -> None:
+    """Given the sum of the clusters' `eta`. Its precision is I + kappa (the sum of theirs)."""
     d, kappa = work.shape[1], hyper[KAPPA]
-    m, root, x = work[:d], work[d : 2 * d], work[2 * d]
-    _set_precision(m, eta, kappa, 1.0)
+    m, x = work[:d], work[2 * d]
+    for a in range(d):
+        for c in range(a + 1):
+            m[a, c] = (a == c) - kappa * (1 + (a == c)) * eta[d + packed(a) + c]
     _cholesky(m)
     for a in range(d):
         x[a] = (kappa * eta[a] - _dot(m[a], x, a)) / m[a, a]
@@ -137,26 +106,3 @@ def update_prior(rng: Generator, eta: Floats, n_clusters: int, hyper: Floats, wo
         for e in range(a + 1, d):
             x[a] -= m[e, a] * hyper[MEAN + e]
         hyper[MEAN + a] = x[a] / m[a, a]
-
-    spare = _draw_spare_dof(rng, hyper[SPARE_DOF], eta, n_clusters, m)
-    _set_precision(m, eta, spare + d - 1, (d + 1) / MEAN_VARIANCE)
-    log_root = _draw_wishart(rng, d + 1 + n_clusters * (spare + d - 1), m, root)
-    for a in range(d):
-        for c in range(a + 1):
-            m[a, c] = _dot(root[a], root[c], d)
-    _cholesky(m)
-    for a in range(d):
-        if not m[a, a] ** 2 >= MIN_PIVOT:
-            return
-    for a in range(d):
-        for c in range(a + 1):
-            hyper[MEAN + d + packed(a) + c] = _dot(root[a], root[c], d)
-    hyper[SPARE_DOF], hyper[MEAN + d + packed(d) + WIDTH] = spare, 2.0 * log_root
-
-
-@subroutine
-def _set_precision(m: Floats, eta: Floats, factor: float, diagonal: float) -> None:
-    """m = diagonal I + factor (the sum of the clusters' precisions)."""
-    for a in range(len(m)):
-        for c in range(a + 1):
-            m[a, c] = -factor * (1 + (a == c)) * eta[len(m) + packed(a) + c] + diagonal * (a == c)
