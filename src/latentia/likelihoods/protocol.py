@@ -141,6 +141,9 @@ class Regrouping(Protocol):
     ) -> Floats:
         """For a cluster's members, the log odds of going to the second half if it is split."""
 
+    def guess(self, hyper: Floats, stats: Floats) -> None:
+        """For a start: set the hyperparameters from these clusters. `anneal` must follow."""
+
     def anneal(self, rng: Generator, hyper: Floats, before: Floats, after: Floats) -> float:
         """Carry the hyperparameters from one set of statistics to another, in place.
 
@@ -205,6 +208,7 @@ class Part:
     fills_gaps: ClassVar[bool] = False
     is_share: ClassVar[bool] = False  # whether all of its profile is made of proportions
     is_latent: ClassVar[bool] = False  # whether it has `moves` and `latent_scores`
+    sums_out_latents: ClassVar[bool] = False  # whether it has `add_summed_scores`
     has_shared_factors: ClassVar[bool] = False  # whether it has `dimensions` and `latent_columns`
 
     @property
@@ -270,6 +274,10 @@ class Part:
     def shapes_differ(self, draws: Floats) -> bool:
         """By these draws of its hyperparameters."""
         return False
+
+    def for_given_count(self) -> Self:
+        """With the prior for a user who gives the number of clusters, and wants their profiles."""
+        return self
 
     def kept_apart(self) -> Self:
         """With the prior for clusters that differ in shape, and so must lie far apart."""
@@ -371,6 +379,10 @@ class Part:
         """Imputed columns and their uncertainty, from `moments` averaged over clusters."""
         return self.decode(mean), np.sqrt(variance)
 
+    def add_summed_scores(self, b: Block, eta: Floats, seen: Rows, scores: Floats) -> None:
+        """Add rows' log likelihoods under drawn natural parameters, with no latent value held."""
+        raise NotImplementedError
+
     def profile(self, x: Any, members: Any) -> tuple[Floats, Floats, Floats]:
         """For each row of the sparse matrix `members`: sums, sums of squares and their counts."""
         seen = ~np.isnan(x)
@@ -380,6 +392,10 @@ class Part:
     def profile_columns(self) -> Ints:
         """The column of each quantity in its profile."""
         return np.resize(self.columns, self.width)
+
+    def level_numbers(self) -> dict[int, list[float]]:
+        """For each column of categories that is a rating, the numbers that its levels stand for."""
+        return {}
 
     def profile_names(self) -> list[Any]:
         return [self.schema.names[column] for column in self.columns]

@@ -29,6 +29,22 @@ class Pooled(NamedTuple):
         # The weight of d rows draws it towards its diagonal, so that it has an inverse.
         return cls(sizes, means, scatter + np.diag(np.diag(scatter) * d / sizes.sum() + 1e-9))
 
+    def principal_factors(self, most: int) -> tuple[Floats, Floats]:
+        """Each column's noise, and (factors, columns) loadings, as many as BIC allows.
+
+        They are Tipping and Bishop's (1999), in units of what no other column explains.
+        """
+        n, d = self.sizes.sum(), len(self.scatter)
+        covariance = self.scatter / max(n - len(self.sizes), 1)
+        unit = np.diag(np.linalg.inv(covariance)) ** -0.5
+        variances, directions = np.linalg.eigh(covariance / np.outer(unit, unit))
+        variances, directions, counts = variances[::-1], directions.T[::-1], np.arange(most + 1)
+        noises = np.array([variances[q:].mean() for q in counts])
+        log_dets = np.append(0, np.log(variances[:most]).cumsum()) + (d - counts) * np.log(noises)
+        q = int((n * log_dets + counts * (d - (counts - 1) / 2) * np.log(n)).argmin())
+        loadings = np.sqrt(variances[:q, None] - noises[q]) * directions[:q]
+        return noises[q] * unit**2, loadings * unit
+
     def near_pairs(self) -> Ints:
         """(pairs, 2): the clusters whose separate means hardly pay for naming their rows."""
         inner = self.means @ np.linalg.solve(self.scatter, self.means.T)

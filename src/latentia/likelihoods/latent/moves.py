@@ -85,6 +85,14 @@ class JointMoves(LoneMoves):
         z, weights = x[:, : self.part.width], x[:, self.part.at_weight]
         return self._pooled(stats).log_odds_of_halves(rng, z, weights, guess)
 
+    def guess(self, hyper: Floats, stats: Floats) -> None:
+        if self.part.has_thresholds:  # their noise is fixed, and their latent values follow S
+            return
+        f = self._factors_in(hyper, len(stats))
+        noise, loadings = self._pooled(stats).principal_factors(len(f.loadings))
+        f.noise[:], f.n_used[0], f.loadings[:] = noise.clip(2 * factors.MIN_NOISE), len(loadings), 0
+        f.loadings[: len(loadings)] = loadings
+
     def anneal(self, rng: Generator, hyper: Floats, before: Floats, after: Floats) -> float:
         is_same = (before[:, None] == after).all(axis=2)
         stays, is_new = is_same.any(axis=1), ~is_same.any(axis=0)

@@ -51,6 +51,7 @@ class AnnealedMoves:
 
     def adapt(self) -> None:
         """For a start: the shared hyperparameters follow the clusters, and nothing else moves."""
+        self.part.guess(self.restaurant.clusters.hyper, self.stats)
         self.move_to(self.labels, self.stats, np.inf, is_exact=False)
 
     def _split(self, k: int, is_exact: bool) -> None:

@@ -14,7 +14,6 @@ from latentia.models.mixture.chain.restaurant import Restaurant, count_statistic
 from latentia.models.mixture.chain.tied_mixture import MAX_CLUSTERS, tied_mixture
 
 HYPER_ROUNDS = 3  # in which the prior follows the new clusters
-N_ADAPTATIONS = 2  # in which shared factors do
 
 
 def _try_with_factors(moves: AnnealedMoves, labels: Labels, stats: Floats) -> None:
@@ -27,8 +26,7 @@ def _try_with_factors(moves: AnnealedMoves, labels: Labels, stats: Floats) -> No
         moves.move_to(labels, stats, 0.0, is_exact=False)
         return
     moves.move_to(labels, stats, np.inf, is_exact=False)
-    for _ in range(N_ADAPTATIONS):
-        moves.adapt()
+    moves.adapt()
     moves.move_to(*before, 0.0, is_exact=False)
 
 
@@ -37,6 +35,8 @@ def try_tied_clusters(chain: CollapsedChain) -> None:
     for p, (part, b) in enumerate(zip(chain.layout.parts, chain.layout.blocks, strict=True)):
         if not part.n_wide:
             continue
+        if p in chain.regroupings:  # factors are born too slowly to keep up with merging clusters
+            chain.annealed(chain.regroupings[p]).adapt()
         r, x = chain.restaurant, chain.rows.x[:, b.first :]
         most = r.model.n_components or MAX_CLUSTERS
         labels = tied_mixture(chain.rng, x[:, : part.n_wide], most).astype(np.int32)
