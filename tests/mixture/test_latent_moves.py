@@ -103,6 +103,24 @@ def test_collapsed_sweeps(rng, name, n):
     assert_unchanged(np.array(pairs))
 
 
+@pytest.mark.parametrize("n", [1000, pytest.param(10_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("missing", [0.0, 0.3])
+def test_the_summed_step_of_counts(rng, missing, n):
+    layout, pairs = layout_of(["counts"], FIXED_COUNTS), []
+    for _ in range(n):
+        seen, rows, state = draw_everything(rng, layout, missing_counts=missing)
+        state["latent"] = latent_cells.latent_values(layout, seen, rows)
+        before = statistics(layout, state["learned"], state["labels"], rows)
+        chain = CollapsedChain(MixtureModel(layout, 1.0), seen, state, rng)
+        for _ in range(6):
+            chain.summed_step()
+        after = statistics(layout, state["learned"], chain.labels, chain.rows)
+        assert after[0] == before[0]  # it neither opens nor empties a cluster
+        before[0], after[0] = (z[2] == z[3] for z in (state["labels"], chain.labels))
+        pairs.append([before, after])
+    assert_unchanged(np.array(pairs))
+
+
 @pytest.mark.parametrize("n", [500, pytest.param(8000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", ["joint", "yes/no"])
 def test_annealed_splits_and_merges(rng, monkeypatch, name, n):

@@ -18,16 +18,19 @@ from latentia.likelihoods.conjugate.dirichlet_multinomial_kernels import (
     STRENGTH,
     TABLES,
     TIME,
+    score_counts,
     sum_log_bases,
 )
 from latentia.likelihoods.conjugate.multinomial import MultinomialPart, kept_totals, without_gaps
 from latentia.likelihoods.protocol import (
+    Block,
     Components,
     Floats,
     Hyper,
     Ints,
     Likelihood,
     Part,
+    Rows,
     fixed_or_log_normal,
     log_dirichlets,
     log_gammas,
@@ -90,6 +93,8 @@ def log_stirling(x: Floats, t: Floats) -> Floats:
 class DirichletMultinomialPart(MultinomialPart):
     shares: Floats
 
+    sums_out_latents = True
+
     @property
     def n_encoded(self) -> int:
         return 2 * self.width + 1
@@ -148,6 +153,11 @@ class DirichletMultinomialPart(MultinomialPart):
         a, shape, rate = self._posterior(c)
         log_r = log_gammas(rng, shape) - np.log(rate)
         return np.hstack([-np.exp(log_r), 0 * rate, log_r + log_dirichlets(rng, a)]), 0 * c.sizes
+
+    def add_summed_scores(self, b: Block, eta: Floats, seen: Rows, scores: Floats) -> None:
+        parameters = np.exp(eta.clip(-690, 690))
+        parameters[:, b.stats + TIME] = (-eta[:, b.stats + TIME]).clip(1e-300)
+        score_counts(b, seen, parameters, scores)
 
     def _dirichlet(self, c: Components) -> Floats:
         a, shape, rate = self._posterior(c)

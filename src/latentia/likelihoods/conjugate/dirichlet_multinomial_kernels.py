@@ -16,7 +16,18 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel, subroutine
-from latentia.compute.simd import Simd, lane, largest, load, log, log_gamma, log_rising, spread
+from latentia.compute.simd import (
+    Simd,
+    lane,
+    largest,
+    load,
+    log,
+    log_gamma,
+    log_rising,
+    maximum,
+    spread,
+    store,
+)
 from latentia.compute.variates import draw_log_gamma
 from latentia.likelihoods.conjugate.multinomial import MAX_LOG_RATE, draw_poisson
 from latentia.likelihoods.protocol import Block, Floats, Ints, Kernels, Rows
@@ -90,6 +101,26 @@ def score(
         + hyper[b.hyper + SHAPE] / hyper[b.hyper + PRECISION]
     )
     return result + log_rising(shape, n) + shape * log(rate) - (shape + n) * log(rate + time)
+
+
+@kernel(allocates=False)
+def score_counts(b: Block, seen: Rows, parameters: Floats, scores: Floats) -> None:
+    """Add each row's log likelihood, with its tables and L summed out, to (rows, groups, WIDTH).
+
+    `parameters` are laid out like the statistics, with R for L and R pi_j for column j.
+    """
+    for i in range(len(scores)):
+        start, m = _entries(b, seen, i)
+        for g in range(len(parameters)):
+            result, observed, n = load(scores[i], g), load(parameters[g], b.stats + TIME), 0.0
+            for e in range(start, start + m):
+                concentration = load(parameters[g], b.stats + COUNTS + seen.indices[e] - b.first)
+                if math.isnan(seen.values[e]):
+                    observed = maximum(observed - concentration, 1e-300)
+                else:
+                    result += log_rising(concentration, seen.values[e])
+                    n += seen.values[e]
+            store(scores[i], g, result - log_rising(observed, n))
 
 
 @subroutine

@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from latentia.inference.sampler import Draw, State
 from latentia.likelihoods.layout import statistics_of
-from latentia.likelihoods.protocol import Labels, Part, Regrouping, Rows
+from latentia.likelihoods.protocol import SIZE, Labels, Part, Regrouping, Rows
 from latentia.models.mixture.chain import latent_cells
 from latentia.models.mixture.chain.annealed import AnnealedMoves
 from latentia.models.mixture.chain.blocked import blocked_gibbs, draw_parameters
@@ -31,6 +31,7 @@ SPLIT_WORK, MAX_ROUNDS = 60_000, 4  # statistics that a sweep's rounds may visit
 ROW_OVERHEAD = 40  # what a row costs besides, in statistics
 ANNEALED_EFFORT = 0.25  # the work of annealed moves, over that of the rest of a sweep
 SWEEP_OVERHEAD = 100_000  # what a sweep costs however few the rows, in statistics
+ANCHOR_STRIDE = 4  # in a summed step, one row in so many keeps its cluster
 LATENT_PASSES = 3  # over the rows in a sweep, to redraw latent values and powers
 
 
@@ -72,6 +73,8 @@ class CollapsedChain:
 
     def sweep(self, warm_up: float) -> None:
         self.gibbs()
+        if all(part.sums_out_latents for part in self.layout.parts):
+            self.summed_step()
         if self.restaurant.model.split_merge:
             self.split_merge()
             if self.restaurant.model.n_components:
@@ -190,6 +193,27 @@ class CollapsedChain:
         p = draw_parameters(
             self.rng, self.layout, r.clusters.hyper, r.stats, 0.0, used, (0, 1), True
         )
+        blocked_gibbs(self.rng, r.clusters, p, self.seen, self.rows, self.labels, r.scores)
+
+    def summed_step(self) -> None:
+        """A blocked step that moves each row together with its latent values.
+
+        Held fixed, the latent counts of a long row would tie it to its cluster.
+        """
+        r, layout, offset = self.restaurant, self.layout, int(self.rng.integers(ANCHOR_STRIDE))
+        if not len(anchored := np.unique(self.labels[offset::ANCHOR_STRIDE]).astype(np.int64)):
+            return
+        hyper, discount = r.clusters.hyper, discount_of(r.seating)
+        p = draw_parameters(self.rng, layout, hyper, r.stats, discount, anchored, (0, 1), True)
+        scores = np.tile(p.eta[:, SIZE], (len(self.labels), 1, 1))
+        for part, block in zip(layout.parts, layout.blocks, strict=True):
+            part.add_summed_scores(block, p.eta, self.seen, scores)
+        scores = scores.reshape(len(scores), -1)[:, : len(anchored)]
+        is_free = p.lane_of_cluster[self.labels] >= 0
+        is_free[offset::ANCHOR_STRIDE] = False
+        drawn = anchored[(scores + self.rng.gumbel(size=scores.shape)).argmax(axis=1)]
+        self.labels[is_free] = drawn[is_free]
+        r.set_stats(count_statistics(layout, self.rows, self.labels, int(self.labels.max()) + 1))
         blocked_gibbs(self.rng, r.clusters, p, self.seen, self.rows, self.labels, r.scores)
 
     def draw(self) -> Draw:
