@@ -61,7 +61,7 @@ def layout_of(names: Collection[str], counts: L.DirichletMultinomial | None = No
         ),
         "answers": (3, lambda c: JointPart(L.LatentGaussian(), c, [ANSWERED] * 3, _NUMBERS)),
         "lone": (2, lambda c: LonePart(L.LatentGaussian(), c, [MASSED, COUNTED], _NUMBERS[:2])),
-        "categories": (2, lambda c: CategoriesPart(L.Discrete(), c, tallies)),
+        "categories": (2, lambda c: CategoriesPart(L.Discrete(), c, tallies, floor=1.0)),
         "counts": (3, lambda c: DirichletMultinomialPart(given, c, np.ones(1), shares)),
     }
     given, shares = counts or L.DirichletMultinomial(), np.array([0.5, 0.3, 0.2])
@@ -125,7 +125,8 @@ def _categories(rng, shares, hyper, n):
     """(n, columns) of each category's number within its column."""
     columns = []
     for j, overall in enumerate(np.split(shares.overall, shares.starts[1:-1])):
-        p = np.exp(log_dirichlets(rng, hyper[0] * overall)) if hyper[1 + j] else overall
+        prior = hyper[0] * overall + hyper[1] / len(overall)
+        p = np.exp(log_dirichlets(rng, prior)) if hyper[2 + j] else overall
         columns.append(rng.choice(len(p), n, p=p / p.sum()))
     return np.column_stack(columns)
 

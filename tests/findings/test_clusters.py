@@ -54,7 +54,7 @@ def test_overlapping_classes_are_kept_and_tell_one_story(rng):
     )
     np.testing.assert_array_equal(model.predict(answers), model.labels_)
     np.testing.assert_allclose(model.uncertainty_, 1 - P.max(axis=1), atol=0.02)
-    np.testing.assert_allclose(summary["expected share"], P.mean(axis=0))
+    np.testing.assert_allclose(summary["expected share"], P.mean(axis=0), atol=0.003)  # draws
     counts = model.result().count_probabilities
     assert max(counts, key=counts.get) == 2
     outcome = pd.DataFrame({"y": rng.normal(truth, 0.5)})
@@ -128,7 +128,8 @@ def test_a_cut_joins_near_clusters_also_without_the_data(rng, tmp_path):
     fit(table, likelihood=L.SphericalGaussian(1.0, 60.0)).save(tmp_path / "m.npz", data=False)
     model = latentia.load(tmp_path / "m.npz")
     assert adjusted_rand_score(truth // 2, model.cut(2)) == 1
-    np.testing.assert_array_equal(model.cut(10), model.labels_)
+    with pytest.warns(UserWarning, match="4 groups, and not 10: this model does not hold"):
+        np.testing.assert_array_equal(model.cut(10), model.labels_)
     with pytest.raises(InputError, match="k must"):
         model.cut(0)
     with pytest.raises(InputError, match="does not hold its rows"):

@@ -41,6 +41,6 @@ def test_kept_scores_place_rows_as_fresh_ones_do(monkeypatch, room):
     assert np.array_equal(ScoredRows(*data).classify(), scored.classify(n_threads=2))
     assert any(0 < len(shares.doubtful) < 100 for shares in scored._kept.values())
     assert scored.probabilities(k) == pytest.approx(fresh, abs=1e-8)
-    kinds, tops, totals = scored.place(k)
+    kinds, tops = scored.place(k)
     assert np.array_equal(kinds, fresh.argmax(axis=1))
-    assert tops == pytest.approx(fresh.max(axis=1)) and totals == pytest.approx(fresh.sum(axis=0))
+    assert tops == pytest.approx(fresh.max(axis=1))

@@ -148,7 +148,7 @@ def test_numpy_opens_the_file_and_equal_models_give_equal_bytes(path):
     write(path, np.arange(3))
     first = path.read_bytes()
     with np.load(path, allow_pickle=False) as archive:
-        assert json.loads(archive["latentia"].tobytes())["format"] == 2
+        assert json.loads(archive["latentia"].tobytes())["format"] == 3
         assert archive["0"].tolist() == [0, 1, 2]
     write(path, np.arange(3))
     assert path.read_bytes() == first
@@ -175,9 +175,9 @@ def test_other_and_newer_files(path, monkeypatch):
     with pytest.raises(InputError, match="not a Latentia model file"):
         load(path)
     with monkeypatch.context() as future:
-        future.setattr(model_file, "FORMAT_VERSION", 3)
+        future.setattr(model_file, "FORMAT_VERSION", 4)
         write(path, 1)
-    with pytest.raises(InputError, match="in format 3.*upgrade"):
+    with pytest.raises(InputError, match="in format 4.*upgrade"):
         load(path)
 
 

@@ -1,9 +1,11 @@
 """`latentia cluster`."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +13,9 @@ from latentia.cli.findings import Findings, including, set_aside
 from latentia.cli.job import Job
 from latentia.cli.options import Reading, Sampling
 from latentia.core.messages import InputError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 def cluster(
@@ -38,7 +43,12 @@ def cluster(
         int | None, typer.Option(metavar="K", help="Allow no more than K clusters.")
     ] = None,
     groups: Annotated[
-        int | None, typer.Option(metavar="K", min=1, help="Join the clusters into K groups.")
+        int | None,
+        typer.Option(metavar="K", min=1, help="Join or cut the clusters into exactly K groups."),
+    ] = None,
+    compare: Annotated[
+        str | None,
+        typer.Option(metavar="2-8", help="Compare these numbers of groups, on halves of the rows."),
     ] = None,
     weights: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The rows' frequencies or survey weights.")
@@ -57,6 +67,7 @@ def cluster(
     """
     from latentia import CRPMixture
 
+    compared = None if compare is None else _numbers(compare)
     prior: dict[str, Any] = {"alpha": alpha, "discount": discount, "n_components": n_components}
     model = CRPMixture(
         likelihood=likelihood, weight_type=weight_type, **prior, **sampling.options()
@@ -70,10 +81,22 @@ def cluster(
         raise error.in_file(job.name) from None
 
     def amend(model: Any, result: Any) -> Any:
-        return replace(result, n_groups=groups, **related.findings(model, groups=groups))
+        model.keep_groups(groups)
+        comparison = None if compared is None else model.compare(compared)
+        return replace(result, comparison=comparison, **related.findings(model, groups=groups))
 
     fit_options = {} if column is None else {"sample_weight": column.squeeze(axis="columns")}
     job.run(model, data, amend=amend, **fit_options)
+
+
+def _numbers(text: str) -> list[int]:
+    """From "2-8", or "2,4,6"."""
+    spans = [re.fullmatch(r"\s*([1-9]\d?)\s*(?:-\s*([1-9]\d?)\s*)?", s) for s in text.split(",")]
+    each = [range(int(span[1]), int(span[2] or span[1]) + 1) if span else [] for span in spans]
+    if not all(each):
+        cause = f"--compare takes numbers from 1 to 99, as in 2-8 or 2,4,6, and not {text!r}."
+        raise InputError(cause, code="bad_option", option="compare")
+    return [k for numbers in each for k in numbers]
 
 
 def _data(job: Job, reading: Reading) -> Any:
@@ -90,15 +113,27 @@ def _data(job: Job, reading: Reading) -> Any:
     return job.file
 
 
-def predictions(model: Any, X: Any) -> Any:
-    """A line for each new row."""
+def cluster_predictions(model: Any, X: Any, names: Iterable[int]) -> "DataFrame":
+    """A line for each new row, with the clusters under these names."""
     import pandas as pd
 
-    probabilities = model.predict_proba(X)
+    probabilities = pd.DataFrame(model.predict_proba(X), columns=[*names])
     columns = {
-        "cluster": probabilities.argmax(axis=1),
+        "cluster": probabilities.idxmax(axis=1),
         "probability": probabilities.max(axis=1),
         "novelty": model.novelty(X),
         "log_density": model.score_samples(X),
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns).join(probabilities.add_prefix("probability_"))
+
+
+def predictions(model: Any, X: Any) -> "DataFrame":
+    """The clusters of new rows, and any groups that the model has kept."""
+    import pandas as pd
+
+    tables = [cluster_predictions(model, X, model.components_.index)]
+    if (groups := model.result().groups) is not None:
+        k = len(groups.summary)
+        of_groups = pd.DataFrame(model.predict_proba(X, groups=k)).add_prefix("in_group_")
+        tables += [pd.DataFrame({"group": model.predict(X, groups=k)}), of_groups]
+    return pd.concat(tables, axis=1)

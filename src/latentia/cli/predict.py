@@ -4,7 +4,7 @@ import json as json_format
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,6 +14,11 @@ from latentia.core.atomic import replacing
 from latentia.core.messages import InputError, list_names, printable, tell
 from latentia.data.readers.settings import Settings
 from latentia.data.readers.sources import source_name
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from latentia.data.schema import Schema
 
 # Each model's verb has its own `predictions`.
 _VERBS = {
@@ -71,7 +76,7 @@ def predict(
         table = predictions(fitted, data)
     except InputError as error:
         raise error.in_file(source_name(file)) from None
-    table = table.set_axis(_row_labels(data, len(table)))
+    table = _identified(table, data, result.schema).set_axis(_row_labels(data, len(table)))
     if json:
         text = "".join(json_format.dumps(row) + "\n" for row in plain(table))
     else:
@@ -102,6 +107,18 @@ def _read_for(schema: Any, file: str, reading: Reading, quiet: bool) -> Any:
         if not quiet and (unused := data.columns[found < 0].tolist()):
             tell(f"Not used by the model: {list_names(unused)}.")
     return data
+
+
+def _identified(table: "DataFrame", data: object, schema: "Schema") -> "DataFrame":
+    """With the new rows' cells in the columns that the fit left out as identifiers."""
+    import pandas as pd
+
+    if not isinstance(data, pd.DataFrame) or not schema.is_named or len(data) != len(table):
+        return table
+    reasons = [schema.left_out.get(j) for j in schema.locate(data, "the model").tolist()]
+    cells = data.loc[:, [reason == "identifier" for reason in reasons]].set_axis(table.index)
+    clashes = {name: f"{name} (data)" for name in ("row", *table)}
+    return pd.concat([table, cells.rename(columns=clashes)], axis=1)
 
 
 def _row_labels(data: Any, n_rows: int) -> Any:

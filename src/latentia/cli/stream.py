@@ -86,8 +86,7 @@ def predictions(model: Any, X: Any) -> Any:
     from latentia.cli import cluster, features
 
     if hasattr(model, "labels_"):
-        table = cluster.predictions(model, X)
-        return table.assign(cluster=model.names_[table["cluster"]])
+        return cluster.cluster_predictions(model, X, model.names_)
     table = features.predictions(model, X)
     names = [f"feature_{name}" for name in model.names_]
     return table.set_axis([*names, *table.columns[len(names) :]], axis=1)

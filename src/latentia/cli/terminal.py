@@ -62,6 +62,8 @@ def print_answer(answer: Answer, file: IO[str]) -> None:
     if verdict := answer.verdict():
         parts.append(Text(verdict, style="yellow" if answer.in_doubt() else "green"))
     parts += ["", *([view, ""] if view else [])]
+    for further in answer.further_views():
+        parts += [further] if isinstance(further, str) else [_table(further), ""]
     if (described := answer.result.description) is not None and len(described):
         parts += _described(overview(described, answer.described_unit(), len(described)))
     if (found := answer.result.effects) is not None and len(found):

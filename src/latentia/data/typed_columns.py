@@ -1,5 +1,6 @@
 """A table's columns, each typed and converted once. A likelihood is chosen and bound from these."""
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,8 @@ from scipy import sparse
 from latentia.data import column_kinds, tables
 
 Floats = NDArray[np.float64]
+
+_CODE = re.compile(r"(^|[\W_])(zip|(zip|post)?code)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,23 @@ class TypedColumn:
     @cached_property
     def _levels_in_words(self) -> list[Hashable] | None:
         return column_kinds.ordered_levels(self.table, self.position)
+
+    @cached_property
+    def is_code(self) -> bool:
+        """Whether it holds whole numbers, under a name such as "zip" or "area_code"."""
+        is_named = not self.stated_kind and _CODE.search(str(self.name))
+        return bool(is_named and self.is_numeric and (self.seen % 1 == 0).all())
+
+    @cached_property
+    def rating_values(self) -> dict[str, float] | None:
+        """If it is a short scale of over two levels, the number of each, by the level's text."""
+        is_numbered = self.is_numeric and not self.is_code
+        if self.stated_kind == column_kinds.CATEGORY or not (self.in_words or is_numbered):
+            return None
+        if not 2 < len(np.unique(self.seen)) <= column_kinds.FEW_VALUES + 1:
+            return None
+        firsts = pd.Series(self.values).groupby(self.categories.to_numpy(), sort=False).first()
+        return {str(level): float(value) for level, value in firsts.items()}
 
     @cached_property
     def categories(self) -> pd.Series:

@@ -110,7 +110,7 @@ def _part_means(P: Floats, o: Outcome, f: Floats, w: Floats, overlapping: bool) 
     return np.stack([_class_means(np.column_stack([p, 1 - p]), *rest)[:, 0] for p in P.T], axis=1)
 
 
-def _intervals(mean: Floats, variance: Floats, size: Floats, is_share: bool) -> list[Floats]:
+def intervals(mean: Floats, variance: Floats, size: Floats, is_share: bool) -> list[Floats]:
     """Student's for a mean. For a share, Wilson's at the effective number of rows."""
     freedom = np.where(size > 1.001, size - 1, np.nan)
     if not is_share:
@@ -164,7 +164,7 @@ def describe_parts(
             variance = variance + means.var(axis=0, ddof=1).filled(0.0)
         if len(o.values) > 1:  # a correction may take a share below 0, and the rest above 100%
             mean = mean.clip(min=0) / mean.clip(min=0).sum(axis=1, keepdims=True)
-        found.append((o, _intervals(mean, variance, size, o.is_share)))
+        found.append((o, intervals(mean, variance, size, o.is_share)))
     return _frame(range(n_parts) if parts is None else parts, found)
 
 
@@ -194,7 +194,7 @@ def prevalence_by_group(
         variance = (group_means(shares**2, o) - mean**2).clip(min=0) / size
         if len(by_draw) > 1:
             variance += np.var([means[j] for means in by_draw], axis=0, ddof=1)
-        figures = _intervals(mean, variance, size + 0 * mean, is_share=is_all_or_none)
+        figures = intervals(mean, variance, size + 0 * mean, is_share=is_all_or_none)
         found.append((o, [figure.clip(0, 1) for figure in figures]))
     return _frame(range(shares.shape[1]) if parts is None else parts, found)
 

@@ -148,6 +148,9 @@ class Layout:
     def kept_apart(self) -> Self:
         return type(self)([part.kept_apart() for part in self.parts], self.schema)
 
+    def for_given_count(self) -> Self:
+        return type(self)([part.for_given_count() for part in self.parts], self.schema)
+
     def with_learned(self, values: Floats) -> Floats:
         hyper = self.start.copy()
         hyper[self.learned] = values

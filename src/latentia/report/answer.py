@@ -94,6 +94,10 @@ class Answer(Generic[R]):
         """The posterior over the number of units, counted as the best answer counts them."""
         return self.result.posterior.count_probabilities
 
+    def is_count_fixed(self) -> bool:
+        """Whether the user chose the number of units, which is then no finding."""
+        return False
+
     def described_unit(self) -> str:
         """What the parts of `result.description` are, in the plural."""
         return self.unit
@@ -117,6 +121,10 @@ class Answer(Generic[R]):
     def terminal(self) -> "RenderableType | pd.DataFrame":
         """A screenful at most. Strings are printed as they are, never as markup."""
         return self.result.summary
+
+    def further_views(self) -> list[str | pd.DataFrame]:
+        """Tables and sentences that were asked for, to be printed after that view."""
+        return []
 
     def tables(self) -> list[Table]:
         return []

@@ -31,7 +31,11 @@ def named(description: pd.DataFrame, names: Mapping[int, str]) -> pd.DataFrame:
 
 
 def _label(column: Any, value: Any) -> str:
-    return str(column) if isinstance(value, str) and value == "mean" else f"{column}={value}"
+    return (
+        str(column)
+        if isinstance(value, str) and value in ("mean", "share")
+        else f"{column}={value}"
+    )
 
 
 def shown_parts(lines: pd.DataFrame, most: int) -> pd.DataFrame:
@@ -59,7 +63,10 @@ def overview(description: pd.DataFrame, unit: str, most: int = MAX_PARTS) -> pd.
     cells = {
         label: {
             f"{unit.removesuffix('s')} {line.part}": _cell(
-                line.estimate, line.lower, line.upper, label != str(line.column)
+                line.estimate,
+                line.lower,
+                line.upper,
+                not (isinstance(line.value, str) and line.value == "mean"),
             )
             for line in lines.itertuples()
         }

@@ -116,9 +116,11 @@ def page_html(answer: Answer, source: str | None = None, *, with_rows: bool = Tr
     n_rows, n_columns = answer.shape()
     row_unit, column_unit = answer.shape_units
     unit = answer.unit.removesuffix("s") if answer.count() == 1 else answer.unit
+    is_fixed = answer.is_count_fixed()
+    is_learned = not is_fixed and answer.converged() is not False
     facts = [
-        (f"{answer.count():,}", f"{unit} in the best answer"),
-        *[(_likely_counts(answer), "in 90% of the posterior")] * (answer.converged() is not False),
+        (f"{answer.count():,}", unit + (", as asked" if is_fixed else " in the best answer")),
+        *[(_likely_counts(answer), "in 90% of the posterior")] * is_learned,
         (f"{n_rows:,}", row_unit),
         (f"{n_columns:,}", column_unit),
     ]
@@ -134,7 +136,9 @@ def page_html(answer: Answer, source: str | None = None, *, with_rows: bool = Tr
         sections=answer.sections(),
         tables=[(table, _grid(table.frame)) for table in tables],
         figures=[*map(_picture, _all_figures(answer))],
-        sampling_figures=[*map(_picture, sampling_figures(answer))],
+        sampling_figures=[
+            *(_picture(f) for f in sampling_figures(answer) if not (is_fixed and f.name == "count"))
+        ],
         hyperparameters=_grid(_hyperparameters(result)),
         model_name=result.model,
         version=__version__,

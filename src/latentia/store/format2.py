@@ -98,7 +98,10 @@ def convert(model: str, document: Document) -> Document:
     _convert_parts(parts, _n_rows(document))
     if model == "CRPMixture":
         document["data"] = document["data"] and document["data"] | {"originals": None}
-        document["answer"] = document["answer"] and document["answer"] | {"centres": None}
+        document["answer"] = document["answer"] and document["answer"] | {
+            "centres": None,
+            "groups": None,
+        }
     if not any(part["family"] in ("latent", "low-rank") for part in parts):
         return document
     layout = Layout.from_document(parts, Schema(**document["schema"]))

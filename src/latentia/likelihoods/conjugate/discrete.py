@@ -1,10 +1,10 @@
 """Categories, yes/no columns and dummy columns, of which only some need tell clusters apart."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -29,6 +29,8 @@ from latentia.likelihoods.protocol import (
 
 MAX_STRENGTH = 20.0  # beyond it, clusters that hardly differ could be had for nothing
 MIN_ROWS_FOR_DUMMIES = 20
+# Prior rows that a column's categories share evenly (Perks 1947). See `for_given_count`.
+FLOOR = 1.0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,7 +38,8 @@ class Discrete(Likelihood):
     """Categories or yes/no. A cluster's shares are Dirichlet(strength * the table's shares).
 
     That is in a relevant column. In another, all clusters have the table's shares. Which columns
-    are relevant is learned. Neighbouring dummy columns are one category.
+    are relevant is learned. Neighbouring dummy columns are one category. If the strength is
+    learned under `n_components`, each of a column's L categories also has a prior count of 1/L.
     """
 
     strength: float | None = None
@@ -55,7 +58,8 @@ class Discrete(Likelihood):
         if others:
             found = [typed[j].categories.value_counts() for j in others]
             tallies = [{str(level): int(n) for level, n in counted.items()} for counted in found]
-            parts.append(CategoriesPart(self, others, tallies))
+            ratings = [typed[j].rating_values for j in others]
+            parts.append(CategoriesPart(self, others, tallies, ratings))
         return parts
 
 
@@ -87,7 +91,7 @@ def _countdown(n: int, has_stem: bool) -> list[int]:
 class Shares:
     """`discrete_kernels` in NumPy. `counts` has the table's count of each column's categories."""
 
-    def __init__(self, counts: list[Floats]) -> None:
+    def __init__(self, counts: list[Floats], floor: float = 0.0) -> None:
         sizes = [len(levels) for levels in counts]
         self.n = len(sizes)
         self.starts = np.cumsum([0, *sizes])
@@ -96,11 +100,13 @@ class Shares:
             [[], *((levels + 0.5) / (levels + 0.5).sum() for levels in counts)]
         )
         self.n_statistics = self.n + len(self.overall)
-        self.n_hyper = 2 + 2 * self.n + len(self.overall)
+        self.floor, self._floors = floor, floor / np.diff(self.starts)[self.column_of]
+        self.n_hyper = 3 + 2 * self.n + len(self.overall)
 
     def hyperparameters(self, strength: float | None, first_column: int = 0) -> list[Hyper]:
         return [
             fixed_or_log_normal(strength if self.n else 1.0, 2.0, 1.0, ceiling=MAX_STRENGTH),
+            Hyper(self.floor),
             *(Hyper(1.0, SWITCH, column=first_column + j) for j in range(self.n)),
             *map(Hyper, [*self.starts, *self.overall]),
         ]
@@ -111,12 +117,17 @@ class Shares:
     def relevant(self, hyper: Floats) -> Floats:
         return hyper[RELEVANT : RELEVANT + self.n]
 
+    def prior_counts(self, hyper: Floats) -> Floats:
+        return hyper[STRENGTH] * self.overall + self._floors
+
     def _posterior(self, c: Components) -> Floats:
-        return c.stats[:, self.n : self.n_statistics] + c.hyper[STRENGTH] * self.overall
+        return c.stats[:, self.n : self.n_statistics] + self.prior_counts(c.hyper)
 
     def means(self, c: Components) -> Floats:
         """(clusters, all categories)."""
-        of_cluster = self._posterior(c) / (c.stats[:, self.column_of] + c.hyper[STRENGTH])
+        of_cluster = self._posterior(c) / (
+            c.stats[:, self.column_of] + c.hyper[STRENGTH] + self.floor
+        )
         return np.where(self.relevant(c.hyper)[self.column_of], of_cluster, self.overall)
 
     def draw_natural(self, rng: Generator, c: Components) -> Floats:
@@ -142,7 +153,16 @@ class Shares:
 class DiscretePart(Part):
     """Profiles and moments are of the categories that are `shown`."""
 
+    floor: float = field(default=0.0, kw_only=True)  # see `FLOOR`
+
     is_share = True
+
+    def for_given_count(self) -> Self:
+        """A rare answer's prior has a spike at zero, which helps to find classes that lack it.
+
+        But where the classes are known to be there and overlap, it pulls their rates apart.
+        """
+        return replace(self, floor=FLOOR) if self.likelihood.strength is None else self
 
     @cached_property
     def shares(self) -> Shares:
@@ -195,6 +215,7 @@ class DiscretePart(Part):
 @dataclass
 class CategoriesPart(DiscretePart):
     tallies: list[dict[str, int]]  # each column's counts, by the category's text
+    ratings: list[dict[str, float] | None] = field(default_factory=list)  # a scale's numbers
 
     kind = CATEGORY
 
@@ -202,7 +223,8 @@ class CategoriesPart(DiscretePart):
     def shares(self) -> Shares:
         each = zip(self.columns, self.tallies, strict=True)
         return Shares(
-            [np.array([tally.get(str(v), 0) for v in self.schema.levels[j]]) for j, tally in each]
+            [np.array([tally.get(str(v), 0) for v in self.schema.levels[j]]) for j, tally in each],
+            self.floor,
         )
 
     def encode(self, table: tables.Table) -> Floats:
@@ -221,6 +243,13 @@ class CategoriesPart(DiscretePart):
 
     def relevance(self, c: Components) -> Floats:
         return self.shares.relevant(c.hyper)
+
+    def level_numbers(self) -> dict[int, list[float]]:
+        return {
+            j: [numbers.get(str(level), 0.0) for level in self.schema.levels[j]]
+            for j, numbers in zip(self.columns, self.ratings, strict=False)
+            if numbers
+        }
 
     def profile_columns(self) -> Ints:
         return np.array(self.columns)[self.shares.column_of]
@@ -246,7 +275,7 @@ class YesNoPart(DiscretePart):
     @cached_property
     def shares(self) -> Shares:
         runs = zip(np.split(self.yeses, self._firsts[1:]), self.n_values[self._firsts], strict=True)
-        return Shares([np.append(max(n - yeses.sum(), 0), yeses) for yeses, n in runs])
+        return Shares([np.append(max(n - yeses.sum(), 0), yeses) for yeses, n in runs], self.floor)
 
     @cached_property
     def shown(self) -> Ints:

@@ -2,8 +2,9 @@
 
 A block has `width` columns, whose categories are numbered on from one column to the next, so a
 cell is its category's place among all of them. Statistics: each column's number of values, then
-each category's. Hyperparameters: the strength, whether each column is relevant, where each
-column's categories start (and the last end), and each category's share.
+each category's. Hyperparameters: the strength, the floor, whether each column is relevant, where
+each column's categories start (and the last end), and each category's share. Of a column's L
+categories, each has the prior count strength share + floor/L.
 """
 
 import math
@@ -13,7 +14,7 @@ from latentia.compute.integers import uint64
 from latentia.compute.simd import Simd, largest, load, log, log_gamma, spread
 from latentia.likelihoods.protocol import Block, Floats, Ints, Kernels, Rows
 
-STRENGTH, RELEVANT = range(2)
+STRENGTH, FLOOR, RELEVANT = range(3)
 
 
 @subroutine
@@ -31,9 +32,10 @@ def emit(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int) -> in
 def score(
     b: Block, hyper: Floats, rows: Rows, i: int, table: Floats, holds_row: Simd, _: Floats
 ) -> Simd:
-    """prod_j (count of x_j + strength share)/(column's count + strength), with one log per 8."""
+    """prod_j (count of x_j + its prior count)/(the same for its column), with one log per 8."""
     result, row, strength = spread(0.0), rows.x[i, b.first :], hyper[b.hyper + STRENGTH]
-    shares = hyper[b.hyper + RELEVANT + 2 * b.width + 1 :]
+    starts, floor = hyper[b.hyper + RELEVANT + b.width :], hyper[b.hyper + FLOOR]
+    shares = starts[b.width + 1 :]
     for start in range(0, b.width, 8):
         above, below = spread(1.0), spread(1.0)
         for j in range(start, min(start + 8, b.width)):
@@ -42,8 +44,9 @@ def score(
                 continue
             share = shares[uint64(int(x))]
             if hyper[uint64(b.hyper + RELEVANT + j)]:
-                above *= load(table, b.stats + b.width + int(x)) - holds_row + strength * share
-                below *= load(table, b.stats + j) - holds_row + strength
+                prior = strength * share + floor / (starts[uint64(j + 1)] - starts[uint64(j)])
+                above *= load(table, b.stats + b.width + int(x)) - holds_row + prior
+                below *= load(table, b.stats + j) - holds_row + (strength + floor)
             else:
                 above *= share
         result += log(above / below)
@@ -54,11 +57,12 @@ def score(
 def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int, _: Floats) -> Simd:
     """Dirichlet-categorical in a relevant column; in another, every cluster has the same shares."""
     result, strength = spread(0.0), hyper[b.hyper + STRENGTH]
-    starts = b.hyper + RELEVANT + b.width
+    starts, floor = b.hyper + RELEVANT + b.width, hyper[b.hyper + FLOOR]
+    total = strength + floor
     for j in range(first, last):
         is_relevant = hyper[b.hyper + RELEVANT + j] > 0
         if is_relevant:
-            result += math.lgamma(strength) - log_gamma(load(table, b.stats + j) + strength)
+            result += math.lgamma(total) - log_gamma(load(table, b.stats + j) + total)
         for level in range(int(hyper[starts + j]), int(hyper[starts + j + 1])):
             count, share = (
                 load(table, b.stats + b.width + level),
@@ -67,7 +71,8 @@ def log_marginal(b: Block, hyper: Floats, table: Floats, first: int, last: int, 
             if not is_relevant:
                 result += count * math.log(share)
             elif largest(count) > 0:
-                result += log_gamma(count + strength * share) - math.lgamma(strength * share)
+                prior = strength * share + floor / (hyper[starts + j + 1] - hyper[starts + j])
+                result += log_gamma(count + prior) - math.lgamma(prior)
     return result
 
 

@@ -51,7 +51,7 @@ VARIANCES = 2  # where `lone` hyperparameters go on, after kappa and dof
 def _split(b: Block) -> tuple[Block, Block]:
     """The blocks of the latent values and of the bounds, whose numbers come first."""
     d, s = b.width - b.extra, b.extra
-    stats, hyper = b.stats + (1 + N_SIDES) * s, b.hyper + 2 + (2 + N_SIDES) * s
+    stats, hyper = b.stats + (1 + N_SIDES) * s, b.hyper + 3 + (2 + N_SIDES) * s
     return (
         Block(b.family, b.first, d, stats, b.cache, hyper, s),
         Block(b.family, b.first + d, s, b.stats, b.cache, b.hyper, s),

@@ -186,7 +186,7 @@ class OrderedPart(Part):
 
     def log_base(self, x: Floats) -> Floats:
         slopes = (view.log_slope(v) for view, v in zip(self.view, x.T, strict=False))
-        return np.sum([np.nan_to_num(slope - np.log(np.pi) / 2) for slope in slopes], axis=0)
+        return sum((np.nan_to_num(slope - np.log(np.pi) / 2) for slope in slopes), np.zeros(len(x)))
 
     def _warp(self, hyper: Floats) -> tuple[Floats, Floats, Floats]:
         powers = hyper[-self.width :]

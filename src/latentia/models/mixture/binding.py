@@ -21,6 +21,10 @@ from latentia.models.mixture.shards.local import LocalShards, Shards
 from latentia.models.mixture.shards.on_dask import DaskShards, Partitions, is_distributed
 
 
+def _model(layout: Layout, prior: dict[str, Any]) -> MixtureModel:
+    return MixtureModel(layout.for_given_count() if prior.get("n_components") else layout, **prior)
+
+
 @dataclass(frozen=True)
 class BoundTable:
     likelihood: Likelihood
@@ -38,7 +42,7 @@ class BoundTable:
         if is_distributed(X):
             source = Partitions(X, scheduler)
             chosen, layout, notices, _ = source.bind(likelihood)
-            model, names = MixtureModel(layout, **prior), pd.RangeIndex(sum(source.sizes))
+            model, names = _model(layout, prior), pd.RangeIndex(sum(source.sizes))
             return cls(chosen, model, names, shards=DaskShards(model, source)), notices
         table = tables.as_table(X)
         chosen, layout, notices, originals = auto.bind(
@@ -47,8 +51,8 @@ class BoundTable:
         distinct = table if originals is None else table.iloc[np.unique(originals)]
         if distinct.shape[0] >= SHARDED_FROM:
             layout = with_fixed_powers(layout, distinct)
-        model, names = MixtureModel(layout, **prior), tables.row_names(table)
-        return cls(chosen, model, names, layout.encode(table), originals=originals), notices
+        model, names = _model(layout, prior), tables.row_names(table)
+        return cls(chosen, model, names, model.layout.encode(table), originals=originals), notices
 
     def sampler(self, n_threads: int) -> MixtureSampler:
         """`n_threads` is for the shards of all chains."""

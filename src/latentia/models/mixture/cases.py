@@ -100,6 +100,11 @@ class Cases:
         """What each weighs in shares and profiles."""
         return self.counts(n_rows) if self.survey_weights is None else self.survey_weights
 
+    @property
+    def sampled_weights(self) -> Floats | None:
+        """The survey weights of the sampler's rows."""
+        return None if self.survey_weights is None else self.repeat(self.survey_weights)
+
     def fields(self) -> dict[str, Any]:
         """For a model file's `data`. The frequencies are needed without it too."""
         return {

@@ -1,6 +1,5 @@
 """`CRPMixture`: clusters, without choosing how many."""
 
-from collections.abc import Hashable
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -16,35 +15,28 @@ from latentia.core.messages import InputError, Message, Option
 from latentia.core.options import check_choice, check_fraction, check_positive, check_whole
 from latentia.data.no_answer import with_gaps
 from latentia.data.tables import as_table, row_names
-from latentia.inference.effects import effects_on_parts
-from latentia.inference.hierarchy import cut_linkage, ward_linkage
 from latentia.inference.sampler import Draw, Sampler
 from latentia.inference.segments import SegmentRunner, on_threads
-from latentia.inference.summaries import spaced
-from latentia.inference.three_step import describe_parts
 from latentia.inference.verdict import Verdict, with_doubt_about_count
-from latentia.likelihoods.protocol import Floats, Ints, Rows
-from latentia.models.findings import Memberships
+from latentia.likelihoods.protocol import Floats
 from latentia.models.mixture.answer.consensus import least_loss_partition
 from latentia.models.mixture.answer.dimensions import Centres, continuum_of, scores_of
-from latentia.models.mixture.answer.predictions import MixturePredictions
-from latentia.models.mixture.answer.predictive import memberships
-from latentia.models.mixture.answer.profiles import cells, marks, pooled, quantities
+from latentia.models.mixture.answer.measures import Measures
+from latentia.models.mixture.answer.profiles import Profile, cells, marks, quantities
 from latentia.models.mixture.answer.reported import stability
-from latentia.models.mixture.answer.scored_rows import ScoredRows
 from latentia.models.mixture.answer.summary import MixtureAnswer, summarise
 from latentia.models.mixture.binding import BoundTable
 from latentia.models.mixture.cases import WEIGHT_TYPES, Cases
 from latentia.models.mixture.chain.snapshot import Snapshot, join_snapshots, separate_snapshots
+from latentia.models.mixture.comparison import MixtureComparison
+from latentia.models.mixture.findings import Groups
 from latentia.models.mixture.nested_options import LikelihoodOptions
 from latentia.models.mixture.sampler import MixtureSampler
 from latentia.models.mixture.shards.on_dask import is_distributed
-from latentia.models.sampled import SampledModel
-from latentia.results.clusters import ClusterResult, FittedRows
+from latentia.results.clusters import ClusterResult, FittedRows, Parts
 from latentia.store.model_file import Document
 
 PRIOR_OPTIONS = ("alpha", "discount", "n_components", "split_merge")
-DESCRIBED_DRAWS = 32
 
 
 class _Weighted(NamedTuple):
@@ -62,9 +54,7 @@ def _of_empty_rows(table: Any, used: list[int]) -> list[Message]:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class CRPMixture(
-    MixturePredictions, ClusterMixin, TransformerMixin, SampledModel, LikelihoodOptions
-):
+class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOptions):
     """A Chinese restaurant process mixture.
 
     Parameters
@@ -93,6 +83,7 @@ class CRPMixture(
     stability_ : (clusters,). From 0 to 1, how well each chain alone reproduces the cluster.
     hierarchy_ : (clusters - 1, 4). A SciPy linkage matrix over the clusters: see `cut`.
     components_ : a data frame of each cluster's means, or its shares of categories and counts.
+        A doubtful row counts in part. `profiles` gives their intervals.
     loadings_ : a data frame of the used columns by the dimensions along which rows vary within
         their clusters. It may have no dimension. See `transform`.
     relevance_ : for each used column, the probability that it tells clusters apart.
@@ -166,11 +157,12 @@ class CRPMixture(
         self._set_answer(*summarise(self._table, self._cases, chains, self._n_threads()))
 
     def _set_answer(
-        self, answer: MixtureAnswer, snapshots: list[Snapshot], profile: dict[str, Any]
+        self, answer: MixtureAnswer, snapshots: list[Snapshot], profile: Profile
     ) -> None:
         self._answer, self._snapshots, self._profile = answer, snapshots, profile
         self.labels_, self.uncertainty_ = answer.labels, answer.uncertainty
         self.outliers_, self.components_ = answer.outliers, profile["means"]
+        self._known_groups = {}
         self._continuum = continuum_of(self._layout, snapshots)
         self.loadings_ = self._continuum.loadings
 
@@ -197,44 +189,6 @@ class CRPMixture(
         if self._fitted_options["n_components"] == count:
             return verdict
         return with_doubt_about_count(verdict, count, self._count_probabilities(), self._unit)
-
-    @property
-    def hierarchy_(self) -> Floats:
-        check_is_fitted(self)
-        return ward_linkage(self._profile["contrasts"].to_numpy(), self._answer.shares)
-
-    def _groups(self, k: int) -> Ints:
-        check_whole("k", k)
-        return cut_linkage(self.hierarchy_, k, self._answer.shares)
-
-    def cut(self, k: int) -> Ints:
-        """Each fitted row's group among k from `hierarchy_`, shape (rows,). 0 is the largest.
-
-        If there are fewer than k clusters, they are the groups.
-        """
-        return self._groups(k)[self.labels_]
-
-    def _group_summary(self, k: int) -> tuple[Ints, pd.DataFrame]:
-        groups, answer = self._groups(k), self._answer
-        columns = {
-            "clusters": [np.flatnonzero(groups == g).tolist() for g in range(groups.max() + 1)],
-            "rows": np.bincount(groups, answer.sizes).astype(np.int64),
-            "share": np.bincount(groups, answer.shares),
-            "marked by": marks(self._layout, pooled(self._profile, groups, answer.shares)),
-        }
-        return groups, pd.DataFrame(columns).rename_axis("group")
-
-    def predict_proba(self, X: Any) -> Floats:
-        """(rows, clusters): the probability of each cluster of `labels_`, given that it is one."""
-        table = self._aligned(X)
-        return self._probabilities(self._layout.encode(table), self._snapshots)
-
-    def _probabilities(self, rows: Rows, snapshots: list[Snapshot]) -> Floats:
-        k = len(self.components_)
-        if self._answer.kind_counts is not None:
-            return ScoredRows(self._layout, rows, snapshots).probabilities(k)
-        known = memberships(self._layout, snapshots, rows, k)[:, :-1] + 1e-300
-        return known / known.sum(axis=1, keepdims=True)
 
     def transform(self, X: Any) -> Floats:
         """Rows' scores on the dimensions of `loadings_`.
@@ -263,67 +217,6 @@ class CRPMixture(
         check_is_fitted(self)
         return np.array([f"dimension{q}" for q in self.loadings_], dtype=object)
 
-    def _row_names(self) -> pd.Index:
-        names = self._table.row_names if self._cases.names is None else self._cases.names
-        return pd.RangeIndex(len(self.labels_)) if names is None else names
-
-    def describe(self, table: Any, *, groups: int | None = None) -> pd.DataFrame:
-        """How columns that did not define the clusters differ between them.
-
-        Parameters
-        ----------
-        table : a line for each fitted row, matched by name if both have names.
-        groups : if given, the parts are the groups of `cut(groups)`.
-
-        Returns
-        -------
-        A data frame with a line for each `part`, `column` and `value`: the `estimate` of a mean or
-        a share, corrected for uncertain membership, and its 95% interval from `lower` to `upper`.
-        """
-        return describe_parts(table, **self._fitted_parts(groups))
-
-    def effects(
-        self,
-        table: pd.DataFrame | ArrayLike,
-        source: Hashable | ArrayLike | None = None,
-        *,
-        groups: int | None = None,
-    ) -> pd.DataFrame:
-        """How each cluster's share changes with each column, the other columns held fixed.
-
-        Parameters
-        ----------
-        table : data frame or array, shape (fitted rows, columns)
-            Columns that did not define the clusters.
-        source : column name or array of shape (fitted rows,), optional
-            Where each row comes from. Rows of one source do not count as independent.
-        groups : int, optional
-            If given, the parts are the groups of `cut(groups)`.
-
-        Returns
-        -------
-        pandas.DataFrame
-            A line for each `part` and `term`: the `estimate` of the change in the share for a unit
-            of the term, and its 95% interval from `lower` to `upper`.
-        """
-        return effects_on_parts(table, source, **self._fitted_parts(groups))
-
-    def _fitted_parts(self, groups: int | None = None) -> Memberships:
-        check_is_fitted(self)
-        if (rows := self._cases.rows or self._table.rows) is None:
-            cause = "This model does not hold its rows, so it cannot describe them."
-            raise InputError(cause, code="no_data")
-        parts = np.arange(len(self.components_)) if groups is None else self._groups(groups)
-        pooling = np.eye(parts.max() + 1)[parts]
-        draws = ([snapshot] for snapshot in spaced(self._snapshots, DESCRIBED_DRAWS))
-        return Memberships(
-            row_names=self._row_names(),
-            memberships=self._probabilities(rows, self._snapshots) @ pooling,
-            draws=(self._probabilities(rows, draw) @ pooling for draw in draws),
-            frequencies=self._cases.counts(len(rows.x)),
-            weights=self._cases.survey_weights,
-        )
-
     def summary(self) -> pd.DataFrame:
         """A line for each cluster.
 
@@ -346,34 +239,58 @@ class CRPMixture(
     def result(self) -> ClusterResult:
         """All that reports, tables and JSON are made from."""
         shared, cases, layout = self._shared_results(), self._cases, self._layout
-        fitted = None
+        measures, fitted = Measures(layout), None
         if (rows := cases.rows or self._table.rows) is not None:
             fitted = FittedRows(
-                probabilities=lambda: self._probabilities(rows, self._snapshots),
                 cells=lambda chosen: cells(layout, layout.take(rows, chosen)),
-                quantities=lambda chosen: quantities(layout, layout.take(rows, chosen)),
+                measures=lambda chosen: measures.of(quantities(layout, layout.take(rows, chosen))),
                 simulate=lambda n: pd.DataFrame(self.sample(n, random_state=0)),
+                misfit=self.misfit,
             )
+        k = self._kept_groups
         return ClusterResult(
             **shared,
             likelihood=self.likelihood_,
-            labels=self.labels_,
+            clusters=self._shown_parts(measures, shared["summary"], None),
+            groups=None if k is None else self._shown_parts(measures, self._group_summary(k), k),
             uncertainty=self.uncertainty_,
             outliers=self.outliers_,
             row_names=self._row_names(),
             frequencies=cases.counts(len(self.labels_)),
             weights=cases.weights(len(self.labels_)),
             relevance=lambda: self.relevance_,
-            components=self.components_,
-            contrasts=self._profile["contrasts"],
-            quantity_columns=np.concatenate([part.profile_columns() for part in layout.parts]),
+            measure_columns=np.array([measure.position for measure in measures.each]),
             count_probabilities=self._count_probabilities(),
             loadings=self.loadings_ if any(p.has_shared_factors for p in layout.parts) else None,
             dimension_probabilities=self._continuum.count_probabilities,
             partitions=[draw.structure["assignments"] for draw in self._draws()],
             hierarchy=lambda: self.hierarchy_,
-            groups=self._group_summary,
             rows=fitted,
+        )
+
+    def _group_summary(self, k: int) -> pd.DataFrame:
+        _, grouping, labels, profile, shares = self._groups(k)
+        columns = {
+            "clusters": [
+                grouping.clusters[grouping.groups == g].tolist() for g in range(len(shares))
+            ],
+            "rows": np.bincount(labels, self._cases.counts(len(labels))).astype(np.int64),
+            "share": shares,
+            "marked by": marks(self._layout, profile),
+        }
+        return pd.DataFrame(columns).rename_axis("group")
+
+    def _shown_parts(self, measures: Measures, summary: pd.DataFrame, k: int | None) -> Parts:
+        """The clusters, or k groups."""
+        labels, profile = (self.labels_, self._profile) if k is None else self._groups(k)[2:4]
+        names = pd.Index([measure.name for measure in measures.each], tupleize_cols=False)
+        return Parts(
+            labels=labels,
+            summary=summary,
+            components=profile["means"].set_axis(summary.index),
+            contrasts=pd.DataFrame(measures.contrasts(**profile), summary.index, names),
+            probabilities=lambda: self._placed(self._fitted_rows(), k)[1],
+            profiles=lambda: None if self._sampled_labels() is None else self.profiles(k),
         )
 
     def _sections(self, with_data: bool) -> Document:
@@ -381,6 +298,7 @@ class CRPMixture(
         if self._is_summarised:
             answer = asdict(self._answer) | self._profile
             answer["centres"] = (centres := self._answer.centres) and centres._asdict()
+            answer["groups"] = (k := self._kept_groups) and self._groups(k).fields()
             answer["snapshots"] = join_snapshots(self._snapshots)
         sections["encoding"]["frequencies"] = self._cases.frequencies
         if with_data:
@@ -398,8 +316,11 @@ class CRPMixture(
                     **{field.name: answer[field.name] for field in fields(MixtureAnswer)}
                 ),
                 separate_snapshots(answer["snapshots"]),
-                {name: answer[name] for name in ("means", "contrasts", "overall")},
+                {name: answer[name] for name in ("means", "contrasts", "overall")},  # type: ignore[arg-type]
             )
+            if answer["groups"] is not None:
+                groups = Groups.from_fields(answer["groups"])
+                self._known_groups[groups.k], self._kept_groups = groups, groups.k
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import linalg
 
+from latentia.inference.misfit import compare_pairs
 from latentia.report import charts
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ Ints = NDArray[np.int64]
 ACROSS = 3
 FEW_VALUES = 12
 MAX_LEAVES = 40
-MAX_CORRELATED = 60
 SKEWED = 1.5
 RIDGE = 0.02  # of a quantity's variance, added to that within clusters
 
@@ -75,7 +75,9 @@ def _shares(cells: pd.Series, levels: list[Any]) -> Floats:
     return np.array([shares.get(level, 0.0) for level in levels])
 
 
-def draw_distributions(ax: "Axes", cells: pd.DataFrame, labels: Ints, n_shown: int) -> None:
+def draw_distributions(
+    ax: "Axes", cells: pd.DataFrame, labels: Ints, n_shown: int, noun: str
+) -> None:
     axes, shown = charts.small_multiples(ax, cells.shape[1], ACROSS), range(n_shown)
     for place, (panel, (name, column)) in enumerate(zip(axes, cells.items(), strict=True)):
         own = [column[labels == k].dropna() for k in shown]
@@ -92,7 +94,7 @@ def draw_distributions(ax: "Axes", cells: pd.DataFrame, labels: Ints, n_shown: i
             _name_ticks(panel, levels)
         panel.set_yticks(shown, [*map(str, shown)], fontsize=8)
         panel.set(title=charts.shorten(name), ylim=(n_shown - 0.5, -0.5))
-        panel.set_ylabel("cluster" if place % ACROSS == 0 else "")
+        panel.set_ylabel(noun if place % ACROSS == 0 else "")
 
 
 def _name_ticks(panel: "Axes", levels: list[Any]) -> None:
@@ -127,21 +129,6 @@ def _misfit(real: pd.Series, simulated: pd.Series) -> float:
     return float(np.abs(below[0] - below[1]).max())
 
 
-def _correlations(real: pd.DataFrame, simulated: pd.DataFrame) -> list[Floats]:
-    """Of ranks, for each pair of columns or categories."""
-    both = pd.concat([real.astype(object), simulated.astype(object)]).infer_objects()
-    coded = []
-    for _, cells in both.items():
-        if pd.api.types.is_numeric_dtype(cells):
-            coded.append(cells.to_numpy(float))
-        else:
-            common = cells.value_counts().index[: min(3, cells.nunique() - 1)]
-            coded += [np.where(cells.isna(), np.nan, cells == level) for level in common]
-    frame = pd.DataFrame(dict(enumerate(coded[:MAX_CORRELATED])))
-    pairs = np.triu_indices(frame.shape[1], 1)
-    return [f.rank().corr().to_numpy()[pairs] for f in (frame[: len(real)], frame[len(real) :])]
-
-
 def draw_fit(ax: "Axes", real: pd.DataFrame, simulated: pd.DataFrame, n_shown: int) -> None:
     """The columns that fit worst, and then all correlations."""
     worst = np.argsort([-_misfit(real[c], simulated[c]) for c in real], kind="stable")[:n_shown]
@@ -165,6 +152,6 @@ def draw_fit(ax: "Axes", real: pd.DataFrame, simulated: pd.DataFrame, n_shown: i
         panel.set(title=charts.shorten(real.columns[j]), yticks=[])
     if real.shape[1] > 1:
         axes[-1].axline((0, 0), slope=1, color=charts.FAINT)
-        x, y = _correlations(real, simulated)
-        axes[-1].scatter(x, y, 8, charts.ACCENT, lw=0, zorder=3)
+        pairs = compare_pairs(real, simulated.set_axis(real.columns, axis=1))
+        axes[-1].scatter(pairs["data"], pairs["model"], 8, charts.ACCENT, lw=0, zorder=3)
         axes[-1].set(title="correlations", xlabel="real", ylabel="simulated")

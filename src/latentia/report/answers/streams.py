@@ -9,7 +9,7 @@ import pandas as pd
 from latentia.core.messages import Message, Option
 from latentia.report import charts
 from latentia.report.answer import Answer, Figure, Table
-from latentia.report.answers.clusters import MAX_PROFILE_COLUMNS
+from latentia.report.answers.cluster_views import MAX_PROFILE_COLUMNS
 from latentia.report.answers.features import MAX_DIMENSIONS, noise_text
 from latentia.report.feature_figures import draw_pictures, pictures_size, signed_picture
 from latentia.report.words import counted, number_text

@@ -70,6 +70,9 @@ class TopicAnswer(TextAnswer[TopicResult]):
     def count(self) -> int:
         return len(self.result.components)
 
+    def is_count_fixed(self) -> bool:
+        return self.result.options["n_topics"] is not None
+
     def part_names(self) -> dict[int, str]:
         return {k: " ".join(words[:2]) for k, words in enumerate(self.result.labels)}
 

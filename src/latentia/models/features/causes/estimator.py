@@ -353,9 +353,10 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
         return Memberships(row_names=cases, memberships=mean, draws=draws, overlapping=True)
 
     def result(self) -> CauseResult:
+        shared = self._shared_results()
         if_off, if_on = self._rates()
         return CauseResult(
-            **self._shared_results(),
+            **shared,
             features=self.features_,
             links=self.components_,
             strengths=self._strengths,

@@ -14,14 +14,14 @@ from latentia.models.mixture.chain.restaurant import MixtureModel
 from latentia.models.mixture.chain.snapshot import Snapshot
 from latentia.models.mixture.shards.local import Shards, on_each_shard
 
-Compact = NDArray[np.unsignedinteger]  # labels, in the smallest type that holds them
+Compact = NDArray[np.integer]  # labels, in the smallest type that holds them
 
 
 class Placement(NamedTuple):
     labels: Ints
     certainty: Floats  # each row's probability of its label
     is_outlier: NDArray[np.bool_]
-    expected_rows: Floats  # of each cluster
+    n_clusters: int
 
 
 def _classify(
@@ -33,14 +33,8 @@ def _classify(
 
 def _place(
     _: MixtureModel, __: Rows, scored: ScoredRows, to_answer: list[Ints], k: int
-) -> tuple[None, tuple[Compact, Floats, Floats]]:
+) -> tuple[None, tuple[Compact, Floats]]:
     return None, scored.matched(to_answer).place(k)
-
-
-def _probabilities(
-    _: MixtureModel, __: Rows, scored: ScoredRows, to_answer: list[Ints], k: int
-) -> tuple[None, Floats]:
-    return None, scored.matched(to_answer).probabilities(k)
 
 
 def _to_answer(sampled: Ints, classified: Ints, reported: Ints, k: int, n_clusters: int) -> Ints:
@@ -79,11 +73,6 @@ class ClassifiedRows:
     def _matches(self) -> list[Ints]:
         return [snapshot.to_answer for snapshot in self.snapshots]
 
-    def probabilities(self, k: int) -> Floats:
-        """(rows, k): the probability of each reported cluster."""
-        each = on_each_shard(self.shards, _probabilities, self._matches, k, at=self._scored)
-        return np.concatenate(each)
-
     def place(self, draws: list[Draw], cases: Cases, consensus: Ints, least: int) -> Placement:
         """Match each snapshot's clusters with those of the consensus, and place every row.
 
@@ -98,7 +87,7 @@ class ClassifiedRows:
                 snapshot.to_answer = _to_answer(sampled, repeated, reported, k, draw.size)
                 elsewhere += (snapshot.to_answer[classes] == k) / len(draws)
             placed = on_each_shard(self.shards, _place, self._matches, k, at=self._scored)
-            places, probabilities, totals = zip(*placed, strict=True)
+            places, probabilities = zip(*placed, strict=True)
             labels, is_outlier = np.concatenate(places).astype(np.int64), elsewhere > 0.5
             sizes = np.bincount(labels, cases.counts(n) * ~is_outlier, minlength=k)
             if k == 1 or (sizes >= least).all():
@@ -106,15 +95,28 @@ class ClassifiedRows:
             is_kept = np.append((sizes >= least) | (np.arange(k) == sizes.argmax()), False)
             reported, k = _only(cases.repeat(np.where(is_outlier, k, labels)), is_kept)
         certainty = (np.concatenate(probabilities) * (1 - elsewhere)).clip(0, 1)
-        return Placement(labels, certainty, is_outlier & sizes.all(), np.sum(totals, axis=0))
+        return Placement(labels, certainty, is_outlier & sizes.all(), k)
 
     def largest_first(self, placement: Placement, weights: Floats) -> Placement:
         """Renumber the clusters by their weights, in the snapshots too."""
-        labels, k = placement.labels, len(placement.expected_rows)
+        labels, k = placement.labels, placement.n_clusters
         shares = np.bincount(labels, weights, minlength=k)
         order = np.lexsort((np.unique(labels, return_index=True)[1], -shares))
         renumbered = np.append(np.argsort(order), k)
         for snapshot in self.snapshots:
             snapshot.to_answer = renumbered[snapshot.to_answer]
-        expected_rows = placement.expected_rows[order]
-        return placement._replace(labels=renumbered[labels], expected_rows=expected_rows)
+        return placement._replace(labels=renumbered[labels])
+
+
+def sampled_labels(draws: list[Draw], snapshots: list[Snapshot], labels: Ints, k: int) -> Compact:
+    """(draws, rows): where each draw put each row, among the answer's k clusters.
+
+    A draw that lacks a row's cluster says nothing of how it differs from the others, and nor does
+    one that has the row in a passing cluster. There the row keeps its label.
+    """
+    found = np.empty((len(draws), len(labels)), np.min_scalar_type(k))
+    for own, draw, snapshot in zip(found, draws, snapshots, strict=True):
+        sampled = snapshot.to_answer[draw.structure["assignments"]]
+        is_present = np.isin(np.arange(k), snapshot.to_answer)
+        own[:] = np.where(is_present[labels] & (sampled < k), sampled, labels)
+    return found

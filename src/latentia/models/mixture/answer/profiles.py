@@ -1,7 +1,7 @@
 """What each cluster looks like, and what marks it out from the rest."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -10,19 +10,61 @@ from scipy import sparse
 from latentia.data.column_kinds import CATEGORY, ORDINAL
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import Floats, Ints, Part, Rows
+from latentia.models.mixture.answer.measures import Measures
+from latentia.models.mixture.answer.placing import Compact
+from latentia.models.mixture.chain.restaurant import MixtureModel
+from latentia.models.mixture.chain.snapshot import chunks
+from latentia.models.mixture.shards.local import Shards, on_each_shard
 
 MAX_MARKS = 4
 MIN_CONTRAST = 0.3
 
 
-def profile_sums(
-    layout: Layout, rows: Rows, labels: Ints, n_clusters: int, weights: Floats | None = None
-) -> Floats:
+class Profile(TypedDict):
+    means: pd.DataFrame  # clusters by quantities: means, or shares of categories and counts
+    contrasts: pd.DataFrame  # their standardised differences from all rows
+    overall: Floats  # the quantities of all rows
+
+
+def members_by_chunk(
+    layout: Layout, rows: Rows, labels: Compact, k: int, weights: Floats
+) -> Iterator[tuple[Rows, sparse.csr_array]]:
+    """Some rows, and their (k, rows) weights in each cluster, averaged over the draws.
+
+    `labels` are (draws, rows). A row that is labelled k or more counts in no cluster.
+    """
+    first = 0
+    for chunk in chunks(layout, rows):
+        own = slice(first, first := first + len(chunk.x))
+        draws, places = np.nonzero(labels[:, own] < k)
+        entries = weights[own][places] / len(labels), (labels[:, own][draws, places], places)
+        yield chunk, sparse.csr_array(entries, shape=(k, len(chunk.x)))
+
+
+def profile_sums(layout: Layout, rows: Rows, labels: Compact, k: int, weights: Floats) -> Floats:
     """(sums, sums of squares and counts; clusters; quantities). They add up across shards."""
-    n = len(labels)
-    entries = np.ones(n) if weights is None else weights, (labels, np.arange(n))
-    members = sparse.csr_array(entries, shape=(n_clusters, n))
-    return np.concatenate([part.profile(x, members) for part, x in layout.split(rows)], axis=2)
+    total = np.zeros((3, k, sum(part.width for part in layout.parts)))
+    for chunk, members in members_by_chunk(layout, rows, labels, k, weights):
+        total += np.concatenate([part.profile(x, members) for part, x in layout.split(chunk)], 2)
+    return total
+
+
+def _sums_of_shard(
+    model: MixtureModel, rows: Rows, _: None, k: int, labels: Compact, weights: Floats | None = None
+) -> tuple[None, Floats]:
+    weights = np.ones(len(rows.x)) if weights is None else weights
+    return None, profile_sums(model.layout, rows, labels, k, weights)
+
+
+def profile_of(
+    layout: Layout, shards: Shards, labels: Compact, k: int, weights: Floats | None
+) -> Profile:
+    """Of k clusters, given the rows' (draws, rows) sampled labels.
+
+    Means by each row's likeliest cluster would lie too far apart where clusters overlap.
+    """
+    by_row = [labels] if weights is None else [labels, weights]
+    return describe(layout, np.sum(on_each_shard(shards, _sums_of_shard, k, by_row=by_row), axis=0))
 
 
 def _each_row(layout: Layout, rows: Rows) -> Iterator[tuple[Part, Floats, Floats]]:
@@ -67,8 +109,8 @@ def _contrasts(part: Part, mean: Floats, overall: Floats, variance: Floats) -> F
     return excess / max(np.sqrt(np.nanmax(overall)), 1e-300)
 
 
-def describe(layout: Layout, sums: Floats) -> dict[str, Any]:
-    """Frames of "means" (of shares, for categories and counts) and "contrasts", and "overall"."""
+def describe(layout: Layout, sums: Floats) -> Profile:
+    """From `profile_sums`."""
     names = [name for part in layout.parts for name in part.profile_names()]
     ends = np.cumsum([part.width for part in layout.parts])[:-1]
     means, overalls, contrasts = [], [], []
@@ -89,7 +131,7 @@ def describe(layout: Layout, sums: Floats) -> dict[str, Any]:
     }
 
 
-def pooled(profile: dict[str, Any], groups: Ints, sizes: Floats) -> dict[str, Any]:
+def pooled(profile: Profile, groups: Ints, sizes: Floats) -> Profile:
     """The profile of groups of clusters: their profiles, averaged by their sizes."""
     weights = pd.Series(sizes, profile["means"].index)
 
@@ -99,27 +141,30 @@ def pooled(profile: dict[str, Any], groups: Ints, sizes: Floats) -> dict[str, An
         )
         return sums / totals
 
-    return profile | {name: average(profile[name]) for name in ("means", "contrasts")}
+    return profile | {
+        "means": average(profile["means"]),
+        "contrasts": average(profile["contrasts"]),
+    }
 
 
 def _number(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
-def marks(layout: Layout, profile: dict[str, Any]) -> list[str]:
+def marks(layout: Layout, profile: Profile) -> list[str]:
     """For each cluster, its few largest contrasts, with the value for all rows in brackets."""
-    parts = [part for part in layout.parts for _ in range(part.width)]
+    measures, described = Measures(layout), []
     # The absence of one category among many is rarely what a reader wants to know.
-    one_sided = np.array([part.is_sparse or part.width != len(part.columns) for part in parts])
-    means, overall, described = profile["means"], profile["overall"], []
-    for mean, contrast in zip(means.to_numpy(), profile["contrasts"].to_numpy(), strict=True):
+    one_sided = np.array([measure.is_one_of_many for measure in measures.each])
+    means, overall = measures.of(profile["means"].to_numpy()), measures.of(profile["overall"])
+    for mean, contrast in zip(means, measures.contrasts(**profile), strict=True):
         strength = np.where(one_sided, contrast, np.abs(contrast))
         strongest = np.argsort(-strength, kind="stable")[:MAX_MARKS]
         phrases = []
         for j in strongest[strength[strongest] >= min(MIN_CONTRAST, max(0.1, strength.max() / 2))]:
-            name = means.columns[j]
+            name = measures.each[j].name
             name = name if isinstance(name, str) else f"column {name}"
-            if parts[j].is_share:
+            if measures.each[j].is_share:
                 phrases.append(f"{name} {mean[j]:.0%} ({overall[j]:.0%})")
             else:
                 side = "high" if contrast[j] > 0 else "low"

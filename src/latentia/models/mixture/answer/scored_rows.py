@@ -96,13 +96,11 @@ class ScoredRows:
         """
         return np.vstack([self._of_reported(c, k) for c in range(len(self.chunks))])[self.places]
 
-    def place(self, k: int) -> tuple[NDArray[np.unsignedinteger], Floats, Floats]:
-        """Each row's likeliest cluster of k and its probability, and each one's expected rows."""
-        reported, tops, totals = [], [], np.zeros(k)
-        ends = np.cumsum([len(chunk.x) for chunk in self.chunks])
-        for c, copies in enumerate(np.split(np.bincount(self.places), ends[:-1])):
+    def place(self, k: int) -> tuple[NDArray[np.unsignedinteger], Floats]:
+        """Each row's likeliest cluster of k, and its probability."""
+        reported, tops = [], []
+        for c in range(len(self.chunks)):
             P = self._of_reported(c, k)
             reported.append(P.argmax(axis=1).astype(np.min_scalar_type(k)))
             tops.append(P[np.arange(len(P)), reported[-1]])
-            totals += copies @ P
-        return np.concatenate(reported)[self.places], np.concatenate(tops)[self.places], totals
+        return np.concatenate(reported)[self.places], np.concatenate(tops)[self.places]

@@ -7,18 +7,18 @@ then differs between draws is only their doubt about the clusters themselves.
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from latentia.inference.sampler import Draw
 from latentia.inference.summaries import contingency, spaced
 from latentia.inference.three_step import weighted_shares
-from latentia.likelihoods.protocol import Floats, Ints, Rows
-from latentia.models.mixture.answer import joining, profiles
+from latentia.likelihoods.protocol import Floats, Ints
+from latentia.models.mixture.answer import joining
 from latentia.models.mixture.answer.consensus import least_loss_partition
 from latentia.models.mixture.answer.dimensions import Centres, centres_of
-from latentia.models.mixture.answer.placing import ClassifiedRows, Placement
+from latentia.models.mixture.answer.placing import ClassifiedRows, Compact, sampled_labels
+from latentia.models.mixture.answer.profiles import Profile, profile_of
 from latentia.models.mixture.answer.reported import (
     consensus_of,
     count_clusters,
@@ -30,7 +30,6 @@ from latentia.models.mixture.cases import Cases
 from latentia.models.mixture.chain.restaurant import MixtureModel
 from latentia.models.mixture.chain.snapshot import Snapshot
 from latentia.models.mixture.sampler import SHARDED_FROM
-from latentia.models.mixture.shards.local import on_each_shard
 
 WORK = 2e6  # rows times draws
 MIN_DRAWS, MAX_DRAWS = 16, 128
@@ -73,32 +72,22 @@ def _affordable_draws(model: MixtureModel, chains: list[list[Draw]]) -> list[lis
     return [spaced(chain, max(1, n_draws // len(chains))) for chain in chains]
 
 
-def _profile_sums(
-    model: MixtureModel, rows: Rows, _: None, k: int, labels: Ints, weights: Floats | None = None
-) -> tuple[None, Floats]:
-    """A shard's task. Rows labelled k count in no cluster."""
-    return None, profiles.profile_sums(model.layout, rows, labels, k + 1, weights)[:, :k]
+def summarised_draws(model: MixtureModel, chains: list[list[Draw]]) -> list[Draw]:
+    """Those from which the snapshots come."""
+    return [draw for chain in _affordable_draws(model, chains) for draw in chain]
 
 
-def _profile(classified: ClassifiedRows, placement: Placement, weights: Floats) -> Floats:
-    k = len(placement.expected_rows)
-    labels = np.where(placement.is_outlier, k, placement.labels).astype(np.min_scalar_type(k))
-    by_row = [labels, weights] if (weights != 1).any() else [labels]
-    return np.sum(on_each_shard(classified.shards, _profile_sums, k, by_row=by_row), axis=0)
-
-
-def _expected_shares(classified: ClassifiedRows, placement: Placement, cases: Cases) -> Floats:
-    n = len(placement.labels)
-    counts, weights = cases.counts(n), cases.weights(n)
-    if (weights == 1).all():
-        return placement.expected_rows / n
-    probabilities = classified.probabilities(len(placement.expected_rows))
-    return weighted_shares(probabilities, counts, weights / np.maximum(counts, 1))
+def expected_shares(sampled: Compact, k: int, survey_weights: Floats | None) -> Floats:
+    """The k clusters' shares, given (draws, rows) sampled labels."""
+    if survey_weights is None:
+        return np.mean([np.bincount(labels, minlength=k) for labels in sampled], 0) / len(sampled.T)
+    memberships = np.column_stack([(sampled == c).mean(axis=0) for c in range(k)])
+    return weighted_shares(memberships, np.ones(len(memberships)), survey_weights)
 
 
 def summarise(
     table: BoundTable, cases: Cases, chains: list[list[Draw]], n_threads: int
-) -> tuple[MixtureAnswer, list[Snapshot], dict[str, Any]]:
+) -> tuple[MixtureAnswer, list[Snapshot], Profile]:
     """The answer, the snapshots that predictions average over, and the clusters' profiles."""
     chains = _affordable_draws(table.model, chains)
     draws = [draw for chain in chains for draw in chain]
@@ -119,7 +108,13 @@ def summarise(
     n = classified.classes.shape[1]
     counts, weights = cases.counts(n), cases.weights(n)
     placement = classified.largest_first(classified.place(draws, cases, consensus, least), weights)
-    labels, certainty, is_outlier, _ = placement
+    labels, certainty, is_outlier, k = placement
+
+    # 4. Shares and profiles come from where the draws put the rows.
+    sampled = sampled_labels(draws, snapshots, cases.repeat(labels), k)
+    shares = expected_shares(sampled, k, cases.sampled_weights)
+    sampled[:, cases.repeat(is_outlier)] = k
+    profile = profile_of(table.model.layout, table.as_shards(), sampled, k, cases.sampled_weights)
 
     inliers = counts * ~is_outlier
     each = zip(joined, classified.is_probable, strict=True)
@@ -130,10 +125,9 @@ def summarise(
         sizes=np.bincount(labels, counts).astype(np.int64),
         shares=np.bincount(labels, weights) / weights.sum(),
         certainty=np.bincount(labels, inliers * certainty) / np.bincount(labels, inliers),
-        expected_shares=_expected_shares(classified, placement, cases),
+        expected_shares=shares,
         stability=stability(cases.repeat(labels), by_chain, cases.repeat(~is_outlier)),
         kind_counts=np.array([count_clusters(z[cases.repeat(p) > 0], least) for z, p in each]),
         centres=centres_of(classified.shards, labels),
     )
-    sums = _profile(classified, placement, weights)
-    return answer, snapshots, profiles.describe(table.model.layout, sums)
+    return answer, snapshots, profile

@@ -1,6 +1,5 @@
 """Sorting a table's columns into groups, each for one likelihood. All thresholds are here."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +29,6 @@ from latentia.models.mixture.choice.counts import fits_of_counts, look_like_coun
 MAX_CORRELATED = 64  # columns. A row costs their square, so more are first reduced to components.
 SPARSE_SHARE = 0.75  # of zeros, beyond which counts are taken as shares of a total
 MAX_DENSIFIED = 10**7  # cells of a sparse matrix
-_CODE = re.compile(r"(^|[\W_])(zip|(zip|post)?code)$", re.IGNORECASE)
 
 Groups = dict[type[Likelihood], list[int]]
 
@@ -68,17 +66,11 @@ def _for_counts(counts: sparse.csr_array, is_stream: bool) -> type[Likelihood]:
     return Multinomial if fits.multinomial >= fits.dirichlet_multinomial else DirichletMultinomial
 
 
-def _is_code(column: TypedColumn) -> bool:
-    """Whole numbers, under a name such as "zip" or "area_code"."""
-    is_named = not column.stated_kind and _CODE.search(str(column.name))
-    return bool(is_named and column.is_numeric and (column.seen % 1 == 0).all())
-
-
 def is_measurement(column: TypedColumn) -> bool:
     """Whether it holds numbers with too many values to be a scale's."""
     if column.stated_kind:
         return column.stated_kind in (NUMBER, COUNT)
-    if not column.is_numeric or _is_code(column) or has_few_values(column.seen):
+    if not column.is_numeric or column.is_code or has_few_values(column.seen):
         return False
     return not np.isin(column.seen, [0, 1]).all()
 
@@ -87,7 +79,7 @@ def may_be_counts(typed: TypedColumns, columns: list[int]) -> bool:
     each = [typed[j] for j in columns]
     if len(each) < 2 or not all(c.is_numeric and c.stated_kind in (None, COUNT) for c in each):
         return False
-    if any(map(_is_code, each)):
+    if any(c.is_code for c in each):
         return False
     return all(c.stated_kind for c in each) or look_like_counts(typed.numbers(columns))
 
@@ -95,7 +87,7 @@ def may_be_counts(typed: TypedColumns, columns: list[int]) -> bool:
 def _items(typed: TypedColumns, columns: list[int]) -> list[int]:
     """Of columns with few values, those whose values have an order. Dummies are one category."""
     each = [typed[j] for j in columns if typed[j].stated_kind in (None, YES_NO)]
-    scales = [c.position for c in each if c.in_words or (c.is_numeric and not _is_code(c))]
+    scales = [c.position for c in each if c.in_words or (c.is_numeric and not c.is_code)]
     if not (answers := [c.position for c in each if c.is_yes_no]):
         return scales
     x = np.column_stack([typed[j].values for j in answers])

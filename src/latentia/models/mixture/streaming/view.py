@@ -1,7 +1,6 @@
 """The best answer and the predictions that a mixture's particles imply."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -72,7 +71,7 @@ class MixtureView:
         return found
 
     @cached_property
-    def profile(self) -> dict[str, Any]:
+    def profile(self) -> profiles.Profile:
         """From each cluster's predictive moments, since its rows may have left the window."""
         layout, stats, n = self.state.layout, self._best[0], self.sizes[:, None]
         sums = []
