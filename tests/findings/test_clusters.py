@@ -220,7 +220,9 @@ def test_the_command_gives_groups_descriptions_and_identified_rows(rng, tmp_path
         rows.filter(like="probability_").to_numpy().argmax(1), rows["cluster"]
     )
     medians = pd.read_csv(tmp_path / "out" / "medians.csv", index_col=0).loc[0]
-    np.testing.assert_allclose(medians, table[rows["cluster"] == 0][["a", "b"]].median(), atol=0.5)
+    own = table[rows["group"] == 0]
+    weighted = np.quantile(own[["a", "b"]], 0.5, axis=0, weights=own["w"], method="inverted_cdf")
+    np.testing.assert_allclose(medians, weighted, atol=1e-6)
     page = (tmp_path / "out" / "report.html").read_text()
     assert "town=&lt;x&gt;" in page and "The tree of clusters" in page
     assert main([*map(str, command), "--describe", "height"]) == 2

@@ -113,7 +113,8 @@ def _identified(table: "DataFrame", data: object, schema: "Schema") -> "DataFram
     """With the new rows' cells in the columns that the fit left out as identifiers."""
     import pandas as pd
 
-    if not isinstance(data, pd.DataFrame) or not schema.is_named or len(data) != len(table):
+    has_identifiers = schema.is_named and "identifier" in schema.left_out.values()
+    if not has_identifiers or not isinstance(data, pd.DataFrame) or len(data) != len(table):
         return table
     reasons = [schema.left_out.get(j) for j in schema.locate(data, "the model").tolist()]
     cells = data.loc[:, [reason == "identifier" for reason in reasons]].set_axis(table.index)
