@@ -62,7 +62,7 @@ def test_help_loads_nothing_heavy():
 
 def test_the_terminal_shows_labels_as_text(run):
     out = run("--example").out
-    assert out.startswith("The mean is") and "chains agree" in out
+    assert out.startswith("The mean is") and out.splitlines()[1].startswith("Rely on:")
     assert "[red]x[/red] :smile:" in out and "\x1b" not in out and "\u202e" not in out
 
 
@@ -77,9 +77,9 @@ def test_json_is_strict_and_fixed_by_the_seed(run):
 
 def test_disagreement_is_said_once_in_plain_words(run):
     shown = run("a.csv --apart 50 --sweeps 30")
-    assert "different answers" in shown.out.splitlines()[1] and not shown.err
+    assert shown.out.count("different answers") == 1 and not shown.err
     beside_json = run("a.csv --apart 50 --sweeps 30 --json").err
-    assert beside_json.startswith("The chains found diff") and beside_json.endswith("--chains 8.\n")
+    assert beside_json.startswith("Rely on: none") and beside_json.endswith("--chains 8.\n")
     run("a.csv --apart 50 --sweeps 30 --out o")
     assert "90% of the posterior" not in Path("o/report.html").read_text("utf-8")
 

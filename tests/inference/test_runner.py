@@ -98,7 +98,7 @@ def test_ctrl_c_keeps_the_draws_so_far(monkeypatch):
 
 
 def test_a_run_out_of_time_answers_and_can_be_finished():
-    with pytest.warns(ConvergenceWarning, match="Burn-in had not ended"):
+    with pytest.warns(ConvergenceWarning, match="burn-in had not ended"):
         model = Toy(max_time=1e-9, random_state=0).fit(X)
     assert model.diagnostics_["stopped_by"] == "max_time"
     assert len(pickle.loads(pickle.dumps(model)).posterior_) == 1

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from latentia.inference.verdict import Verdict, judge, with_doubt_about_count
+from latentia.inference.verdict import judge, with_doubt_about_count
 
 
 def verdict(stability, weight=1.0, r_hat=1.01, gap=0.05, stopped_by="budget", in_burn_in=False):
@@ -45,8 +45,30 @@ def test_verdict_and_advice(case, code, advice):
     assert found.in_doubt == (code != "stable")
 
 
-def test_unstable_parts_are_named():
-    assert "not stable across chains: 1, 4." in verdict([1, 0.2, 0.9, 0.8, 0.79]).finding
+def test_there_is_one_statement_of_each_kind_and_they_do_not_contradict():
+    assert verdict([1, 1, 0.9], r_hat=1.1).statements() == (
+        "all 3 clusters, which the chains found alike.",
+        "exact probabilities and intervals, which are rough.",
+        "use the answer. For sharper probabilities, run longer, with resume(400).",
+    )
+    assert "probabilities agree" in verdict([1, 1]).statements().reliable
+    assert verdict([1], in_burn_in=True).statements().reliable == "nothing yet."
+    assert verdict([0.1, 0.2], r_hat=2).statements().reliable.startswith("none of the clusters")
+    assert verdict([1, 0.4, 0.3], r_hat=2).statements().reliable.startswith("only cluster 0,")
+
+
+@pytest.mark.parametrize(
+    ("listed", "named"),
+    [
+        (None, "clusters 1 and 4,"),
+        (range(3), "cluster 1 and 1 more,"),
+        ([0], "2 clusters that the table does not list,"),
+    ],
+)
+def test_unstable_parts_are_named_only_if_the_table_lists_them(listed, named):
+    statements = verdict([1, 0.2, 0.9, 0.8, 0.79]).statements(listed)
+    assert statements.reliable.startswith("3 of the 5 clusters")
+    assert statements.unreliable.startswith(named)
 
 
 @pytest.mark.parametrize(
@@ -55,6 +77,6 @@ def test_unstable_parts_are_named():
 )
 def test_a_count_is_never_stable_against_its_own_draws(count, probability, code):
     probabilities = {count: probability, 2: 1 - probability}
-    found = with_doubt_about_count(Verdict("stable", "", None), count, probabilities, "clusters")
+    found = with_doubt_about_count(verdict([1] * count), count, probabilities)
     assert found.code == code
-    assert (f"2 has {1 - probability:.2f}" in found.finding) == found.in_doubt
+    assert (f"2 has {1 - probability:.2f}" in found.statements().unreliable) == found.in_doubt

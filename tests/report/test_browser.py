@@ -40,7 +40,7 @@ def test_report(browser, tmp_path, name):
 
     answer = answer_for(model.result())
     assert page.text_content("h1") == answer.headline()
-    assert page.text_content(".verdict") == (answer.verdict() or answer.agreement())
+    assert " ".join(page.locator(".verdict > *").all_text_contents()) == answer.verdict()
     for width in WIDTHS.values():
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width

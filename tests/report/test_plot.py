@@ -24,7 +24,7 @@ def test_the_main_figure_draws_on_given_axes_and_a_notebook_shows_text(name):
     assert ax.has_data() or ax.child_axes or ax.texts
     html = model._repr_mimebundle_()["text/html"]
     assert "<table" in html and "<script>" not in html and "<img" not in html
-    assert answer_for(model.result()).agreement().split()[1] in html
+    assert answer_for(model.result()).statements().reliable in html
 
 
 def test_figures_are_chosen_by_name():

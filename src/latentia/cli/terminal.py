@@ -12,11 +12,10 @@ from rich.text import Text
 
 from latentia.core.messages import printable, worded
 from latentia.report import effects
-from latentia.report.answer import Answer
+from latentia.report.answer import MAX_PRINTED, Answer
 from latentia.report.description import overview
 from latentia.report.words import cell_texts, flat_frame, is_numeric
 
-MAX_ROWS = 40
 MAX_ACROSS = 4  # estimates with intervals, in a line
 PIPE_WIDTH = 100
 
@@ -37,10 +36,10 @@ def _table(frame: pd.DataFrame) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name, column in frame.items():
         table.add_column(str(name), justify="right" if is_numeric(column) else "left")
-    for row in cell_texts(frame.head(MAX_ROWS)):
+    for row in cell_texts(frame.head(MAX_PRINTED)):
         table.add_row(*row)
-    if len(frame) > MAX_ROWS:
-        table.caption = f"and {len(frame) - MAX_ROWS:,} more, which --out writes in full"
+    if len(frame) > MAX_PRINTED:
+        table.caption = f"and {len(frame) - MAX_PRINTED:,} more, which --out writes in full"
     return table
 
 
@@ -48,8 +47,16 @@ def _described(frame: pd.DataFrame) -> list[RenderableType]:
     """The shorter side goes across, in several tables if it is still too long."""
     if frame.shape[1] > max(len(frame), MAX_ACROSS):
         frame = frame.T.rename_axis(frame.index.name)
-    starts = range(0, min(frame.shape[1], MAX_ROWS), MAX_ACROSS)
+    starts = range(0, min(frame.shape[1], MAX_PRINTED), MAX_ACROSS)
     return [part for j in starts for part in (_table(frame.iloc[:, j : j + MAX_ACROSS]), "")]
+
+
+def _verdict(answer: Answer) -> Table:
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(style="green" if answer.in_doubt() is False else "yellow", no_wrap=True)
+    for heading, statement in answer.verdict_lines():
+        grid.add_row(f"{heading}:", statement)
+    return grid
 
 
 def print_answer(answer: Answer, file: IO[str]) -> None:
@@ -59,8 +66,7 @@ def print_answer(answer: Answer, file: IO[str]) -> None:
     if isinstance(view, pd.DataFrame):
         view = _table(view) if len(view) else ""
     parts: list[RenderableType] = [Text(answer.headline(), style="bold")]
-    if verdict := answer.verdict():
-        parts.append(Text(verdict, style="yellow" if answer.in_doubt() else "green"))
+    parts.append(_verdict(answer))
     parts += ["", *([view, ""] if view else [])]
     for further in answer.further_views():
         parts += [further] if isinstance(further, str) else [_table(further), ""]
@@ -73,9 +79,8 @@ def print_answer(answer: Answer, file: IO[str]) -> None:
             *_described(effects.overview(found, unit, len(found))),
         ]
     parts += map(worded, answer.remarks())
-    parts.append(Text(answer.agreement(), style="dim"))
     with console.capture() as captured:
         for part in parts:
             console.print(_Harmless(part))
-    file.write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
+    file.write("".join(line.rstrip() + "\n" for line in captured.get().rstrip().splitlines()))
     file.flush()

@@ -1,26 +1,45 @@
 """How far a sampler's answer can be trusted, and what to do about it."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Container, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from latentia.core.messages import Message, Option, list_names
+from latentia.core.messages import Message, Option
 
 STABLE = 0.8  # the least stability of a part that is called stable
 MINOR_SHARE = 0.05  # unstable parts that hold no more than this leave the answer stable
 LIKELY_COUNT = 0.5  # the least probability of a count that is called stable, or STABLE for one part
 SLOW_R_HAT = 1.2  # below this, chains are in one mode and more sweeps bring them together
+MAX_NAMED = 12  # parts in one statement
 _CUTS = {"max_time": " The time limit cut the run.", "interrupt": " The run was interrupted."}
+HEADINGS = ("Rely on", "Do not rely on", "Next")
 
 
-@dataclass(frozen=True)
+class Statements(NamedTuple):
+    """A verdict in words. Each statement follows its heading."""
+
+    reliable: str
+    unreliable: str
+    next_step: str  # a `Message`, if it names an option
+
+    def lines(self) -> list[tuple[str, str]]:
+        return list(zip(HEADINGS, self, strict=True))
+
+
+@dataclass(frozen=True, kw_only=True)
 class Verdict:
     code: str  # "stable", "partly_stable", "different_answers" or "too_short"
-    finding: str
-    advice: Message | None
+    advice: Message | None  # None if no further run would help
+    unit: str  # what the parts are, in the plural
+    stable: Sequence[Hashable] = ()  # the parts' labels
+    unstable: Sequence[Hashable] = ()
+    has_several_chains: bool = True
+    is_converged: bool = False
+    doubt: str = ""  # what else is in doubt, as in "the number of clusters, for ..."
+    cut: str = ""  # a sentence on what cut the run short, if anything did
 
     @property
     def in_doubt(self) -> bool:
@@ -28,7 +47,68 @@ class Verdict:
 
     @property
     def message(self) -> Message:
-        return Message(self.finding, *([" ", self.advice] if self.advice else []), code=self.code)
+        """The three statements in one paragraph."""
+        lines = self.statements().lines()
+        parts = [part for heading, text in lines for part in (" ", f"{heading}: ", text)]
+        return Message(*parts[1:], code=self.code)
+
+    def statements(self, listed: Container[Hashable] | None = None) -> Statements:
+        """Only the `listed` parts, which the reader has in a table, are named. By default, all."""
+        if self.code == "too_short":
+            assert self.advice is not None
+            sketch = f"any of it, which is a first sketch: {self.doubt}.{self.cut}"
+            return Statements("nothing yet.", sketch, self.advice)
+        return Statements(self._reliable(listed), self._unreliable(listed), self._next_step())
+
+    def _reliable(self, listed: Container[Hashable] | None) -> str:
+        who = "the chains" if self.has_several_chains else "both halves of the one chain"
+        n_stable = len(self.stable)
+        if not n_stable and (self.unstable or self.code == "different_answers"):
+            return f"none of the {self.unit} by itself."
+        if self.doubt and n_stable == 1:
+            return "what is said of all rows together."
+        if not n_stable:
+            return f"there being no {self.unit}: {who} found none."
+        if self.unstable and self.code == "different_answers":
+            return f"only {self._named(self.stable, listed)}, which {who} found alike."
+        which = f"all {n_stable:,} {self.unit}"
+        if self.unstable:
+            which = f"{n_stable:,} of the {n_stable + len(self.unstable):,} {self.unit}"
+        elif n_stable < 3:
+            which = f"both {self.unit}" if n_stable == 2 else f"the one {self.unit[:-1]}"
+        probabilities = " The probabilities agree too." * (self.is_converged and not self.doubt)
+        return f"{which}, which {who} found alike.{probabilities}"
+
+    def _unreliable(self, listed: Container[Hashable] | None) -> str:
+        doubts = [self.doubt] if self.doubt else []
+        if self.code == "different_answers":
+            which = f"the {'other ' * bool(self.stable)}{self.unit}"
+            doubts.append(f"{which}, for the chains found different answers")
+        elif self.unstable:
+            doubts.append(f"{self._named(self.unstable, listed)}, on which the chains differ")
+        if not self.is_converged:
+            doubts.append("exact probabilities and intervals, which are rough")
+        doubts = doubts or ["new data giving the same, which is not tested"]
+        return f"{'; nor on '.join(doubts)}.{self.cut}"
+
+    def _next_step(self) -> str:
+        if self.in_doubt:
+            return self.advice or "report that doubt. The data leave it open."
+        if self.advice is None:
+            return "use the answer."
+        sharper = "use the answer. For sharper probabilities, "
+        return Message(sharper, self.advice, code=self.advice.code)
+
+    def _named(self, parts: Sequence[Hashable], listed: Container[Hashable] | None) -> str:
+        """ "cluster 3", "clusters 1 and 4", or "topic 2 and 15 more"."""
+        named = [str(part) for part in parts if listed is None or part in listed]
+        noun = self.unit if (len(named) or len(parts)) > 1 else self.unit[:-1]
+        if not named:
+            return f"{len(parts):,} {noun} that the table does not list"
+        if n_more := len(parts) - len(named := named[:MAX_NAMED]):
+            named.append(f"{n_more:,} more")
+        *others, last = named
+        return f"{noun} {', '.join(others)} and {last}" if others else f"{noun} {last}"
 
 
 def describe_agreement(diagnostics: Mapping[str, Any]) -> str:
@@ -53,10 +133,10 @@ def describe_agreement(diagnostics: Mapping[str, Any]) -> str:
 def _longer_run(diagnostics: Mapping[str, Any]) -> Message:
     if diagnostics["stopped_by"] in _CUTS:
         how = Option("resume", True, call="resume()")
-        return Message("Give it more time: a saved run goes on with ", how, ".", code="finish_run")
+        return Message("give it more time. A saved run goes on with ", how, ".", code="finish_run")
     sweeps = 3 * max(diagnostics["n_sweeps"], 100)
     how = Option("n_sweeps", sweeps, call=f"resume({sweeps - diagnostics['n_sweeps']})")
-    return Message("A longer run would help: ", how, ".", code="run_longer")
+    return Message("run longer, with ", how, ".", code="run_longer")
 
 
 def judge(
@@ -64,42 +144,44 @@ def judge(
 ) -> Verdict:
     """`parts` has each reported part's `stability` and `weight`. `unit` names them: "clusters"."""
     r_hat = max(diagnostics["r_hat"].values())
+    cut = _CUTS.get(diagnostics["stopped_by"], "")
     if in_burn_in or math.isnan(r_hat):
-        finding = "The run was too short to tell how far to trust the answer."
-        early = "Burn-in had not ended, so this answer is only a first sketch."
-        return Verdict("too_short", early if in_burn_in else finding, _longer_run(diagnostics))
+        why = "burn-in had not ended" if in_burn_in else "the run was too short to compare chains"
+        return Verdict(
+            code="too_short", advice=_longer_run(diagnostics), unit=unit, doubt=why, cut=cut
+        )
     is_stable, is_converged = parts["stability"] >= STABLE, diagnostics["converged"]
     total = parts["weight"].sum()
     unstable_share = parts["weight"][~is_stable].sum() / total if total else 0.0
-    unstable = list_names(parts.index[~is_stable].tolist(), 12)
-    would_help = not is_converged and (r_hat < SLOW_R_HAT or diagnostics["stopped_by"] in _CUTS)
-    advice = _longer_run(diagnostics) if would_help else None
-    who = "the chains" if diagnostics["n_chains"] > 1 else "both halves of the one chain"
     if parts.empty and not is_converged and diagnostics["pair_gap"] > 1 - STABLE:
         unstable_share = 1.0  # nothing is reported because the chains found different things
-    if unstable_share <= MINOR_SHARE:
-        but = f", apart from minor ones ({unstable})" if unstable else ""
-        found = "none" if parts.empty else f"the same {unit}{but}"
-        return Verdict("stable", f"The answer is stable: {who} found {found}.", advice)
-    if is_converged:
-        advice = Message("The data leave them open, so a longer run would not help.", code="open")
-    elif advice is None:
+    code = "partly_stable" if unstable_share <= 0.5 else "different_answers"
+    code = "stable" if unstable_share <= MINOR_SHARE else code
+    if not is_converged and (r_hat < SLOW_R_HAT or cut):
+        advice = _longer_run(diagnostics)
+    elif code == "stable":
+        advice = None
+    elif is_converged:
+        words = f"use the {unit} that recur. The data leave the others open, however long the run."
+        advice = Message(words, code="open")
+    else:
         more = Option("n_chains", 2 * max(2, diagnostics["n_chains"]))
-        words = "More sweeps are unlikely to settle it; more chains steady the answer: "
+        words = "more chains steady the answer better than more sweeps: "
         advice = Message(words, more, ".", code="more_chains")
-    if unstable_share <= 0.5:
-        finding = (
-            f"Of the {len(parts):,} {unit}, these are not stable across chains: {unstable}. "
-            f"The other {f'{is_stable.sum():,} recur' if is_stable.sum() > 1 else 'recurs'}."
-        )
-        return Verdict("partly_stable", finding, advice)
-    stable = list_names(parts.index[is_stable].tolist(), 12)
-    rest = f"Only these {unit} recur: {stable}." if stable else f"No {unit} recur in all of them."
-    return Verdict("different_answers", f"The chains found different answers. {rest}", advice)
+    return Verdict(
+        code=code,
+        advice=advice,
+        unit=unit,
+        stable=parts.index[is_stable].tolist(),
+        unstable=parts.index[~is_stable].tolist(),
+        has_several_chains=diagnostics["n_chains"] > 1,
+        is_converged=bool(is_converged),
+        cut=cut,
+    )
 
 
 def with_doubt_about_count(
-    verdict: Verdict, count: int, probabilities: Mapping[int, float], unit: str
+    verdict: Verdict, count: int, probabilities: Mapping[int, float]
 ) -> Verdict:
     """No answer is stable against its own draws.
 
@@ -109,9 +191,8 @@ def with_doubt_about_count(
     if verdict.in_doubt or probability >= (STABLE if count == 1 else LIKELY_COUNT):
         return verdict
     rival = max(probabilities.keys() - {count}, key=probabilities.__getitem__)
-    finding = (
-        f"The number of {unit} is in doubt: {count:,} has the probability {probability:.2f}, and "
-        f"{rival:,} has {probabilities[rival]:.2f}."
+    doubt = (
+        f"the number of {verdict.unit}, for {count:,} has the probability {probability:.2f} and "
+        f"{rival:,} has {probabilities[rival]:.2f}"
     )
-    finding += f" The chains agree on the {unit} that are shown." * (count > 1)
-    return Verdict("partly_stable", finding, verdict.advice)
+    return replace(verdict, code="partly_stable", doubt=doubt)

@@ -1,6 +1,6 @@
 """A fitted model's answer, told once for the terminal, the JSON, the CSV files and the page."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import pandas as pd
 
 from latentia.core.messages import worded
-from latentia.inference.verdict import describe_agreement
+from latentia.inference.verdict import Statements, describe_agreement
 from latentia.results.base import Result
 from latentia.results.similarity import ChoiceResult
 
@@ -28,6 +28,8 @@ _ANSWERS = {
 }
 _TABLES_OF_ROWS = {"rows", "typical", "outliers", "surprising", "documents", "pairs"}
 _TABLES_OF_ROWS |= {"activations", "membership", "values"}
+
+MAX_PRINTED = 40  # lines of a table in the terminal
 
 R = TypeVar("R", bound=Result)
 
@@ -98,6 +100,12 @@ class Answer(Generic[R]):
         """Whether the user chose the number of units, which is then no finding."""
         return False
 
+    def about_counts(self) -> str:
+        """How the number of units in single draws relates to that of the best answer."""
+        return (
+            f"A single draw may have small, passing {self.unit} that the best answer does without."
+        )
+
     def described_unit(self) -> str:
         """What the parts of `result.description` are, in the plural."""
         return self.unit
@@ -145,9 +153,23 @@ class Answer(Generic[R]):
         assert self.result.diagnostics is not None
         return describe_agreement(self.result.diagnostics)
 
+    def listed_parts(self) -> Collection[Hashable]:
+        """The parts that have a line of their own in the terminal. The verdict names no others."""
+        view = self.terminal()
+        return (view if isinstance(view, pd.DataFrame) else self.result.summary).index[:MAX_PRINTED]
+
+    def statements(self) -> Statements:
+        """What can be relied on, what cannot, and what to do next. Filters have their own."""
+        assert self.result.verdict is not None
+        return self.result.verdict.statements(self.listed_parts())
+
+    def verdict_lines(self) -> list[tuple[str, str]]:
+        """Each statement after its heading, as the terminal and the page show them."""
+        return [(heading, worded(text)) for heading, text in self.statements().lines()]
+
     def verdict(self) -> str:
-        """How far the answer can be trusted, and what to do about it. Empty for a filter."""
-        return worded(self.result.verdict.message) if self.result.verdict else ""
+        """The same in one paragraph."""
+        return " ".join(f"{heading}: {text}" for heading, text in self.verdict_lines())
 
     def in_doubt(self) -> bool | None:
         return self.result.verdict.in_doubt if self.result.verdict else None

@@ -57,7 +57,7 @@ def result_fields(answer: Answer) -> dict[str, Any]:
     closing = {
         "hyperparameters": hyperparameter_means(result.posterior),
         "verdict": result.verdict and result.verdict.code,
-        "trust": answer.verdict() or None,
+        "trust": result.verdict and answer.verdict(),
         "converged": answer.converged(),
         "agreement": answer.agreement(),
         "diagnostics": result.diagnostics or {},

@@ -64,9 +64,9 @@ def _traces(answer: Answer, ax: "Axes") -> None:
 
 def sampling_figures(answer: Answer) -> list[Figure]:
     title = f"How many {answer.unit}?"
-    caption = f"A draw may have small, passing {answer.unit} that the best answer does without."
+    caption = answer.about_counts()
     if answer.converged() is False:
-        caption += " The chains do not agree, so these are shares of draws, not probabilities."
+        caption += " These are shares of the draws, and only roughly probabilities."
     figures = [Figure("count", title, partial(_count_posterior, answer), caption)]
     if answer.converged() is not None:
         caption = "One line for each chain. Chains that agree overlap, and do not drift."

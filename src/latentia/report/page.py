@@ -118,9 +118,10 @@ def page_html(answer: Answer, source: str | None = None, *, with_rows: bool = Tr
     unit = answer.unit.removesuffix("s") if answer.count() == 1 else answer.unit
     is_fixed = answer.is_count_fixed()
     is_learned = not is_fixed and answer.converged() is not False
+    likely = _likely_counts(answer) if is_learned else None
     facts = [
         (f"{answer.count():,}", unit + (", as asked" if is_fixed else " in the best answer")),
-        *[(_likely_counts(answer), "in 90% of the posterior")] * is_learned,
+        *[(likely, "in 90% of the posterior")] * is_learned,
         (f"{n_rows:,}", row_unit),
         (f"{n_columns:,}", column_unit),
     ]
@@ -131,6 +132,7 @@ def page_html(answer: Answer, source: str | None = None, *, with_rows: bool = Tr
         answer=answer,
         source=source,
         facts=facts if row_unit != column_unit else facts[:-1],
+        about_counts=answer.about_counts() if likely not in (None, facts[0][0]) else "",
         remarks=[*map(worded, answer.remarks())],
         notices=[*map(worded, result.notices)],
         sections=answer.sections(),

@@ -188,7 +188,7 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
         verdict, count = super()._verdict(), len(self.components_)
         if self._fitted_options["n_components"] == count:
             return verdict
-        return with_doubt_about_count(verdict, count, self._count_probabilities(), self._unit)
+        return with_doubt_about_count(verdict, count, self._count_probabilities())
 
     def transform(self, X: Any) -> Floats:
         """Rows' scores on the dimensions of `loadings_`.

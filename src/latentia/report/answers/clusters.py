@@ -1,5 +1,6 @@
 """`CRPMixture`'s answer."""
 
+from collections.abc import Collection, Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -79,6 +80,9 @@ class ClusterAnswer(Answer[ClusterResult]):
     def count_probabilities(self) -> dict[int, float]:
         return self.result.count_probabilities
 
+    def about_counts(self) -> str:
+        return "Single draws may divide the rows otherwise. The best answer is nearest to them all."
+
     def remarks(self) -> list[str]:
         result, remarks = self.result, []
         if result.loadings is not None:
@@ -153,6 +157,10 @@ class ClusterAnswer(Answer[ClusterResult]):
     def terminal(self) -> pd.DataFrame:
         groups = self.result.groups
         return self._overview() if groups is None else groups.summary.rename(columns=MARKS)
+
+    def listed_parts(self) -> Collection[Hashable]:
+        """The table of groups lists every cluster."""
+        return (self.result.summary if self.result.groups else self._overview()).index
 
     def further_views(self) -> list[str | pd.DataFrame]:
         if self.result.comparison is None:

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from latentia.core.messages import Message, Option
 from latentia.data.readers.images import as_picture, png_bytes
-from latentia.report.answer import Answer, Figure, Section, Table
+from latentia.report.answer import MAX_PRINTED, Answer, Figure, Section, Table
 from latentia.report.charts import heatmap, shorten
 from latentia.report.feature_figures import (
     draw_feature_matrix,
@@ -99,6 +99,11 @@ class FeatureAnswer(Answer[FeatureResult]):
                 f"A typical draw has {typical} features. The others are faint or do not recur: "
                 "they take up variation that is neither these features nor plain noise."
             )
+        if self.count() > (most := self.result.posterior.counts.max()):
+            remarks.append(
+                f"No single draw has more than {most} features. The answer has {self.count()} "
+                "because it gathers those that recur from all chains."
+            )
         if self.count() > max(10, MANY_FEATURES * min(self.shape())):
             remarks.append(
                 "So many features usually mean that the data are not sums of a few parts. They "
@@ -160,6 +165,9 @@ class FeatureAnswer(Answer[FeatureResult]):
             grid.add_row(*sketches[start : start + 4])
         more = self.count() - len(sketches)
         return Group(grid, Text(f"and {more} more")) if more else grid
+
+    def listed_parts(self) -> range:
+        return range(MAX_PRINTED if self.image_shape is None else MAX_SKETCHES)
 
     def _sketch(self, k: int) -> Text:
         """Where the feature changes the image, in characters twice as tall as they are wide."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from latentia.core.messages import Message, Option
+from latentia.inference.verdict import Statements
 from latentia.report import charts
 from latentia.report.answer import Answer, Figure, Table
 from latentia.report.answers.cluster_views import MAX_PROFILE_COLUMNS
@@ -81,6 +82,19 @@ class StreamAnswer(Answer[R]):
             f"{counted(len(r.posterior), 'particle')}, worth {r.effective_size:,.0f} of "
             "equal weight. They share most of their past and so understate the uncertainty: "
             f"trust what recurs with another seed.{revised}"
+        )
+
+    def statements(self) -> Statements:
+        why = (
+            "one particle shows none" if self.result.n_particles == 1 else "particles understate it"
+        )
+        order = "; nor on another order of the rows giving the same" * (
+            not self.result.is_rejuvenated
+        )
+        return Statements(
+            f"the {self.unit} that recur with another seed.",
+            f"the uncertainty, for {why}{order}.",
+            "run it again with another seed, and compare.",
         )
 
     def details(self) -> dict[str, Any]:

@@ -95,15 +95,19 @@ class TopicAnswer(TextAnswer[TopicResult]):
             remarks.append(
                 f"General words, {share:.0%} of the text, are set apart: {' '.join(words)}."
             )
-        if (
-            result.background is not None
-            and (n := result.posterior.counts.mean()) > 2 * self.count()
-        ):
-            remarks.append(
-                f"Each chain has about {n:.0f} narrow topics, which are what the posterior counts. "
-                "Those that the same documents use are joined here."
-            )
         return remarks
+
+    def about_counts(self) -> str:
+        if self.result.background is None:
+            return super().about_counts()
+        return (
+            f"A single draw has about {self.result.posterior.counts.mean():,.0f} narrow topics. "
+            f"Those that the same documents use are joined into the answer's {self.count():,}."
+        )
+
+    def listed_parts(self) -> range:
+        asked = min(self.result.options["n_topics"] or 0, 2 * PRINTED)
+        return range(min(self.count(), max(PRINTED, asked)))
 
     def details(self) -> dict[str, Any]:
         topics = self.result.summary.assign(words=[words[:10] for words in self.result.labels])
@@ -119,9 +123,7 @@ class TopicAnswer(TextAnswer[TopicResult]):
         from rich import box
         from rich.table import Table as Grid
 
-        shown = self.result.summary.head(
-            max(PRINTED, min(self.result.options["n_topics"] or 0, 2 * PRINTED))
-        )
+        shown = self.result.summary.head(len(self.listed_parts()))
         grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for name in ("topic", "share", "stability"):
             grid.add_column(name, justify="right", min_width=len(name), no_wrap=True)

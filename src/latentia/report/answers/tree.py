@@ -17,6 +17,7 @@ from latentia.report.answers.tree_views import (
     children_of,
     draw_tree,
     figure_size,
+    folded,
     largest_tiny,
     terminal_tree,
 )
@@ -96,6 +97,15 @@ class TreeAnswer(TextAnswer[TreeResult]):
                     Message(text, shallower, ", may suit these documents.", code="idle_level")
                 )
         return remarks
+
+    def about_counts(self) -> str:
+        return (
+            f"The tree's {self.count():,} topics are those of all levels, with the root. "
+            + super().about_counts()
+        )
+
+    def listed_parts(self) -> list[int | None]:
+        return [line.node for line in folded(self._tree, n_words=1)]
 
     def details(self) -> dict[str, Any]:
         details = {"depth": self.result.paths.shape[1], "tree": self._nodes().reset_index()}
