@@ -1,6 +1,7 @@
 """What every estimator can do, whether it runs chains or particles."""
 
 from dataclasses import asdict
+from inspect import signature
 from os import PathLike
 from typing import Any, Self
 
@@ -51,6 +52,20 @@ class Model(BaseEstimator):
 
         write_report(self.result(), path)
 
+    def methods(self) -> str:
+        """A methods paragraph for this fit, as its report has it.
+
+        Returns
+        -------
+        str
+            The model, its priors, the options given, the run and its diagnostics; and then, after
+            an empty line, a reference on each line.
+        """
+        from latentia.report.answer import answer_for
+        from latentia.report.methods import methods_of
+
+        return str(methods_of(answer_for(self.result())))
+
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         from latentia.report.page import notebook_html
 
@@ -67,9 +82,11 @@ class Model(BaseEstimator):
     def _shared_results(self) -> dict[str, Any]:
         """The fields of `Result`, to which a model adds its own."""
         check_is_fitted(self)
+        options, defaults = self.get_params(deep=False), signature(type(self)).parameters
         return {
             "model": self._public_name(),
-            "options": self.get_params(deep=False),
+            "options": options,
+            "given_options": [n for n, v in options.items() if _differs(v, defaults[n].default)],
             "schema": self._schema,
             "summary": self.summary(),
             "posterior": self.posterior_,
@@ -113,3 +130,8 @@ class Model(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         raise NotImplementedError
+
+
+def _differs(value: object, default: object) -> bool:
+    """An option may be an array, which `!=` does not compare as a whole."""
+    return value != default if isinstance(value, int | float | str) else value is not default

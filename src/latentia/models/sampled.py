@@ -269,7 +269,12 @@ class SampledModel(Model):
 
     def _shared_results(self) -> dict[str, Any]:
         shared = super()._shared_results()
-        return shared | {"diagnostics": self.diagnostics_, "verdict": self._verdict()}
+        firsts = [chain.kept_at[0] for chain in self._run.chains if chain.kept_at]
+        return shared | {
+            "diagnostics": self.diagnostics_,
+            "verdict": self._verdict(),
+            "first_kept_sweep": min(firsts, default=None),
+        }
 
     def _document(self, with_data: bool) -> Document:
         run, with_data = self._run, with_data and self._has_data

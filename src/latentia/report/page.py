@@ -17,6 +17,7 @@ from latentia.core.seal import sealed
 from latentia.report import description, effects
 from latentia.report.answer import Answer, Figure, Table, answer_for
 from latentia.report.figures import sampling_figures, svg
+from latentia.report.methods import methods_of
 from latentia.report.words import cell_texts, flat_frame, is_numeric, number_text
 from latentia.results.base import Result
 
@@ -142,6 +143,7 @@ def page_html(answer: Answer, source: str | None = None, *, with_rows: bool = Tr
             *(_picture(f) for f in sampling_figures(answer) if not (is_fixed and f.name == "count"))
         ],
         hyperparameters=_grid(_hyperparameters(result)),
+        methods=methods_of(answer),
         model_name=result.model,
         version=__version__,
     )

@@ -15,12 +15,14 @@ from latentia.inference.verdict import Verdict
 class Result:
     model: str  # the estimator's name
     options: dict[str, Any]
+    given_options: list[str]  # those that differ from their defaults
     schema: Schema
     summary: pd.DataFrame
     posterior: Posterior
     notices: list[Message]
     diagnostics: dict[str, Any] | None = None  # None for a filter
     verdict: Verdict | None = None  # likewise
+    first_kept_sweep: int | None = None  # None too if the run ended in its burn-in
     description: pd.DataFrame | None = None  # from `describe`, if a verb was asked for it
     effects: pd.DataFrame | None = None  # likewise
     identifiers: pd.DataFrame | None = None  # the columns left out as such, if a verb has them
