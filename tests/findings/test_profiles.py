@@ -46,7 +46,7 @@ def test_a_rating_is_one_mean_and_a_category_has_shares(rng):
     assert found["value"].tolist() == ["share", "mean", "mean", "mean", *"abc"]
     np.testing.assert_allclose(found["estimate"][1:4], 4.4, atol=0.2)
     assert found["estimate"][4:].sum() == pytest.approx(1)
-    assert model.summary()["marked by"][1].startswith("high r")
+    assert " is high: " in model.summary()["marked by"][1].split(";")[0]
     assert "r0=5" in model.components_
 
 

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -36,6 +36,11 @@ def is_report(path: Path) -> bool:
     return is_sealed(path.read_bytes()) or _checksum(path) in _ledger(path.parent)[0].get(
         REPORT, ()
     )
+
+
+def is_unchanged(path: Path) -> bool:
+    """Whether a run wrote this file into its folder, and no one has edited it since."""
+    return path.is_file() and _checksum(path) in _ledger(path.parent)[0].get(path.name, ())
 
 
 def _ledger(folder: Path) -> tuple[dict[str, list[str]], dict[str, Origin]]:
@@ -194,6 +199,18 @@ class OutputFolder:
                 self._publish(Path(draft), origin)
         except OSError as error:
             raise OSError(error.errno, error.strerror, os.fspath(self.path)) from None
+
+    def amend(self, name: str, write: Callable[[Path], None]) -> None:
+        """Write one of the results again, so that later runs still know it for their own."""
+        self.claim()
+        try:
+            with tempfile.TemporaryDirectory(prefix=UNFINISHED, dir=self.path) as draft:
+                write(fresh := Path(draft, name))
+                self._files[name] = [*self._files.get(name, []), _checksum(fresh)]
+                self._write_ledger()
+                os.replace(fresh, self.path / name)
+        finally:
+            self.release()
 
     def _publish(self, draft: Path, origin: Origin) -> None:
         written = sorted(path for path in draft.rglob("*") if path.is_file())

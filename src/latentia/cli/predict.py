@@ -53,7 +53,9 @@ def predict(
     """
     from latentia.cli.saved import check_new_file, open_fitted
     from latentia.data.readers.documents import read_documents
+    from latentia.report.answer import answer_for
     from latentia.report.exports import csv_text, plain, table_csv
+    from latentia.report.names import named_predictions
 
     if out is not None:
         check_new_file(out)
@@ -76,6 +78,7 @@ def predict(
         table = predictions(fitted, data)
     except InputError as error:
         raise error.in_file(source_name(file)) from None
+    table = named_predictions(table, answer_for(result).part_noun(), result.part_names)
     table = _identified(table, data, result.schema).set_axis(_row_labels(data, len(table)))
     if json:
         text = "".join(json_format.dumps(row) + "\n" for row in plain(table))

@@ -64,7 +64,7 @@ def print_answer(answer: Answer, file: IO[str]) -> None:
     console = Console(file=file, width=width, markup=False, emoji=False, highlight=False)
     view = answer.terminal()
     if isinstance(view, pd.DataFrame):
-        view = _table(view) if len(view) else ""
+        view = _table(answer.named(view)) if len(view) else ""
     parts: list[RenderableType] = [Text(answer.headline(), style="bold")]
     parts.append(_verdict(answer))
     parts += ["", *([view, ""] if view else [])]

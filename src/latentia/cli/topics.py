@@ -152,7 +152,7 @@ def topics(
         model = latentia.HierarchicalLDA(**options)
     else:
         model = latentia.LDA(n_topics=None if flat == BARE else flat, **options)
-    amend = None if groups is None else partial(_with_groups, groups)
+    amend = None if groups is None else partial(with_groups, groups)
     job.run(model, documents, related=related, amend=amend)
 
 
@@ -167,7 +167,7 @@ def _table_about(file: str, reading: Reading) -> "pd.DataFrame":
     return whole.read(file)
 
 
-def _with_groups(k: int, model: Any, result: Any) -> Any:
+def with_groups(k: int, model: Any, result: Any) -> Any:
     from latentia.inference.hierarchy import cut_linkage
 
     return replace(result, groups=(cut_linkage(model.hierarchy_, k), model.cut(k)))

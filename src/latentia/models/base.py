@@ -1,5 +1,6 @@
 """What every estimator can do, whether it runs chains or particles."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from inspect import signature
 from os import PathLike
@@ -12,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 import latentia
-from latentia.core.messages import Message, tell
+from latentia.core.messages import InputError, Message, list_names, tell, warn
 from latentia.core.options import as_generator
 from latentia.data.schema import Schema
 from latentia.inference.posterior import Posterior
@@ -36,6 +37,55 @@ class Model(BaseEstimator):
     def result(self) -> Result:
         """All that reports, tables and JSON are made from, as one record of named values."""
         raise NotImplementedError
+
+    @property
+    def part_names_(self) -> dict[int, str]:
+        """The names that `name_parts` gave, by the parts' numbers."""
+        check_is_fitted(self)
+        return dict(getattr(self, "_part_names", {}))
+
+    def name_parts(self, names: Mapping[int, str] | Sequence[str]) -> Self:
+        """Give the clusters, topics, features or causes your own names.
+
+        Reports, figures and `latentia predict` show them, and a saved model keeps them. If a
+        mixture keeps groups, the names are the groups'.
+
+        Parameters
+        ----------
+        names : dict from number to name, or list of names
+            The numbers are those of `summary()`. A list goes in its order. Parts may be left out.
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self)
+        parts = self._nameable_parts()
+        if isinstance(names, list | tuple) and len(names) <= len(parts):
+            names = dict(zip(parts, names, strict=False))
+        if not isinstance(names, Mapping):
+            cause = f"The names must be a dict by number, or a list of at most {len(parts):,}."
+            raise InputError(cause, code="bad_names")
+        for part, name in names.items():
+            if part not in parts:
+                known = list_names(parts.tolist(), 12) or "none"
+                cause = f"There is no {parts.name} {part!r} to name. There are: {known}."
+                raise InputError(cause, code="bad_names")
+            if not isinstance(name, str) or not name.strip():
+                cause = f"The name of {parts.name} {part} must be some text, and not {name!r}."
+                raise InputError(cause, code="bad_names")
+        self._part_names = {int(part): " ".join(name.split()) for part, name in names.items()}
+        return self
+
+    def _nameable_parts(self) -> pd.Index:
+        return self.summary().index
+
+    def _forget_part_names(self) -> None:
+        """For when the parts are numbered afresh: a name on the wrong part is worse than none."""
+        if getattr(self, "_part_names", None):
+            self._part_names = {}
+            text = "The parts have new numbers, so their names were dropped. Call name_parts again."
+            warn(text, code="names_dropped")
 
     def save(self, path: str | PathLike[str], *, data: bool = True) -> None:
         """Write the fitted model to one file, which `latentia.load` opens.
@@ -91,6 +141,7 @@ class Model(BaseEstimator):
             "summary": self.summary(),
             "posterior": self.posterior_,
             "notices": self.notices_,
+            "part_names": self.part_names_,
         }
 
     def _notify(self, *notices: Message) -> None:
@@ -115,12 +166,14 @@ class Model(BaseEstimator):
             "schema": asdict(self._schema),
             "notices": self.notices_,
             "sampling_generator": self._sampling_rng,
+            "part_names": getattr(self, "_part_names", {}),
         }
 
     def _restore(self, document: Document) -> None:
         self._set_schema(Schema(**document["schema"]))
         self.notices_ = document["notices"]
         self._sampling_rng = document["sampling_generator"]
+        self._part_names = document.get("part_names", {})
 
     @classmethod
     def _from_document(cls, document: Document) -> Self:

@@ -214,6 +214,7 @@ class SampledModel(Model):
     def _sample(self, sampler: Sampler) -> Self:
         run, budget, halt = self._run, self._budget(sampler), Halt(self.max_time)
         self._is_summarised = False
+        self._forget_part_names()
         with announcing_compilation(self.verbose), noting_ctrl_c(halt.interrupt):
             with self._segment_runner(sampler) as run_segments:
                 checkpoint = None if self.checkpoint is None else self._write_checkpoint

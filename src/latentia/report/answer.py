@@ -9,6 +9,7 @@ import pandas as pd
 
 from latentia.core.messages import worded
 from latentia.inference.verdict import Statements, describe_agreement
+from latentia.report.names import label, with_names
 from latentia.results.base import Result
 from latentia.results.similarity import ChoiceResult
 
@@ -110,9 +111,25 @@ class Answer(Generic[R]):
         """What the parts of `result.description` are, in the plural."""
         return self.unit
 
-    def part_names(self) -> dict[int, str]:
+    def part_noun(self) -> str:
+        """What tables call the parts that the user can name."""
+        return str(self.result.summary.index.name)
+
+    def leading_words(self) -> dict[int, str]:
         """A word or two for each of those parts, if they have any."""
         return {}
+
+    def part_names(self) -> dict[int, str]:
+        """The user's names, and for the other parts their leading words."""
+        return self.leading_words() | self.result.part_names
+
+    def label(self, part: Hashable) -> str:
+        """A part's number, with any name that the user gave it."""
+        return label(part, self.result.part_names)
+
+    def named(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A table with the user's names beside the parts' numbers."""
+        return with_names(frame, self.part_noun(), self.result.part_names)
 
     def headline(self) -> str:
         """The answer in a sentence or two of plain words."""

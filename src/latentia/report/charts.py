@@ -1,13 +1,16 @@
 """Colours and small pieces that the models' figures share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from latentia.report import names as part_names
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 ACCENT, INK, MUTED, FAINT = "#2563a8", "#1f2733", "#8a94a3", "#d5dae1"
 PALETTE = (
@@ -61,6 +64,13 @@ def heatmap(
         bar = ax.figure.colorbar(image, ax=ax, label=label, shrink=0.8, aspect=25, pad=0.02)
         bar.outline.set_visible(False)  # type: ignore[operator]
     return None
+
+
+def name_ticks(axis: "Axis", n_parts: int, names: Mapping[int, str]) -> None:
+    """Put the user's names on a horizontal axis of the first parts, if they fit."""
+    if names and n_parts <= MAX_TICKS:
+        labels = [shorten(part_names.label(k, names), 20) for k in range(n_parts)]
+        axis.set_ticks(range(n_parts), labels, rotation=45, ha="right", rotation_mode="anchor")
 
 
 def panels(ax: "Axes", n: int, n_columns: int | None = None, gap: float = 0.16) -> list["Axes"]:

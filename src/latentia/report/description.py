@@ -9,6 +9,7 @@ import pandas as pd
 
 from latentia.report import charts
 from latentia.report.answer import Figure, Table
+from latentia.report.names import label
 from latentia.report.words import number_text
 
 if TYPE_CHECKING:
@@ -27,10 +28,10 @@ def named(description: pd.DataFrame, names: Mapping[int, str]) -> pd.DataFrame:
     """With each part's name after its number."""
     if not names:
         return description
-    return description.assign(part=[f"{part}: {names[part]}" for part in description["part"]])
+    return description.assign(part=[label(part, names) for part in description["part"]])
 
 
-def _label(column: Any, value: Any) -> str:
+def _quantity(column: Any, value: Any) -> str:
     return (
         str(column)
         if isinstance(value, str) and value in ("mean", "share")
@@ -46,7 +47,7 @@ def shown_parts(lines: pd.DataFrame, most: int) -> pd.DataFrame:
 def _quantities(description: pd.DataFrame, most: int = MAX_PARTS) -> dict[str, pd.DataFrame]:
     """Each column and value's lines, for the first parts."""
     shown = shown_parts(description, most)
-    labels = [*map(_label, shown["column"], shown["value"])]
+    labels = [*map(_quantity, shown["column"], shown["value"])]
     return dict(list(shown.groupby(np.array(labels, dtype=object), sort=False)))  # type: ignore[arg-type]
 
 
@@ -61,7 +62,7 @@ def _cell(estimate: float, lower: float, upper: float, is_share: bool) -> str:
 def overview(description: pd.DataFrame, unit: str, most: int = MAX_PARTS) -> pd.DataFrame:
     """A line for each column and value, and a column for each of the first parts."""
     cells = {
-        label: {
+        quantity: {
             f"{unit.removesuffix('s')} {line.part}": _cell(
                 line.estimate,
                 line.lower,
@@ -70,7 +71,7 @@ def overview(description: pd.DataFrame, unit: str, most: int = MAX_PARTS) -> pd.
             )
             for line in lines.itertuples()
         }
-        for label, lines in _quantities(description, most).items()
+        for quantity, lines in _quantities(description, most).items()
     }
     return pd.DataFrame.from_dict(cells, orient="index").rename_axis("described")
 
@@ -113,8 +114,8 @@ def interval_figure(
     marks_zero: bool = False,
 ) -> list[Figure]:
     """A figure of the parts' intervals in the panels where they differ most, if there are any."""
-    clearest = sorted(panels, key=lambda label: -_separation(panels[label]))[:MAX_PANELS]
-    shown = {label: lines for label, lines in panels.items() if label in clearest}
+    clearest = sorted(panels, key=lambda quantity: -_separation(panels[quantity]))[:MAX_PANELS]
+    shown = {quantity: lines for quantity, lines in panels.items() if quantity in clearest}
     if not shown:
         return []
     height = -(-len(shown) // ACROSS) * (0.9 + 0.18 * len(panels[clearest[0]]))
@@ -124,7 +125,7 @@ def interval_figure(
 
 def _draw(shown: dict[str, pd.DataFrame], unit: str, marks_zero: bool, ax: "Axes") -> None:
     axes = charts.small_multiples(ax, len(shown), ACROSS)
-    for place, (panel, (label, lines)) in enumerate(zip(axes, shown.items(), strict=True)):
+    for place, (panel, (quantity, lines)) in enumerate(zip(axes, shown.items(), strict=True)):
         y = np.arange(len(lines))
         colours = [*map(charts.colour, range(len(lines)))]
         if marks_zero:
@@ -133,6 +134,6 @@ def _draw(shown: dict[str, pd.DataFrame], unit: str, marks_zero: bool, ax: "Axes
         panel.scatter(lines["estimate"], y, 18, colours)
         panel.set_yticks(y, [charts.shorten(part, 24) for part in lines["part"]])
         panel.tick_params(labelleft=place % ACROSS == 0)
-        panel.set(title=charts.shorten(label), ylim=(len(y) - 0.5, -0.5))
+        panel.set(title=charts.shorten(quantity), ylim=(len(y) - 0.5, -0.5))
         panel.set_ylabel(unit.removesuffix("s") if place % ACROSS == 0 else "")
         panel.locator_params(axis="x", nbins=4)

@@ -68,6 +68,7 @@ def result_fields(answer: Answer) -> dict[str, Any]:
         details["description"] = result.description
     if result.effects is not None:
         details["effects"] = result.effects
+        details["baselines"] = result.effects.attrs.get("baselines", {})
     return plain(opening | details | closing | details)
 
 

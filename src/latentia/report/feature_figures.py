@@ -1,6 +1,6 @@
 """Pictures of a feature matrix and of the features' images."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +19,11 @@ PICTURES_ACROSS = 6
 
 
 def draw_feature_matrix(
-    ax: "Axes", Z: NDArray[np.bool_], shades: NDArray[Any], names: Sequence[Any] | None
+    ax: "Axes",
+    Z: NDArray[np.bool_],
+    shades: NDArray[Any],
+    names: Sequence[Any] | None,
+    label: Callable[[int], str] = str,
 ) -> None:
     """Z in left-ordered form, after sorting its rows so that those alike lie together."""
     if Z.size == 0:
@@ -29,7 +33,7 @@ def draw_feature_matrix(
     labels = None if names is None else [names[i] for i in rows]
     shown = shades[np.ix_(rows, columns)]
     limits: dict[str, Any] = {"vmin": 0, "vmax": 1, "interpolation": "nearest"}
-    heatmap(ax, shown, rows=labels, columns=list(columns), label="probability", **limits)
+    heatmap(ax, shown, rows=labels, columns=[*map(label, columns)], label="probability", **limits)
     ax.set(xlabel="feature", ylabel=f"{len(Z):,} rows, sorted")
     return None
 

@@ -137,7 +137,7 @@ def page_html(answer: Answer, source: str | None = None, *, with_rows: bool = Tr
         remarks=[*map(worded, answer.remarks())],
         notices=[*map(worded, result.notices)],
         sections=answer.sections(),
-        tables=[(table, _grid(table.frame)) for table in tables],
+        tables=[(table, _grid(answer.named(table.frame))) for table in tables],
         figures=[*map(_picture, _all_figures(answer))],
         sampling_figures=[
             *(_picture(f) for f in sampling_figures(answer) if not (is_fixed and f.name == "count"))
@@ -159,5 +159,5 @@ def write_report(result: Result, path: str | os.PathLike[str]) -> None:
 def notebook_html(result: Result) -> str:
     """The headline and the summary, in the notebook's own colours."""
     answer = answer_for(result)
-    summary = _grid(result.summary, NOTEBOOK_ROWS)
+    summary = _grid(answer.named(result.summary), NOTEBOOK_ROWS)
     return printable(render("notebook.html", answer=answer, summary=summary, name=result.model))

@@ -118,8 +118,8 @@ def _tree(result: TreeResult) -> Specification:
 
 def _features(result: FeatureResult | StreamingFeaturesResult) -> Specification:
     model = (
-        "a linear-Gaussian latent feature model under an Indian buffet process prior (Griffiths and "
-        "Ghahramani 2006)"
+        "a linear-Gaussian latent feature model under an Indian buffet process prior "
+        "(Griffiths and Ghahramani 2006)"
     )
     details = ""
     if n := len(result.loadings):

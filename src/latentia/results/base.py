@@ -20,6 +20,7 @@ class Result:
     summary: pd.DataFrame
     posterior: Posterior
     notices: list[Message]
+    part_names: dict[int, str]  # the user's
     diagnostics: dict[str, Any] | None = None  # None for a filter
     verdict: Verdict | None = None  # likewise
     first_kept_sweep: int | None = None  # None too if the run ended in its burn-in

@@ -164,8 +164,15 @@ class MixtureFindings(MixturePredictions, SampledModel):
         -------
         self
         """
-        self._kept_groups = None if k is None else self._groups(k).k
+        if (k := None if k is None else self._groups(k).k) != self._kept_groups:
+            self._forget_part_names()
+        self._kept_groups = k
         return self
+
+    def _nameable_parts(self) -> pd.Index:
+        if self._kept_groups is None:
+            return super()._nameable_parts()
+        return pd.RangeIndex(len(self._groups(self._kept_groups).shares), name="group")
 
     def _probabilities(self, rows: Rows, snapshots: list[Snapshot]) -> Floats:
         k = len(self.components_)

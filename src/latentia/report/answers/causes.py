@@ -175,6 +175,8 @@ class CauseAnswer(Answer[CauseResult]):
             disc = {"boxstyle": "circle,pad=0.35", "color": colour(k)}
             ax.text(0, height, str(k), color="white", ha="center", va="center", bbox=disc)
             prevalence = _percent(result.summary["prevalence"][k])
+            if k in result.part_names:
+                prevalence = f"{shorten(result.part_names[k], 16)}\n{prevalence}"
             ax.text(-0.08, height, prevalence, color=INK, ha="right", va="center")
         own = self.result.features[:, self._n_shared :].any(axis=1)
         ax.scatter(np.full(own.sum(), 1.05), places[own], s=24, color=MUTED)
@@ -197,7 +199,9 @@ class CauseAnswer(Answer[CauseResult]):
         leading = dict.fromkeys(i for ranked in result.ranked_signs for i in ranked[:each])
         signs = list(leading)[:MAX_DRAWN_SIGNS]
         shades = (result.links * result.strengths)[:, signs].T
-        heatmap(ax, shades, columns=range(self.count()), label="strength", vmin=0)
+        heatmap(
+            ax, shades, columns=[*map(self.label, range(self.count()))], label="strength", vmin=0
+        )
         ax.set_yticks(range(len(signs)), [*map(shorten, self._signs[signs])])
         ax.set_xlabel("cause")
 
@@ -205,7 +209,14 @@ class CauseAnswer(Answer[CauseResult]):
         shown = self.result.activations[:: -(-self.shape()[0] // 2000)]
         if self.count():
             shown = shown[np.lexsort((shown < 0.5).T[::-1])]
-        heatmap(ax, shown.T, rows=range(self.count()), label="probability", vmin=0, vmax=1)
+        heatmap(
+            ax,
+            shown.T,
+            rows=[*map(self.label, range(self.count()))],
+            label="probability",
+            vmin=0,
+            vmax=1,
+        )
         ax.set(xlabel="cases", ylabel="cause")
 
     def _draw_fit(self, ax: "Axes") -> None:

@@ -1,5 +1,6 @@
 """The figures of a mixture that show its rows, its tree and its fit."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import linalg
 
 from latentia.inference.misfit import compare_pairs
 from latentia.report import charts
+from latentia.report.names import label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,7 +35,9 @@ def standard_scores(values: Floats) -> Floats:
     return ((frame - frame.mean()) / frame.std(ddof=0)).fillna(0.0).to_numpy()
 
 
-def draw_map(ax: "Axes", scores: Floats, labels: Ints, is_outlier: NDArray[np.bool_]) -> None:
+def draw_map(
+    ax: "Axes", scores: Floats, labels: Ints, is_outlier: NDArray[np.bool_], names: list[str]
+) -> None:
     """Along Fisher's discriminants, which for one cluster are the principal components."""
     width, rng = scores.shape[1], np.random.default_rng(0)
     within = scores - pd.DataFrame(scores).groupby(labels).transform("mean").to_numpy()
@@ -52,7 +56,14 @@ def draw_map(ax: "Axes", scores: Floats, labels: Ints, is_outlier: NDArray[np.bo
     box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 1.0}
     for k in np.unique(labels)[: 2 * len(charts.PALETTE)]:
         x, y = np.median(points[labels == k], axis=0)
-        ax.text(x, y, str(k), ha="center", va="center", bbox=box | {"edgecolor": charts.colour(k)})
+        ax.text(
+            x,
+            y,
+            charts.shorten(names[k], 18),
+            ha="center",
+            va="center",
+            bbox=box | {"edgecolor": charts.colour(k)},
+        )
     ax.set(xticks=[], yticks=[])
 
 
@@ -76,8 +87,10 @@ def _shares(cells: pd.Series, levels: list[Any]) -> Floats:
 
 
 def draw_distributions(
-    ax: "Axes", cells: pd.DataFrame, labels: Ints, n_shown: int, noun: str
+    ax: "Axes", cells: pd.DataFrame, labels: Ints, names: list[str], noun: str
 ) -> None:
+    """Of the first parts, which have these `names`."""
+    n_shown = len(names)
     axes, shown = charts.small_multiples(ax, cells.shape[1], ACROSS), range(n_shown)
     for place, (panel, (name, column)) in enumerate(zip(axes, cells.items(), strict=True)):
         own = [column[labels == k].dropna() for k in shown]
@@ -92,7 +105,8 @@ def draw_distributions(
             shares = [_shares(c, levels) for c in own]
             charts.heatmap(panel, shares, vmin=0, vmax=1)
             _name_ticks(panel, levels)
-        panel.set_yticks(shown, [*map(str, shown)], fontsize=8)
+        ticks = names if place % ACROSS == 0 else shown
+        panel.set_yticks(shown, [charts.shorten(tick, 20) for tick in ticks], fontsize=8)
         panel.set(title=charts.shorten(name), ylim=(n_shown - 0.5, -0.5))
         panel.set_ylabel(noun if place % ACROSS == 0 else "")
 
@@ -104,18 +118,23 @@ def _name_ticks(panel: "Axes", levels: list[Any]) -> None:
     panel.set_xticks(range(len(names)), names, fontsize=8, **(slant if is_crowded else {}))
 
 
-def draw_tree(ax: "Axes", merges: Floats, sizes: Ints, n_groups: int | None) -> None:
+def draw_tree(
+    ax: "Axes", merges: Floats, sizes: Ints, n_groups: int | None, names: Mapping[int, str]
+) -> None:
     from scipy.cluster.hierarchy import dendrogram  # slow to import
 
     k, heights = len(sizes), merges[:, 2]
     found = dendrogram(merges, MAX_LEAVES, "lastp", no_plot=True)
     for across, height in zip(found["icoord"], found["dcoord"], strict=True):
         ax.plot(height, across, color=charts.ACCENT, lw=1.2)
-    names = [f"{n} ({sizes[n]:,} rows)" if n < k else "several" for n in found["leaves"]]
-    ax.set_yticks(5 + 10 * np.arange(len(names)), names)
+    leaves = [
+        f"{charts.shorten(label(n, names), 20)} ({sizes[n]:,} rows)" if n < k else "several"
+        for n in found["leaves"]
+    ]
+    ax.set_yticks(5 + 10 * np.arange(len(leaves)), leaves)
     if n_groups is not None and 1 < n_groups < k:
         ax.axvline(heights[k - n_groups - 1 :][:2].mean(), color=charts.colour(1), ls="--")
-    ax.set(xlabel="Ward's distance", ylabel="cluster", ylim=(10 * len(names), 0))
+    ax.set(xlabel="Ward's distance", ylabel="cluster", ylim=(10 * len(leaves), 0))
     ax.set_xlim(left=0)
 
 

@@ -1,5 +1,6 @@
 """Tables and figures of a mixture's parts, which are its clusters or else the user's groups."""
 
+from collections.abc import Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from latentia.inference.summaries import spaced_indices
 from latentia.report import charts, description
 from latentia.report.answer import Figure, Table
 from latentia.report.answers import cluster_figures
+from latentia.report.names import label
 from latentia.results.clusters import ClusterResult, FittedRows, Floats, Ints
 
 if TYPE_CHECKING:
@@ -43,6 +45,17 @@ class PartViews:
             names = pd.RangeIndex(1, len(names) + 1)
         return names.rename(names.name or "row")
 
+    def called(self, chosen: Ints) -> list[Hashable]:
+        """These rows by their names, or failing those by their first identifier."""
+        if isinstance(self.names, pd.RangeIndex) and self.result.identifiers is not None:
+            return self.result.identifiers.iloc[chosen, 0].tolist()
+        return self.names[chosen].tolist()
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Each part's number, with any name that the user gave it."""
+        return [label(k, self.result.part_names) for k in range(self.count)]
+
     def tables(self) -> list[Table]:
         tables = [
             Table("profiles", "Means and shares", self.parts.components, on_page=False),
@@ -59,7 +72,9 @@ class PartViews:
         about += f" The first {description.MAX_PARTS} are shown." * (
             self.count > description.MAX_PARTS
         )
-        shown = description.overview(found, self.noun).rename_axis("column")
+        shown = description.overview(
+            description.named(found, self.result.part_names), self.noun
+        ).rename_axis("column")
         return [
             Table("profiles overview", "Profiles", shown, about, in_file=False),
             Table("profile_intervals", "Profiles with intervals", found, on_page=False),
@@ -171,11 +186,11 @@ class PartViews:
 
         def draw_map(ax: "Axes") -> None:
             is_outlier = np.isin(sample, self.result.outliers)
-            cluster_figures.draw_map(ax, self._scores[1], labels, is_outlier)
+            cluster_figures.draw_map(ax, self._scores[1], labels, is_outlier, self.labels)
 
         def draw_distributions(ax: "Axes") -> None:
             cells = rows.cells(sample).iloc[:, np.sort(self._columns[:n_panels])]
-            cluster_figures.draw_distributions(ax, cells, labels, n_shown, self.noun)
+            cluster_figures.draw_distributions(ax, cells, labels, self.labels[:n_shown], self.noun)
 
         def draw_fit(ax: "Axes") -> None:
             real, compared = rows.cells(sample), np.sort(self._columns[:MAX_MAPPED_QUANTITIES])
@@ -221,7 +236,7 @@ class PartViews:
         contrasts = self.parts.contrasts.iloc[: self.n_main]
         strongest = np.argsort(-contrasts.abs().max().to_numpy())[:MAX_PROFILE_COLUMNS]
         shown = contrasts.iloc[:, np.sort(strongest)]
-        rows = [f"{self.noun} {k}" for k in shown.index]
+        rows = [f"{self.noun} {self.labels[k]}" for k in shown.index]
         charts.heatmap(ax, shown, rows=rows, columns=list(shown), label="contrast", diverging=True)
         return None
 

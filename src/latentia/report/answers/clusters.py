@@ -23,7 +23,7 @@ SMALL_SHARE = 0.02
 SMALL_ROWS = 5
 MAX_MAPPED_ROWS = 400
 UNLIKELY = 0.05
-MARKS = {"marked by": "marked by (all rows)"}
+MARKS = {"marked by": "marked by (against all rows)"}
 
 
 class ClusterAnswer(Answer[ClusterResult]):
@@ -88,7 +88,7 @@ class ClusterAnswer(Answer[ClusterResult]):
         if result.loadings is not None:
             remarks += dimensions.remarks(result.loadings, result.dimension_probabilities)
         if n := len(result.outliers):
-            which = f"Row{'s' * (n > 1)} {list_names(self._views.names[result.outliers].tolist())}"
+            which = f"Row{'s' * (n > 1)} {list_names(self._views.called(result.outliers))}"
             are = "are outliers" if n > 1 else "is an outlier"
             remarks.append(f"{which} {are}: of no kind, and counted with the nearest cluster.")
         if self.count() - self._n_main > 2:
@@ -154,6 +154,9 @@ class ClusterAnswer(Answer[ClusterResult]):
     def described_unit(self) -> str:
         return f"{self._views.noun}s"
 
+    def part_noun(self) -> str:
+        return self._views.noun
+
     def terminal(self) -> pd.DataFrame:
         groups = self.result.groups
         return self._overview() if groups is None else groups.summary.rename(columns=MARKS)
@@ -171,6 +174,8 @@ class ClusterAnswer(Answer[ClusterResult]):
 
     def _overview(self) -> pd.DataFrame:
         summary, listed = self.result.summary, min(self._n_main, MAX_LISTED)
+        if self.result.groups is None:  # a cluster with a name keeps its line
+            listed = max(listed, max(self.result.part_names, default=-1) + 1)
         shown = ["rows", "share", "expected share", "certainty", "stability", "marked by"]
         if (summary.get("expected share", summary["share"]) - summary["share"]).abs().max() < 0.02:
             shown.remove("expected share")
@@ -179,7 +184,7 @@ class ClusterAnswer(Answer[ClusterResult]):
             summary.iloc[:listed],
             _folded(summary.iloc[listed : self._n_main], "{n} more main clusters, of {span} each"),
             _folded(
-                summary.iloc[self._n_main :],
+                summary.iloc[max(listed, self._n_main) :],
                 "{n} small clusters, of {span} each, that fit no main one",
             ),
         ]
@@ -188,7 +193,7 @@ class ClusterAnswer(Answer[ClusterResult]):
     def tables(self) -> list[Table]:
         result, overview = self.result, self._overview()
         meaning = (
-            "In brackets is the value for all rows. Certainty is the probability that a row "
+            "Marks are against all rows. Certainty is the probability that a row "
             "belongs here, averaged over the rows. Stability is how well single chains reproduce "
             "the cluster, and not whether new data would."
         )
@@ -203,7 +208,7 @@ class ClusterAnswer(Answer[ClusterResult]):
             tables.append(cluster_checks.comparison_table(result.comparison))
         of_parts = self._views.tables()
         if result.groups is not None:
-            about = "Each lies in the clusters listed. In brackets is the value for all rows."
+            about = "Each lies in the clusters listed. Marks are against all rows."
             tables.insert(0, Table("groups", "The groups", result.groups.summary, about))
         if result.loadings is not None and self._n_dimensions:
             of_parts.insert(0, dimensions.table(result.loadings))
@@ -239,7 +244,8 @@ class ClusterAnswer(Answer[ClusterResult]):
 
     def _draw_tree(self, ax: "Axes") -> None:
         sizes = self.result.summary["rows"].to_numpy()
-        cluster_figures.draw_tree(ax, self.result.hierarchy(), sizes, self._views.count)
+        names = {} if self.result.groups else self.result.part_names
+        cluster_figures.draw_tree(ax, self.result.hierarchy(), sizes, self._views.count, names)
 
     def _draw_sizes(self, ax: "Axes") -> None:
         sizes = self._views.parts.summary["rows"].to_numpy()[:200]
@@ -249,6 +255,7 @@ class ClusterAnswer(Answer[ClusterResult]):
         ax.bar(range(len(sizes)), sizes, color=colours)
         ax.set(xlabel=self._views.noun, ylabel="rows")
         ax.locator_params(integer=True, min_n_ticks=1)
+        charts.name_ticks(ax.xaxis, len(sizes), self.result.part_names)
 
     def _draw_coclustering(self, ax: "Axes") -> None:
         fitted = self.result.uncertainty, self.result.clusters.labels

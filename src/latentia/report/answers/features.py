@@ -166,6 +166,9 @@ class FeatureAnswer(Answer[FeatureResult]):
         more = self.count() - len(sketches)
         return Group(grid, Text(f"and {more} more")) if more else grid
 
+    def _title(self, unit: str, k: int) -> str:
+        return f"{unit} {self.label(k) if unit == 'feature' else k}"
+
     def listed_parts(self) -> range:
         return range(MAX_PRINTED if self.image_shape is None else MAX_SKETCHES)
 
@@ -242,7 +245,7 @@ class FeatureAnswer(Answer[FeatureResult]):
             "matrix",
             "Who has which feature",
             lambda ax: draw_feature_matrix(
-                ax, result.features, result.membership, result.row_names
+                ax, result.features, result.membership, result.row_names, self.label
             ),
             "The left-ordered matrix, with rows that have the same features next to each other.",
             (5.0, 4.2),
@@ -291,7 +294,7 @@ class FeatureAnswer(Answer[FeatureResult]):
         for k, (image, share) in enumerate(zip(images, shares, strict=False)):
             png = png_bytes(signed_picture(self._image(image)[::step, ::step]))
             about = f"{share}, up to {number_text(np.abs(image).max())}"
-            pictures.append((f"{unit} {k}", about, base64.b64encode(png)))
+            pictures.append((self._title(unit, k), about, base64.b64encode(png)))
         return render("gallery.html", pictures=pictures)
 
     def _effects(self) -> Figure:
@@ -306,7 +309,7 @@ class FeatureAnswer(Answer[FeatureResult]):
     def _heatmap(
         self, name: str, title: str, unit: str, images: NDArray[np.float64], cause: str
     ) -> Figure:
-        rows, units = [f"{unit} {k}" for k in range(len(images))], "the data's units"
+        rows, units = [self._title(unit, k) for k in range(len(images))], "the data's units"
         if self.result.noise.max() > 2 * self.result.noise.min():
             images, units = images / self.result.noise, "units of its noise"
         return Figure(
@@ -321,7 +324,7 @@ class FeatureAnswer(Answer[FeatureResult]):
 
     def _pictures(self) -> Figure:
         shown = min(self.count(), MAX_PICTURES)
-        titles = ["background", *(f"feature {k}" for k in range(shown))]
+        titles = ["background", *(shorten(self._title("feature", k), 22) for k in range(shown))]
         which = (
             "Each feature" if shown == self.count() else f"Each of the {shown} commonest features"
         )

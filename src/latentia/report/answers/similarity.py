@@ -141,11 +141,12 @@ class SimilarityAnswer(Answer[R]):
     def _draw_features(self, ax: "Axes") -> None:
         features, items = [*self._leading.index], self._drawn_items
         shades, names = self.result.membership[np.ix_(items, features)], [*self._names[items]]
+        labels = [*map(self.label, features)]
         if len(items) <= MAX_ACROSS or not features:
-            heatmap(ax, shades.T, rows=features, columns=names, label="probability", vmin=0, vmax=1)
+            heatmap(ax, shades.T, rows=labels, columns=names, label="probability", vmin=0, vmax=1)
             ax.set_ylabel("feature")
             return
-        heatmap(ax, shades, columns=features, vmin=0, vmax=1)
+        heatmap(ax, shades, columns=labels, vmin=0, vmax=1)
         ax.figure.colorbar(
             ax.images[0],
             ax=ax,

@@ -162,7 +162,7 @@ class StreamAnswer(Answer[R]):
             "vmax": 1,
             "extent": extent,
         }
-        charts.heatmap(ax, np.array(shares) / sizes, rows=list(names), **settings)
+        charts.heatmap(ax, np.array(shares) / sizes, rows=[*map(self.label, names)], **settings)
         ax.xaxis.set_major_locator(_whole_numbers())
         ax.xaxis.set_major_formatter("{x:,.0f}")
         ax.set(xlabel="row", ylabel=self.noun)
@@ -227,7 +227,7 @@ class StreamingMixtureAnswer(StreamAnswer[StreamingMixtureResult]):
         contrasts = self.result.contrasts.loc[self.result.summary.index[:MAX_SHOWN]]
         strongest = np.argsort(-contrasts.abs().max().to_numpy())[:MAX_PROFILE_COLUMNS]
         shown = contrasts.iloc[:, np.sort(strongest)]
-        rows = [f"cluster {k}" for k in shown.index]
+        rows = [f"cluster {self.label(k)}" for k in shown.index]
         charts.heatmap(ax, shown, rows=rows, columns=list(shown), label="contrast", diverging=True)
 
 
@@ -237,7 +237,7 @@ class StreamingFeaturesAnswer(StreamAnswer[StreamingFeaturesResult]):
 
     @cached_property
     def _labels(self) -> list[str]:
-        return [f"feature_{name}" for name in self.result.names]
+        return [f"feature_{self.label(name)}" for name in self.result.names]
 
     def _said(self) -> pd.Series:
         return self._history["features"].reset_index(drop=True).explode().dropna().astype(int)

@@ -9,7 +9,7 @@ from latentia.inference.verdict import STABLE
 from latentia.report.answer import Figure, Section, Table
 from latentia.report.answers.text_fit import fit_figure
 from latentia.report.answers.texts import TextAnswer
-from latentia.report.charts import ACCENT, FAINT, heatmap, panels, shorten
+from latentia.report.charts import ACCENT, FAINT, heatmap, name_ticks, panels, shorten
 from latentia.report.page import render
 from latentia.report.words import counted
 from latentia.results.topics import TopicResult, label_words, top_word_ids, weights_table
@@ -73,7 +73,7 @@ class TopicAnswer(TextAnswer[TopicResult]):
     def is_count_fixed(self) -> bool:
         return self.result.options["n_topics"] is not None
 
-    def part_names(self) -> dict[int, str]:
+    def leading_words(self) -> dict[int, str]:
         return {k: " ".join(words[:2]) for k, words in enumerate(self.result.labels)}
 
     def headline(self) -> str:
@@ -167,7 +167,10 @@ class TopicAnswer(TextAnswer[TopicResult]):
         typical = [
             [self.result.document_label(d) for d in row] for row in top_word_ids(scores, TYPICAL)
         ]
-        cards = zip(shown["share"], shown["stability"], self.result.labels, typical, strict=False)
+        labels = map(self.label, shown.index)
+        cards = zip(
+            labels, shown["share"], shown["stability"], self.result.labels, typical, strict=False
+        )
         unit = self.result.passages.unit
         caption = f"Frequent, distinctive words. Open a topic to see its most typical {unit}s."
         return [Section("The topics", render("topics.html", cards=cards), caption, _CSS, _SCRIPT)]
@@ -215,7 +218,10 @@ class TopicAnswer(TextAnswer[TopicResult]):
                     clip_on=True,
                 )
             panel.set_title(
-                f"Topic {k}: {self.result.summary['share'][k]:.1%}", loc="left", size=9.5, pad=2
+                f"Topic {shorten(self.label(k), 20)} ({self.result.summary['share'][k]:.1%})",
+                loc="left",
+                size=9.5,
+                pad=2,
             )
             panel.invert_yaxis()
             panel.set_axis_off()
@@ -226,6 +232,7 @@ class TopicAnswer(TextAnswer[TopicResult]):
         ax.bar(shown.index, 100 * shown["share"], color=colours, width=0.9)
         ax.set(xlabel="topic", ylabel="share of the text (%)")
         ax.locator_params(axis="x", integer=True)
+        name_ticks(ax.xaxis, len(shown), self.result.part_names)
 
     def _draw_documents(self, ax: "Axes") -> None:
         weights = self.result.document_topics[self.result.passages.total(self.result.lengths) > 0]
@@ -233,4 +240,5 @@ class TopicAnswer(TextAnswer[TopicResult]):
         heatmap(ax, weights[order[:: -(-len(order) // 400)], :MAPPED], label="weight", vmin=0)
         ax.set_xticks(range(0, min(self.count(), MAPPED), 5 if self.count() > 12 else 1))
         ax.xaxis.set_major_formatter("{x:.0f}")
+        name_ticks(ax.xaxis, min(self.count(), MAPPED), self.result.part_names)
         ax.set(xlabel="topic", ylabel="documents")

@@ -63,7 +63,7 @@ class TreeAnswer(TextAnswer[TreeResult]):
         """The nodes below the root that are not tiny."""
         return self._tree[self._tree["size"] > largest_tiny(self._tree)].iloc[1:]
 
-    def part_names(self) -> dict[int, str]:
+    def leading_words(self) -> dict[int, str]:
         return {k: " ".join(words[:2]) for k, words in enumerate(self._tree["top_words"])}
 
     def headline(self) -> str:
@@ -118,6 +118,12 @@ class TreeAnswer(TextAnswer[TreeResult]):
         quotes = {k: result.excerpts[d] for k, d in firsts.items() if k and result.has_embeddings}
         return self._with_groups(terminal_tree(self._tree, f"{result.passages.unit}s", quotes))
 
+    def _named_tree(self) -> pd.DataFrame:
+        """With the user's name for a topic before its words."""
+        names, words = self.result.part_names, self._tree["top_words"]
+        named = [[f"{names[k]}:", *top] if k in names else top for k, top in words.items()]
+        return self._tree.assign(top_words=named)
+
     def _nodes(self) -> pd.DataFrame:
         names = self.result.row_names
         typical = self._tree["typical_documents"].map(lambda rows: [names[d] for d in rows])
@@ -136,12 +142,12 @@ class TreeAnswer(TextAnswer[TreeResult]):
     def figures(self) -> list[Figure]:
         unit = self.result.passages.unit
         caption = f"A disc's area shows its {unit}s. Paler discs are less stable across chains."
-        draw = partial(draw_tree, tree=self._tree)
+        draw = partial(draw_tree, tree=self._named_tree())
         tree = Figure("tree", "The largest branches", draw, caption, figure_size(self._tree))
         return [tree, fit_figure(self.result)]
 
     def sections(self) -> list[Section]:
-        nodes = self._tree.reset_index().to_dict("records")
+        nodes = self._named_tree().reset_index().to_dict("records")
         children, tiny = children_of(self._tree), largest_tiny(self._tree)
         for node, below in zip(nodes, children, strict=True):
             most = MAX_BRANCHES_SHOWN if node["node"] == 0 else MAX_CHILDREN_SHOWN

@@ -1,6 +1,6 @@
 """What each cluster looks like, and what marks it out from the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any, TypedDict
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy import sparse
 from latentia.data.column_kinds import CATEGORY, ORDINAL
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import Floats, Ints, Part, Rows
-from latentia.models.mixture.answer.measures import Measures
+from latentia.models.mixture.answer.measures import Measure, Measures
 from latentia.models.mixture.answer.placing import Compact
 from latentia.models.mixture.chain.restaurant import MixtureModel
 from latentia.models.mixture.chain.snapshot import chunks
@@ -151,8 +151,22 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
+def _mark(measure: Measure, column: Hashable, mean: float, overall: float) -> str:
+    """ "age is high: 61, against 45", or "party is Labour in 80%, against 35%"."""
+    subject = str(column) if isinstance(column, str) else f"column {column}"
+    if subject.replace(".", "").isdecimal():  # such as a year
+        subject = f"the value for {subject}"
+    if not measure.is_share:
+        side = "high" if mean > overall else "low"
+        return f"{subject} is {side}: {_number(mean)}, against {_number(overall)}"
+    if measure.name == column:  # a yes/no column, or a share of counts
+        side = "more" if mean > overall else "less"
+        return f"{subject} is {side} common: {mean:.0%}, against {overall:.0%}"
+    return f"{subject} is {measure.value} in {mean:.0%}, against {overall:.0%}"
+
+
 def marks(layout: Layout, profile: Profile) -> list[str]:
-    """For each cluster, its few largest contrasts, with the value for all rows in brackets."""
+    """For each cluster, its few largest contrasts, in words, against the value for all rows."""
     measures, described = Measures(layout), []
     # The absence of one category among many is rarely what a reader wants to know.
     one_sided = np.array([measure.is_one_of_many for measure in measures.each])
@@ -162,12 +176,7 @@ def marks(layout: Layout, profile: Profile) -> list[str]:
         strongest = np.argsort(-strength, kind="stable")[:MAX_MARKS]
         phrases = []
         for j in strongest[strength[strongest] >= min(MIN_CONTRAST, max(0.1, strength.max() / 2))]:
-            name = measures.each[j].name
-            name = name if isinstance(name, str) else f"column {name}"
-            if measures.each[j].is_share:
-                phrases.append(f"{name} {mean[j]:.0%} ({overall[j]:.0%})")
-            else:
-                side = "high" if contrast[j] > 0 else "low"
-                phrases.append(f"{side} {name} {_number(mean[j])} ({_number(overall[j])})")
-        described.append(", ".join(phrases) or "close to the average")
+            column = layout.schema.names[measures.each[j].position]
+            phrases.append(_mark(measures.each[j], column, mean[j], overall[j]))
+        described.append("; ".join(phrases) or "close to the average")
     return described
