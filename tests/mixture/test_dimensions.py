@@ -118,3 +118,10 @@ def test_chance_ties_and_rows_of_zeros_are_no_copies(rng):
     assert originals_of(TypedColumns(rounded), [0, 1], [0, 1]) is None
     amounts = pd.DataFrame(rng.lognormal(size=(200, 2)) * (rng.random((200, 1)) < 0.6))
     assert originals_of(TypedColumns(amounts), [0, 1], [0, 1]) is None
+
+
+def test_a_censored_value_is_scored_by_its_probability(rng):
+    table = planted(rng, 300, 1, 1, distance=0)[0].iloc[:, :3].clip(lower=-0.5)
+    model = CRPMixture(**QUICK | {"n_sweeps": 40}).fit(table)
+    row = table[:1].assign(x0=-0.5, x1=np.nan, x2=np.nan)
+    assert np.exp(model.score(row)) == pytest.approx((table["x0"] == -0.5).mean(), abs=0.05)

@@ -285,10 +285,17 @@ class JointPart(OrderedPart):
         return scores + log_shares[sides].sum(axis=1) + self._log_warp_slopes(c.hyper, x)[:, None]
 
     def log_exact_base(self, x: Floats) -> Floats:
-        """An interval's probability is spread over its width, to compare with a density."""
+        """An interval's probability is spread over its width, to compare with a density.
+
+        A censored value has no width. Like a point mass, it keeps its probability.
+        """
         result = np.zeros(len(x))
         for view, v in zip(self.view, x.T, strict=False):
-            term = -np.log(view.step) if view.step else view.log_slope(v)
+            if view.step:
+                low, high = view.to_v(np.array([view.low, view.high]))
+                term = np.where((v <= low) | (v >= high), 0.0, -np.log(view.step))
+            else:
+                term = view.log_slope(v)
             result += np.where(np.isnan(v), 0.0, term)
         return result
 
