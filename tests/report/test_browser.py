@@ -1,7 +1,5 @@
 """Every model's report, in headless Chromium."""
 
-import shutil
-
 import pytest
 from model_files.make import FOLDER, MODELS
 
@@ -15,28 +13,11 @@ FIGURES_TEXT = """[...document.images].map(image => atob(image.src.split(",")[1]
 """
 
 
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    installed = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    with api.sync_playwright() as playwright:
-        path = next(installed, playwright.chromium.executable_path)
-        if not shutil.which(path):
-            pytest.skip("no Chromium: install it, or run `playwright install chromium`")
-        launched = playwright.chromium.launch(executable_path=path)
-        yield launched
-        launched.close()
-
-
 @pytest.mark.parametrize("name", MODELS)
-def test_report(browser, tmp_path, name):
+def test_report(visit, tmp_path, name):
     model = latentia.load(FOLDER / f"{name}.npz")
     model.report(path := tmp_path / "report.html")
-    page, complaints, requests = browser.new_page(offline=True), [], []
-    page.on("console", lambda said: said.type in ("error", "warning") and complaints.append(said))
-    page.on("pageerror", lambda error: complaints.append(error))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(path.as_uri())
+    page = visit(path)
 
     answer = answer_for(model.result())
     assert page.text_content("h1") == answer.headline()
@@ -52,7 +33,3 @@ def test_report(browser, tmp_path, name):
         box.fill("<script>(")
         box.fill("")
     assert "<script>window.ran" in page.text_content("main") + page.evaluate(FIGURES_TEXT)
-    assert page.evaluate("window.ran") is None
-    assert not complaints
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    page.close()

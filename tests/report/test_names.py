@@ -58,6 +58,7 @@ def test_naming_keeps_a_folder_s_findings_and_its_next_run(monkeypatch, capsys, 
     assert main(["report", "o", "--names", "names.csv"]) == 0
     html = Path("o/report.html").read_text("utf-8")
     assert html.count("group 2: owls") == 3 and "compared with city=a" in html
+    assert "resume(" not in html and "n_chains" not in html  # advice names the verb's flags
     capsys.readouterr()
     assert main(["predict", "o", "t.csv", "--quiet"]) == 0
     predicted = pd.read_csv(io.StringIO(capsys.readouterr().out))

@@ -80,6 +80,12 @@ def build(verbs: Sequence[str] = tuple(VERBS)) -> Any:
     return typer.main.get_command(app)
 
 
+def flags_of(root: Any, verb: str) -> set[str]:
+    """`root` is from `build`."""
+    options = getattr(root.commands.get(verb), "params", [])
+    return {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
+
+
 def _may_be_encoder(argument: str) -> bool:
     """Not if it is another option, or the file or folder of documents."""
     marks = (os.path.join(argument, name) for name in ("config.json", "modules.json"))
@@ -106,7 +112,7 @@ def _said(warning: Any) -> str:
 
 
 @contextmanager
-def _speaking_plainly(flags: set[str]) -> Iterator[None]:
+def speaking_plainly(flags: set[str]) -> Iterator[None]:
     """Notices and warnings become sentences on standard error that name this verb's options."""
     token = option_wording.set(partial(as_flag, flags=flags))
     try:
@@ -125,11 +131,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         atexit.register(gc.freeze)
     arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     root = build([arguments[0]] if arguments[0] in VERBS else list(VERBS))
-    options = getattr(root.commands.get(arguments[0]), "params", [])
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a label that the terminal cannot show is no error
             stream.reconfigure(errors="backslashreplace")
-    with _speaking_plainly({flag for o in options for flag in (*o.opts, *o.secondary_opts)}):
+    with speaking_plainly(flags_of(root, arguments[0])):
         try:
             try:
                 root.main(_fill_bare_options(arguments), prog_name="latentia")

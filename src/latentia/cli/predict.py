@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from latentia.data.schema import Schema
 
 # Each model's verb has its own `predictions`.
-_VERBS = {
+VERB_OF_MODEL = {
     "AdditiveClustering": "similarity",
     "CRPMixture": "cluster",
     "HiddenCauses": "causes",
@@ -93,7 +93,9 @@ def predict(
 
 def predictions(model: Any, X: Any) -> Any:
     """A data frame with a line for each row of X."""
-    return import_module(f"latentia.cli.{_VERBS[type(model).__name__]}").predictions(model, X)
+    return import_module(f"latentia.cli.{VERB_OF_MODEL[type(model).__name__]}").predictions(
+        model, X
+    )
 
 
 def _read_for(schema: Any, file: str, reading: Reading, quiet: bool) -> Any:

@@ -32,7 +32,9 @@ def report(
     quiet: Quiet = False,
 ) -> None:
     """Draw a saved model's report again."""
+    from latentia.cli.main import build, flags_of, speaking_plainly
     from latentia.cli.names_file import read_names
+    from latentia.cli.predict import VERB_OF_MODEL
     from latentia.cli.saved import check_new_file, model_path, open_fitted
     from latentia.report.answer import answer_for
     from latentia.report.page import page_html
@@ -49,7 +51,10 @@ def report(
     path = out / REPORT if out.is_dir() else out
     if not is_report(path):
         check_new_file(path)
-    html = page_html(answer_for(_with_findings(fitted, saved)))
+    result = _with_findings(fitted, saved)
+    verb = VERB_OF_MODEL[result.model]
+    with speaking_plainly(flags_of(build([verb]), verb)):  # advice is about the verb that fits
+        html = page_html(answer_for(result))
     if names is not None:
         _save_again(fitted, saved)
     with replacing(path) as file:

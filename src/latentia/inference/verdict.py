@@ -166,7 +166,7 @@ def judge(
         advice = Message(words, code="open")
     else:
         more = Option("n_chains", 2 * max(2, diagnostics["n_chains"]))
-        words = "more chains steady the answer better than more sweeps: "
+        words = "more sweeps are unlikely to settle it, so run more chains: "
         advice = Message(words, more, ".", code="more_chains")
     return Verdict(
         code=code,

@@ -29,6 +29,7 @@ class Model(BaseEstimator):
     notices_: list[Message]
     posterior_: Posterior
     _schema: Schema
+    _has_data: bool
     _sampling_rng: Generator  # follows from `random_state`, and goes on from call to call
 
     def summary(self) -> pd.DataFrame:
@@ -141,6 +142,7 @@ class Model(BaseEstimator):
             "summary": self.summary(),
             "posterior": self.posterior_,
             "notices": self.notices_,
+            "has_data": self._has_data,
             "part_names": self.part_names_,
         }
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from rich.console import RenderableType
 
+    from latentia.report.explorer import Exploration
+
 _ANSWERS = {
     "AdditiveClustering": ("similarity_matrix", "MatrixAnswer"),
     "CRPMixture": ("clusters", "ClusterAnswer"),
@@ -80,6 +82,7 @@ class Answer(Generic[R]):
 
     title: str  # "Clusters"
     unit: str  # what `posterior_.counts` counts, in the plural: "clusters"
+    counted_in = "in the best answer"  # says what `count` counts, after the unit
     shape_units = ("rows", "columns")  # what `shape` counts
 
     def __init__(self, result: R) -> None:
@@ -157,6 +160,10 @@ class Answer(Generic[R]):
     def figures(self) -> list[Figure]:
         """The main figure first. The posterior over the count and the traces are added."""
         return []
+
+    def exploration(self, with_rows: bool) -> "Exploration | None":
+        """What the explorer at the top of the page shows, if the model has one."""
+        return None
 
     def sections(self) -> list[Section]:
         return []

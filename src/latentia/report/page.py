@@ -2,7 +2,9 @@
 
 import base64
 import os
+from dataclasses import dataclass
 from functools import cache
+from html import escape
 from types import ModuleType
 from typing import Any
 
@@ -14,8 +16,8 @@ from latentia import __version__
 from latentia.core.atomic import replacing
 from latentia.core.messages import printable, worded
 from latentia.core.seal import sealed
-from latentia.report import description, effects
-from latentia.report.answer import Answer, Figure, Table, answer_for
+from latentia.report import description, effects, explorer
+from latentia.report.answer import Answer, Figure, Section, Table, answer_for
 from latentia.report.figures import sampling_figures, svg
 from latentia.report.methods import methods_of
 from latentia.report.words import cell_texts, flat_frame, is_numeric, number_text
@@ -28,13 +30,15 @@ WIDE_INCHES, PROSE_LENGTH = 6.0, 24
 
 @cache
 def _templates() -> jinja2.Environment:
-    return jinja2.Environment(
+    templates = jinja2.Environment(
         loader=jinja2.PackageLoader("latentia.report", "assets"),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    return templates
 
 
 def render(template: str, **values: Any) -> str:
@@ -112,6 +116,14 @@ def _all_figures(answer: Answer) -> list[Figure]:
     return [*figures[:1], *more, *figures[1:]]
 
 
+def _explorer_section(answer: Answer, with_rows: bool) -> Section | None:
+    if (exploration := answer.exploration(with_rows and answer.result.has_data)) is None:
+        return None
+    html = render("explorer.html", exploration=exploration, payload=explorer.payload(exploration))
+    script = explorer.library() + render("explorer.js")
+    return Section("Explore", html, explorer.caption(exploration), render("explorer.css"), script)
+
+
 def page_html(answer: Answer, source: str | None = None, *, with_rows: bool = True) -> bytes:
     result = answer.result
     n_rows, n_columns = answer.shape()
@@ -121,7 +133,7 @@ def page_html(answer: Answer, source: str | None = None, *, with_rows: bool = Tr
     is_learned = not is_fixed and answer.converged() is not False
     likely = _likely_counts(answer) if is_learned else None
     facts = [
-        (f"{answer.count():,}", unit + (", as asked" if is_fixed else " in the best answer")),
+        (f"{answer.count():,}", f"{unit}, as asked" if is_fixed else f"{unit} {answer.counted_in}"),
         *[(likely, "in 90% of the posterior")] * is_learned,
         (f"{n_rows:,}", row_unit),
         (f"{n_columns:,}", column_unit),
@@ -136,6 +148,7 @@ def page_html(answer: Answer, source: str | None = None, *, with_rows: bool = Tr
         about_counts=answer.about_counts() if likely not in (None, facts[0][0]) else "",
         remarks=[*map(worded, answer.remarks())],
         notices=[*map(worded, result.notices)],
+        explorer=_explorer_section(answer, with_rows),
         sections=answer.sections(),
         tables=[(table, _grid(answer.named(table.frame))) for table in tables],
         figures=[*map(_picture, _all_figures(answer))],
@@ -161,3 +174,21 @@ def notebook_html(result: Result) -> str:
     answer = answer_for(result)
     summary = _grid(answer.named(result.summary), NOTEBOOK_ROWS)
     return printable(render("notebook.html", answer=answer, summary=summary, name=result.model))
+
+
+@dataclass(frozen=True, repr=False)
+class NotebookExplorer:
+    """The explorer, in a frame of its own, which keeps its script apart from the notebook's."""
+
+    page: str
+
+    def _repr_html_(self) -> str:
+        return (
+            f'<iframe title="Explorer" sandbox="allow-scripts" srcdoc="{escape(self.page)}" '
+            'style="width: 100%; height: 960px; border: 0"></iframe>'
+        )
+
+
+def notebook_explorer(result: Result) -> NotebookExplorer:
+    section = _explorer_section(answer_for(result), with_rows=True)
+    return NotebookExplorer(printable(render("explorer_alone.html", section=section)))

@@ -20,6 +20,7 @@ class Result:
     summary: pd.DataFrame
     posterior: Posterior
     notices: list[Message]
+    has_data: bool  # False if the model was saved without its rows
     part_names: dict[int, str]  # the user's
     diagnostics: dict[str, Any] | None = None  # None for a filter
     verdict: Verdict | None = None  # likewise

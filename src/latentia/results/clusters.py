@@ -40,6 +40,7 @@ class ClusterResult(Result):
     likelihood: Likelihood
     clusters: Parts
     groups: Parts | None
+    cut: Callable[[int], Parts | None]  # so many groups, if there can be
     uncertainty: Floats
     outliers: Ints  # positions
     row_names: pd.Index

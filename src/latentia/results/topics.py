@@ -32,6 +32,8 @@ class TextResult(Result):
     word_spread: NDArray[np.int64]  # how many rows have each word
     repeats: NDArray[np.int64]  # see `repeat_counts`
     simulate: Callable[[], sparse.csr_array]  # counts of documents drawn from the model
+    hierarchy: Callable[[], NDArray[np.float64]]  # over the topics, or a tree's first level
+    cut: Callable[[int], NDArray[np.int64]]  # each document's group, among so many
     # If a verb was asked to cut the hierarchy: each of its topics' group, and each document's
     groups: tuple[NDArray[np.int64], NDArray[np.int64]] | None = None
 
@@ -75,6 +77,7 @@ class TopicResult(TextResult):
 class TreeResult(TextResult):
     tree: pd.DataFrame
     paths: NDArray[np.int64]  # (rows, depth)
+    typicality: Callable[[], NDArray[np.float64]]  # of each row in its first-level node; needs data
     has_embeddings: bool
     encoder: str | None  # the name of the model that computed them
 

@@ -247,12 +247,16 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
                 simulate=lambda n: pd.DataFrame(self.sample(n, random_state=0)),
                 misfit=self.misfit,
             )
-        k = self._kept_groups
+
+        def groups(k: int) -> Parts:
+            return self._shown_parts(measures, self._group_summary(k), k)
+
         return ClusterResult(
             **shared,
             likelihood=self.likelihood_,
             clusters=self._shown_parts(measures, shared["summary"], None),
-            groups=None if k is None else self._shown_parts(measures, self._group_summary(k), k),
+            groups=None if self._kept_groups is None else groups(self._kept_groups),
+            cut=lambda k: groups(k) if self._can_cut(k) else None,
             uncertainty=self.uncertainty_,
             outliers=self.outliers_,
             row_names=self._row_names(),

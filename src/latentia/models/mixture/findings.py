@@ -16,6 +16,7 @@ from latentia.inference.misfit import compare_pairs
 from latentia.inference.summaries import spaced, spaced_indices
 from latentia.inference.three_step import describe_parts
 from latentia.likelihoods.protocol import Floats, Ints, Rows
+from latentia.models.exploring import Explorable
 from latentia.models.findings import Memberships
 from latentia.models.mixture.answer.intervals import profiles_with_intervals
 from latentia.models.mixture.answer.placing import Compact, sampled_labels
@@ -56,7 +57,7 @@ class Groups(NamedTuple):
         return cls(saved["k"], grouping, saved["labels"], saved["profile"], saved["shares"])
 
 
-class MixtureFindings(MixturePredictions, SampledModel):
+class MixtureFindings(MixturePredictions, SampledModel, Explorable):
     """For the estimator that sets these fields."""
 
     _table: BoundTable
@@ -120,17 +121,30 @@ class MixtureFindings(MixturePredictions, SampledModel):
         groups = _regrouped(places, labels).astype(np.int64)
         return Groups(k, grouping, groups, profile, np.bincount(groups, weights) / weights.sum())
 
+    def _has_rows_to_divide(self) -> bool:
+        return self._table.rows is not None or self._table.shards is not None
+
+    def _new_groups(self, k: int) -> Groups:
+        divides = self._has_rows_to_divide() and k > len(self._answer.sizes)
+        return self._divided(k) if divides else self._joined(k)
+
     def _groups(self, k: int) -> Groups:
         check_is_fitted(self)
         check_whole("k", k)
         if k not in self._known_groups:
-            has_rows = self._table.rows is not None or self._table.shards is not None
-            divides = has_rows and k > len(self._answer.sizes)
-            self._known_groups[k] = found = self._divided(k) if divides else self._joined(k)
+            self._known_groups[k] = found = self._new_groups(k)
             if (n_groups := found.grouping.n_groups) < k:
+                has_rows = self._has_rows_to_divide()
                 cause = "too few rows differ" if has_rows else "this model does not hold its rows"
                 warn(f"There are {n_groups:,} groups, and not {k:,}: {cause}.", code="fewer_groups")
         return self._known_groups[k]
+
+    def _can_cut(self, k: int) -> bool:
+        """Whether there are k groups. No one asked for them, so there is no warning."""
+        found = self._known_groups.get(k) or self._new_groups(k)
+        if can := found.grouping.n_groups == k:
+            self._known_groups[k] = found
+        return can
 
     def cut(self, k: int) -> Ints:
         """The fitted rows in k groups.

@@ -30,6 +30,7 @@ from latentia.data.vocabulary import (
     with_terms,
     word_list,
 )
+from latentia.models.exploring import Explorable
 from latentia.models.sampled import SampledModel
 from latentia.models.topics.repeats import count_earlier
 from latentia.results.topics import repeat_counts
@@ -40,7 +41,7 @@ BYTES_PER_TOKEN = 24  # in one chain
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class TextModel(SampledModel):
+class TextModel(SampledModel, Explorable):
     """Keeps the documents as `_counts`. Its columns are `vocabulary_`, the schema's used names."""
 
     language: str | Sequence[str] | None = "auto"

@@ -35,9 +35,7 @@ def standard_scores(values: Floats) -> Floats:
     return ((frame - frame.mean()) / frame.std(ddof=0)).fillna(0.0).to_numpy()
 
 
-def draw_map(
-    ax: "Axes", scores: Floats, labels: Ints, is_outlier: NDArray[np.bool_], names: list[str]
-) -> None:
+def map_points(scores: Floats, labels: Ints) -> Floats:
     """Along Fisher's discriminants, which for one cluster are the principal components."""
     width, rng = scores.shape[1], np.random.default_rng(0)
     within = scores - pd.DataFrame(scores).groupby(labels).transform("mean").to_numpy()
@@ -47,7 +45,13 @@ def draw_map(
         points = np.column_stack([scores, rng.random(len(scores))])
     if len(np.unique(points, axis=0)) < 0.8 * len(points):  # equal rows would hide each other
         points = points + rng.normal(size=points.shape) * 0.06 * points.std(axis=0)
-    colours = np.array([*map(charts.colour, labels)])
+    return points
+
+
+def draw_map(
+    ax: "Axes", scores: Floats, labels: Ints, is_outlier: NDArray[np.bool_], names: list[str]
+) -> None:
+    points, colours = map_points(scores, labels), np.array([*map(charts.colour, labels)])
     size = float(np.clip(4000 / len(points), 5, 24))
     x, y = points[~is_outlier].T
     ax.scatter(x, y, size, colours[~is_outlier], alpha=0.6, lw=0, rasterized=True)

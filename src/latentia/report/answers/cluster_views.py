@@ -9,7 +9,7 @@ import pandas as pd
 
 from latentia.data.column_kinds import CATEGORY
 from latentia.inference.summaries import spaced_indices
-from latentia.report import charts, description
+from latentia.report import charts, description, explorer
 from latentia.report.answer import Figure, Table
 from latentia.report.answers import cluster_figures
 from latentia.report.names import label
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 MAX_LISTED = 25
 MAX_PROFILE_COLUMNS = 30
-MAX_DRAWN_ROWS = 4000
 MAX_MAPPED_QUANTITIES = 60
 MAX_LISTED_COLUMNS = 30
 MAX_PANELS, MAX_FITTED = 30, 8  # columns in a figure
@@ -103,17 +102,21 @@ class PartViews:
                 own = own.join(pd.DataFrame(parts.probabilities().round(6)).add_prefix(prefix))
         return self._identified(slice(None), own)
 
+    def typical_first(self, labels: Ints) -> Ints:
+        """Places in the sample: the sure rows first, from those nearest to their part's medians."""
+        sample, scores = self.scores
+        medians = pd.DataFrame(scores).groupby(labels[sample]).transform("median").to_numpy()
+        distances = ((scores - medians) ** 2).sum(axis=1)
+        return np.lexsort((distances, self.result.uncertainty[sample] > UNCERTAIN))
+
     def _tables_of_rows(self, rows: FittedRows) -> list[Table]:
-        result, (sample, scores) = self.result, self._scores
-        labels, typical = self.parts.labels[sample], []
-        for k in np.unique(labels)[:MAX_LISTED]:
-            own = np.flatnonzero(labels == k)
-            distances = ((scores[own] - np.median(scores[own], axis=0)) ** 2).sum(axis=1)
-            order = np.lexsort((distances, result.uncertainty[sample[own]] > UNCERTAIN))
-            typical += [*dict.fromkeys(sample[own[order]].tolist())][:N_TYPICAL]
+        result, labels = self.result, self.parts.labels
+        ranked, typical = pd.unique(self._sample[self.typical_first(labels)]), []
+        for k in np.unique(labels[ranked])[:MAX_LISTED]:
+            typical += ranked[labels[ranked] == k][:N_TYPICAL].tolist()
 
         def listing(chosen: Ints, heading: str) -> pd.DataFrame:
-            cells = rows.cells(chosen).iloc[:, np.sort(self._columns[:MAX_LISTED_COLUMNS])]
+            cells = rows.cells(chosen).iloc[:, np.sort(self.columns[:MAX_LISTED_COLUMNS])]
             return self._identified(
                 chosen, pd.DataFrame({heading: self.parts.labels[chosen]}), cells
             )
@@ -151,24 +154,25 @@ class PartViews:
     def _sample(self) -> Ints:
         """Evenly spaced rows of the fit, in which a row recurs by its frequency."""
         origins = np.repeat(np.arange(len(self.parts.labels)), self.result.frequencies.astype(int))
-        most = min(MAX_DRAWN_ROWS, max(20, MAX_CELLS / self.parts.components.shape[1]))
+        most = min(explorer.MAX_ROWS, max(20, MAX_CELLS / self.parts.components.shape[1]))
         return origins[spaced_indices(len(origins), most)]
 
     @cached_property
-    def _strength(self) -> Floats:
+    def strength(self) -> Floats:
         """For each measure of the profiles, the share of its variance between parts."""
         return self.parts.summary["share"].to_numpy() @ self.parts.contrasts.to_numpy() ** 2
 
     @cached_property
-    def _columns(self) -> Ints:
+    def columns(self) -> Ints:
         """The used columns' places, from those that differ most between parts."""
-        strongest = self.result.measure_columns[np.argsort(-self._strength, kind="stable")]
+        strongest = self.result.measure_columns[np.argsort(-self.strength, kind="stable")]
         return np.searchsorted(self.result.schema.used, pd.unique(strongest))
 
     @cached_property
-    def _scores(self) -> tuple[Ints, Floats]:
+    def scores(self) -> tuple[Ints, Floats]:
+        """The sampled rows, and their standard scores on the strongest measures."""
         assert self.result.rows is not None
-        strongest = np.argsort(-self._strength, kind="stable")[:MAX_MAPPED_QUANTITIES]
+        strongest = np.argsort(-self.strength, kind="stable")[:MAX_MAPPED_QUANTITIES]
         values = self.result.rows.measures(self._sample)[:, strongest]
         return self._sample, cluster_figures.standard_scores(values)
 
@@ -186,14 +190,14 @@ class PartViews:
 
         def draw_map(ax: "Axes") -> None:
             is_outlier = np.isin(sample, self.result.outliers)
-            cluster_figures.draw_map(ax, self._scores[1], labels, is_outlier, self.labels)
+            cluster_figures.draw_map(ax, self.scores[1], labels, is_outlier, self.labels)
 
         def draw_distributions(ax: "Axes") -> None:
-            cells = rows.cells(sample).iloc[:, np.sort(self._columns[:n_panels])]
+            cells = rows.cells(sample).iloc[:, np.sort(self.columns[:n_panels])]
             cluster_figures.draw_distributions(ax, cells, labels, self.labels[:n_shown], self.noun)
 
         def draw_fit(ax: "Axes") -> None:
-            real, compared = rows.cells(sample), np.sort(self._columns[:MAX_MAPPED_QUANTITIES])
+            real, compared = rows.cells(sample), np.sort(self.columns[:MAX_MAPPED_QUANTITIES])
             simulated = rows.simulate(min(max(len(sample), 1000), MAX_CELLS // width + 1))
             real, simulated = real.iloc[:, compared], simulated.iloc[:, compared]
             cluster_figures.draw_fit(ax, real, simulated, n_fitted)

@@ -12,7 +12,9 @@ from latentia.inference.summaries import spaced, spaced_indices
 from latentia.report import charts
 from latentia.report.answer import Answer, Figure, Table
 from latentia.report.answers import cluster_checks, cluster_figures, dimensions
+from latentia.report.answers.cluster_explorer import explore_clusters
 from latentia.report.answers.cluster_views import MAX_LISTED, UNCERTAIN, PartViews
+from latentia.report.explorer import Exploration
 from latentia.report.words import counted
 from latentia.results.clusters import ClusterResult
 
@@ -215,6 +217,9 @@ class ClusterAnswer(Answer[ClusterResult]):
         if self._misfit is not None:
             of_parts.append(cluster_checks.misfit_table(self._misfit))
         return tables + of_parts
+
+    def exploration(self, with_rows: bool) -> Exploration:
+        return explore_clusters(self._views, with_rows)
 
     def figures(self) -> list[Figure]:
         result, has_small = self.result, self._views.n_main < self._views.count

@@ -4,12 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from latentia.inference.verdict import STABLE
 from latentia.report.answer import Figure, Section, Table
+from latentia.report.answers.text_explorer import Placing, Topics, explore_topics
 from latentia.report.answers.text_fit import fit_figure
 from latentia.report.answers.texts import TextAnswer
 from latentia.report.charts import ACCENT, FAINT, heatmap, name_ticks, panels, shorten
+from latentia.report.explorer import Exploration
 from latentia.report.page import render
 from latentia.report.words import counted
 from latentia.results.topics import TopicResult, label_words, top_word_ids, weights_table
@@ -159,11 +162,24 @@ class TopicAnswer(TextAnswer[TopicResult]):
             *self._document_tables(documents, passages),
         ]
 
+    def _trust(self) -> NDArray[np.float64]:
+        """A very short document can be all of one topic and say little about it."""
+        return self.result.lengths / (self.result.lengths + np.median(self.result.lengths) + 1)
+
+    def exploration(self, with_rows: bool) -> Exploration:
+        result, shares = self.result, self.result.summary["share"].to_numpy()
+        words = shares[:, None] * result.components
+        topics = Topics(list(range(self.count())), shares, words, result.labels)
+        if not with_rows:
+            return explore_topics(result, topics, None)
+        main, weights = result.passage_topics.argmax(axis=1), result.passage_topics.max(axis=1)
+        each = zip(main.tolist(), weights.tolist(), strict=True)
+        cells = {"main topic": [f"{k} ({weight:.0%})" for k, weight in each]}
+        return explore_topics(result, topics, Placing(main, weights * self._trust(), cells))
+
     def sections(self) -> list[Section]:
         shown = self.result.summary.head(CARDS)
-        # A very short document can be all of one topic and say little about it.
-        trust = self.result.lengths / (self.result.lengths + np.median(self.result.lengths) + 1)
-        scores = self.result.passage_topics[:, :CARDS].T * trust
+        scores = self.result.passage_topics[:, :CARDS].T * self._trust()
         typical = [
             [self.result.document_label(d) for d in row] for row in top_word_ids(scores, TYPICAL)
         ]

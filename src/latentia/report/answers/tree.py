@@ -10,6 +10,7 @@ from rich.console import RenderableType
 from latentia.core.messages import Message, Option
 from latentia.inference.verdict import STABLE
 from latentia.report.answer import Figure, Section, Table
+from latentia.report.answers.text_explorer import Placing, Topics, explore_topics
 from latentia.report.answers.text_fit import fit_figure
 from latentia.report.answers.texts import TextAnswer
 from latentia.report.answers.tree_views import (
@@ -21,6 +22,7 @@ from latentia.report.answers.tree_views import (
     largest_tiny,
     terminal_tree,
 )
+from latentia.report.explorer import Exploration
 from latentia.report.page import render
 from latentia.report.words import counted, listed
 from latentia.results.topics import (
@@ -38,6 +40,7 @@ MAX_BRANCHES_SHOWN, MAX_CHILDREN_SHOWN = 40, 12  # below the root, and below ano
 
 class TreeAnswer(TextAnswer[TreeResult]):
     title = "A tree of topics"
+    counted_in = "at all levels, with the root"
 
     @property
     def _tree(self) -> pd.DataFrame:
@@ -98,12 +101,6 @@ class TreeAnswer(TextAnswer[TreeResult]):
                 )
         return remarks
 
-    def about_counts(self) -> str:
-        return (
-            f"The tree's {self.count():,} topics are those of all levels, with the root. "
-            + super().about_counts()
-        )
-
     def listed_parts(self) -> list[int | None]:
         return [line.node for line in folded(self._tree, n_words=1)]
 
@@ -145,6 +142,23 @@ class TreeAnswer(TextAnswer[TreeResult]):
         draw = partial(draw_tree, tree=self._named_tree())
         tree = Figure("tree", "The largest branches", draw, caption, figure_size(self._tree))
         return [tree, fit_figure(self.result)]
+
+    def exploration(self, with_rows: bool) -> Exploration:
+        """Of the first level. The tree's own section has the levels below."""
+        result, first = self.result, self._tree[self._tree["level"] == 1]
+        topics = Topics(
+            first.index.tolist(),
+            first["size"].to_numpy() / len(result.paths),
+            branch_words(self._tree, result.components),
+            first["top_words"].tolist(),
+        )
+        if not with_rows:
+            return explore_topics(result, topics, None)
+        cells, names = {}, self.part_names()
+        if result.paths.shape[1] > 2:
+            cells["narrow topic"] = [f"{k}: {names[k]}" for k in result.paths[:, -1].tolist()]
+        places = np.searchsorted(first.index, result.paths[:, 1])
+        return explore_topics(result, topics, Placing(places, result.typicality(), cells))
 
     def sections(self) -> list[Section]:
         nodes = self._named_tree().reset_index().to_dict("records")

@@ -162,6 +162,8 @@ class LDA(TopicModel):
         """All that reports, tables and JSON are made from."""
         return TopicResult(
             **self._shared_results(),
+            hierarchy=lambda: self.hierarchy_,
+            cut=self.cut,
             passage_topics=self.passage_topics_,
             labels=self._labels,
             background=self._topics.background,

@@ -43,6 +43,7 @@ from latentia.models.topics.tree.summary import (
     recurs,
     stability,
     typical_documents,
+    typicality,
 )
 from latentia.results.topics import (
     TreeResult,
@@ -245,8 +246,13 @@ class HierarchicalLDA(EmbeddedTopicModel):
         """All that reports, tables and JSON are made from."""
         return TreeResult(
             **self._shared_results(),
+            hierarchy=lambda: self.hierarchy_,
+            cut=self.cut,
             tree=self.tree_,
             paths=self.passage_paths_,
+            typicality=lambda: typicality(
+                self._counts, self.passage_paths_[:, 1], self.components_, self._points
+            ),
             has_embeddings=self._projection is not None,
             encoder=self.encoder_,
         )

@@ -174,26 +174,37 @@ def mean_counts(
     return by_word.T[slots] / averaged, by_level / averaged
 
 
+def typicality(
+    counts: sparse.csr_array,
+    nodes: NDArray[np.int64],
+    topics: NDArray[np.float64],
+    points: NDArray[np.float64] | None = None,
+) -> NDArray[np.float64]:
+    """How near each document lies to its node's topic, by the cosine of square roots.
+
+    The cosine of a document's embedding with the mean of the node's is added, if it has one.
+    """
+    owner = np.repeat(np.arange(len(nodes)), np.diff(counts.indptr))
+    norms = np.sqrt(np.maximum(counts.sum(axis=1), 1))
+    products = np.sqrt(counts.data * topics[nodes[owner], counts.indices])
+    cosines = np.bincount(owner, products, minlength=len(nodes)) / norms
+    if points is not None:
+        known, sums = np.nan_to_num(points), np.zeros((len(topics), points.shape[1]))
+        np.add.at(sums, nodes, known)
+        cosines += (normalize(known) * normalize(sums)[nodes]).sum(axis=1)
+    return cosines
+
+
 def typical_documents(
     counts: sparse.csr_array,
     paths: NDArray[np.int64],
     topics: NDArray[np.float64],
     points: NDArray[np.float64] | None = None,
 ) -> list[list[int]]:
-    """Each node's documents that lie nearest its topic, by the cosine of square roots.
-
-    The cosine of a document's embedding with the mean of the node's is added, if it has one.
-    """
-    owner = np.repeat(np.arange(len(paths)), np.diff(counts.indptr))
-    norms = np.sqrt(np.maximum(counts.sum(axis=1), 1))
+    """Each node's documents of the highest `typicality`."""
     typical: list[list[int]] = [[] for _ in topics]
     for nodes in paths.T:
-        products = np.sqrt(counts.data * topics[nodes[owner], counts.indices])
-        cosines = np.bincount(owner, products, minlength=len(paths)) / norms
-        if points is not None:
-            known, sums = np.nan_to_num(points), np.zeros((len(topics), points.shape[1]))
-            np.add.at(sums, nodes, known)
-            cosines += (normalize(known) * normalize(sums)[nodes]).sum(axis=1)
+        cosines = typicality(counts, nodes, topics, points)
         for d in np.argsort(-cosines, kind="stable").tolist():
             if len(found := typical[nodes[d]]) < N_TYPICAL:
                 found.append(d)
