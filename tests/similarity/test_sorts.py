@@ -33,6 +33,7 @@ LAYOUTS = {
     "under a heading": NAMED.rename_axis("plant"),
     "items last": NAMED.assign(plant=ITEMS).set_index("P0"),
     "a slip of case": NAMED.assign(P0=["Tall;  green", *NAMED["P0"][1:]]),
+    "a stray full stop": NAMED.assign(P0=["tall; green.", *NAMED["P0"][1:]]),
     "a row for each person": NAMED.T.rename_axis("subject"),
     "a row for each person and item": LONG.reset_index().set_index("Participant"),
 }

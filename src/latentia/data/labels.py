@@ -21,8 +21,8 @@ def label_text(value: object) -> str:
 
 
 def folded(label: str) -> str:
-    """What spellings of one label have in common, whatever their case, spaces or width."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    """What spellings of a label have in common, whatever their case, spaces, width or full stop."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
 
 
 def label_table(frame: pd.DataFrame) -> pd.DataFrame:
