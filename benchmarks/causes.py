@@ -1,18 +1,25 @@
 """Neither model has a maintained peer in Python, so these are times to an answer at default
 settings, and growth. Hidden causes grow from 2,000 to 20,000 cases of 24 signs, and from 24 to 240
 signs in 2,000 cases. Additive clustering grows from 50 to 158 items, which is ten times the pairs.
-NLTCS is scored on its 3,236 test cases."""
+NLTCS is scored on its 3,236 test cases. The baskets are fitted on one thread, beside 200 steps of
+scikit-learn's NMF with 10 parts and the Kullback-Leibler loss."""
 
+import gzip
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 
+from sklearn.decomposition import NMF
+from sklearn.preprocessing import MultiLabelBinarizer
+
 import latentia
+from benchmarks.defaults import on_one_thread
 from benchmarks.harness import (
     Result,
     at_least,
     at_most,
     growth,
+    race,
     sweeps_job,
     timed,
 )
@@ -63,6 +70,17 @@ def cause_answers(data: Path) -> Iterator[Result]:
     yield at_least(f"Hidden causes of {name}", "held-out log probability", [score], -6.08)
 
 
+def baskets(data: Path) -> Iterator[Result]:
+    lines = gzip.decompress((data / "binary/groceries.txt.gz").read_bytes()).decode().splitlines()
+    X = MultiLabelBinarizer().fit_transform([line.split(",") for line in lines])
+    nmf = NMF(10, beta_loss="kullback-leibler", solver="mu", init="nndsvda", tol=0, max_iter=200)
+    theirs = on_one_thread(lambda: nmf.fit(X))[0]
+    ours = on_one_thread(lambda: HiddenCauses(random_state=0, n_jobs=1, verbose=False).fit(X))[0]
+    yield race(
+        "Hidden causes of 9,835 baskets", "CPU time of the fit", [ours], "NMF", [theirs], 1 / 5
+    )
+
+
 @cache
 def more_cases(scale: int) -> HiddenCauses:
     return HiddenCauses(**SHORT).fit(make_causes(2000 * scale, 24, 5, random_state=0)[0])
@@ -82,6 +100,7 @@ def more_pairs(scale: int) -> AdditiveClustering:
 def run(data: Path) -> Iterator[Result]:
     yield from similarity_answers(data)
     yield from cause_answers(data)
+    yield from baskets(data)
     for work, fitted in (
         ("Hidden causes, ten times the cases", more_cases),
         ("Hidden causes, ten times the signs", more_signs),

@@ -21,6 +21,7 @@ from latentia.models.features.causes.state import (
     STRENGTH,
     CauseState,
     apply_cause,
+    background,
     cause_size,
     draw_logistic,
     expit,
@@ -31,7 +32,7 @@ from latentia.models.features.causes.state import (
 )
 from latentia.models.features.exchange import swap_slots
 
-SIGNS_AT_ONCE = 8  # this many likelihood ratios can be multiplied without overflow
+LEAST_SPAN = 1e-100  # weights are normalised before they can have drifted by more than this
 FINEST_SPLIT = 0.03  # the least spread of the differences between the logits of a split's halves
 
 
@@ -47,6 +48,10 @@ def _sum_weights(s: CauseState, size: int) -> None:
 @kernel(allocates=False, vectorise=True)
 def _normalise(s: CauseState, size: int) -> float:
     """Make each case's weights sum to 1, and return the log product of their sums."""
+    for c in range(1 << size):
+        factor, weights, s.factors[c] = s.factors[c], s.weights[c], 1.0
+        for t in range(s.n_cases):
+            weights[t] *= factor
     _sum_weights(s, size)
     total, scales, rest = log_product(s, 0.0, 1.0, 1.0), s.slopes[0], s.slopes[1]
     for t in range(s.n_cases):
@@ -66,25 +71,29 @@ def _weigh_block(s: CauseState, size: int) -> float:
         prior, weights = 1.0, s.weights[c]
         for j in range(size):
             prior *= expit(s.prevalences[s.block[j]] * (1 if c >> j & 1 else -1))
+        s.factors[c] = 1.0
         for t in range(s.n_cases):
             weights[t] = prior
-    total, pending, slopes = 0.0, 0, s.slopes[0]
+    total, span, slopes = 0.0, 1.0, s.slopes[0]
     for i in range(len(s.own)):
-        linked = 0
+        linked, least = 0, 1 - background(s, s.own[i], s.leaks[i])
         for j in range(size):
             linked |= s.members[s.block[j], i] << j
+            least *= expit(-s.strengths[s.block[j], i]) if s.members[s.block[j], i] else 1.0
         if linked == 0:
             continue
-        if pending == SIGNS_AT_ONCE:
-            total, pending = total + _normalise(s, size), 0
+        if span * least < LEAST_SPAN:
+            total, span = total + _normalise(s, size), 1.0
         set_slopes(s, i)
-        pending += 1
+        span, cases = span * least, s.listed[s.starts[i] :]
         for c in range(1 << size):
             miss, weights = 1.0, s.weights[c]
             for j in range(size):
                 miss *= expit(-s.strengths[s.block[j], i]) if (c & linked) >> j & 1 else 1.0
-            for t in range(s.n_cases if c & linked else 0):
-                weights[t] *= max(1 + (miss - 1) * slopes[t], 0.0)
+            s.factors[c] *= miss  # an absent cell's, which the listed ones make up for
+            per_miss = 1 / miss
+            for j in range(s.n_listed[i] if c & linked else 0):
+                weights[cases[j]] *= (1 + (miss - 1) * slopes[j]) * per_miss
     return total + _normalise(s, size)
 
 

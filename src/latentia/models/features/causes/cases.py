@@ -88,6 +88,73 @@ def _weigh_children(
     return largest
 
 
+@kernel(allocates=False, vectorise=True)
+def _keep_children(beam: CaseBeam, k: int, size: int) -> int:
+    """Every combination twice: first with cause k off, and then with it on."""
+    for on in range(2):
+        weights, children = beam.weights[on * size :], beam.children[on]
+        for m in range(size):
+            weights[m] = children[m]
+        for j in range(k + 1):
+            before, after = beam.active[k % 2, j], beam.active[1 - k % 2, j, on * size :]
+            for m in range(size):
+                after[m] = before[m] if j < k else on > 0
+    return 2 * size
+
+
+@kernel(allocates=False)
+def _thin_children(g: CauseGraph, beam: CaseBeam, k: int, size: int) -> int:
+    """Keep the heavy combinations, and a systematic sample of the light ones."""
+    total, width = 0.0, len(beam.weights)
+    for m in range(size):
+        total += beam.children[0, m] + beam.children[1, m]
+    least = total / width
+    kept, position = int64(0), g.offsets[k] * least
+    for on in range(2):
+        for m in range(size):
+            weight = beam.children[on, m]
+            if weight < least:
+                position -= weight
+                weight = least if position < 0 else 0.0
+                position += weight
+            if weight > 0 and kept < width:
+                beam.ancestors[kept], beam.active[1 - k % 2, k, kept] = m, on
+                beam.weights[kept] = weight
+                kept += 1
+    for j in range(k):
+        before, after = beam.active[k % 2, j], beam.active[1 - k % 2, j]
+        for m in range(kept):
+            after[m] = before[beam.ancestors[m]]
+    return kept
+
+
+@kernel(allocates=False, vectorise=True)
+def _normalise_beam(beam: CaseBeam, size: int) -> float:
+    """Make the weights sum to 1, and return the log of their sum."""
+    mass, weights = 0.0, beam.weights
+    for m in range(size):
+        mass += weights[m]
+    for m in range(size):
+        weights[m] /= mass
+    return math.log(mass)
+
+
+@kernel(allocates=False, vectorise=True)
+def _add_groups(g: CauseGraph, beam: CaseBeam, size: int, groups_on: NDArray[np.float64]) -> None:
+    """Add P(a cause of each group is on). A group's causes are neighbours."""
+    n_causes, uncounted = len(g.strengths), beam.absent
+    for k in range(n_causes):
+        if g.groups[k] < 0:
+            continue
+        for m in range(size if k == 0 or g.groups[k] != g.groups[k - 1] else 0):
+            uncounted[m] = beam.weights[m]
+        total, active = 0.0, beam.active[n_causes % 2, k]
+        for m in range(size):
+            total += uncounted[m] if active[m] else 0.0
+            uncounted[m] = 0.0 if active[m] else uncounted[m]
+        groups_on[g.groups[k]] += total
+
+
 @kernel(allocates=False)
 def explain_case(g: CauseGraph, beam: CaseBeam, case: NDArray[np.uint8]) -> tuple[float, int]:
     """log P(case), and the number of weighted combinations left in `beam.active[causes % 2]`."""
@@ -101,31 +168,10 @@ def explain_case(g: CauseGraph, beam: CaseBeam, case: NDArray[np.uint8]) -> tupl
     beam.weights[0] = 1.0
     for k in range(len(g.strengths)):
         log_p += _weigh_children(g, beam, case, k, size)
-        total = 0.0
-        for m in range(size):
-            total += beam.children[0, m] + beam.children[1, m]
-        least = 0.0 if 2 * size <= width else total / width
-        kept, mass, position = 0, 0.0, g.offsets[k] * least
-        for m in range(size):
-            for on in range(2):
-                weight = beam.children[on, m]
-                if weight < least:
-                    position -= weight
-                    weight = least if position < 0 else 0.0
-                    position += weight
-                if weight > 0 and kept < width:
-                    beam.ancestors[kept], beam.active[1 - k % 2, k, kept] = m, on
-                    beam.weights[kept] = weight
-                    mass += weight
-                    kept += 1
-        size = kept
-        for j in range(k):
-            before, after = beam.active[k % 2, j], beam.active[1 - k % 2, j]
-            for m in range(size):
-                after[m] = before[beam.ancestors[m]]
-        for m in range(size):
-            beam.weights[m] /= mass
-        log_p += math.log(mass)
+        size = (
+            _keep_children(beam, k, size) if 2 * size <= width else _thin_children(g, beam, k, size)
+        )
+        log_p += _normalise_beam(beam, size)
     return log_p, size
 
 
@@ -146,13 +192,8 @@ def explain_cases(
     n_causes = len(g.strengths)
     for t in range(len(cases)):
         log_p[t], size = explain_case(g, beam, cases[t])
-        active = beam.active[n_causes % 2]
-        for m in range(size if groups_on.size else 0):
-            counted = -1
-            for k in range(n_causes):  # a group's causes are neighbours
-                if active[k, m] and g.groups[k] >= 0 and g.groups[k] != counted:
-                    counted = g.groups[k]
-                    groups_on[t, counted] += beam.weights[m]
+        if groups_on.size:
+            _add_groups(g, beam, size, groups_on[t])
         for i in range(cases.shape[1] if signs.size else 0):
             _set_absent(g, beam, i, n_causes, size)
             own_off, own_spared = g.own_off[i], g.own_spared[i]

@@ -51,6 +51,12 @@ DESCRIBED_DRAWS = 16
 RARE_RATE = 0.02
 ACTIVATION_EFFORT = 200_000  # draws times distinct cases, so that large tables average fewer draws
 HURRIED_EFFORT = 5_000_000  # combinations of causes times distinct cases, once time is up
+BEAM_EFFORT, LEAST_BEAM_WIDTH = 2**21, 256  # combinations of causes times cases, and for each
+
+
+def _beam_width(n_cases: int) -> int:
+    """For activations, whose errors of thinning average out over the draws."""
+    return int(np.clip(BEAM_EFFORT // n_cases, LEAST_BEAM_WIDTH, BEAM_WIDTH))
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -185,10 +191,10 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
 
     def _summarise(self, draws: list[Draw], rng: Generator) -> None:
         networks = [network_of(draw) for draw in spaced(draws, MAX_DRAWS)]
-        n_cases, width = len(distinct_cases(self._values)[0]), BEAM_WIDTH
+        n_cases, width = len(distinct_cases(self._values)[0]), _beam_width(len(self._values))
         n_kept = min(max(ACTIVATION_EFFORT // n_cases, self.n_chains), AVERAGED_DRAWS)
         if out_of_time():
-            n_kept, width = 1, int(np.clip(HURRIED_EFFORT // n_cases, 32, BEAM_WIDTH))
+            n_kept, width = 1, int(np.clip(HURRIED_EFFORT // n_cases, 32, width))
         best = consensus(networks, n_kept)
         self.components_, self.features_ = best.links.T.copy(), best.links >= 0.5
         self._strengths, self._existence = best.strengths.T.copy(), best.existence
@@ -254,7 +260,9 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The same as `transform`. Causes do not exclude each other, so rows need not sum to 1."""
         values = self._coded(self._aligned(X))
-        return activations(self._networks, self.features_, values)
+        return activations(
+            self._networks, self.features_, values, _beam_width(len(self.activations_))
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         check_is_fitted(self)
@@ -347,7 +355,8 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
     def _fitted_parts(self) -> Memberships:
         mean, names = self.activations_, self._case_names
         networks = spaced(self._networks, DESCRIBED_DRAWS) if self._has_data else []
-        each = (activations([network], self.features_, self._values) for network in networks)
+        width = _beam_width(len(mean))
+        each = (activations([network], self.features_, self._values, width) for network in networks)
         draws = (np.where(on.any(axis=0), on, mean) for on in each)  # a draw may lack a cause
         cases = pd.RangeIndex(len(mean)) if names is None else pd.Index(names)
         return Memberships(row_names=cases, memberships=mean, draws=draws, overlapping=True)

@@ -20,7 +20,7 @@ from latentia.models.features.causes.state import (
     expit,
     log_likelihood,
     log_prior,
-    log_product,
+    log_sign_gain,
     logit,
     rebuild,
     set_slopes,
@@ -35,7 +35,7 @@ MEDIAN_SPREAD, LOG_SPREAD_SD = 0.5, 0.5
 @kernel(allocates=False)
 def _log_background_gain(s: CauseState, i: int, own: int, leak: float) -> float:
     factor = background(s, own, leak) / background(s, s.own[i], s.leaks[i])
-    return log_product(s, 1.0, factor - 1, 0.0)
+    return log_sign_gain(s, i, factor, 0.0)
 
 
 class LeakTarget(NamedTuple):

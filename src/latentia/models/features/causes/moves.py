@@ -16,7 +16,6 @@ from latentia.inference.slice import log_density, slice_step
 from latentia.models.features.causes.state import (
     ALPHA,
     LEAK,
-    MISSING,
     PRESENT,
     PREVALENCE,
     STRENGTH,
@@ -29,6 +28,7 @@ from latentia.models.features.causes.state import (
     log_logistic,
     log_prior,
     log_product,
+    log_sign_gain,
     logit,
     set_slopes,
     slice_width,
@@ -90,28 +90,45 @@ def _log_gain(s: CauseState, k: int, i: int, x: float) -> float:
     if not log_ratio > -math.inf:
         return -math.inf
     factor = background(s, own, leak) / background(s, s.own[i], s.leaks[i])
-    return log_ratio + log_product(s, 1.0, factor - 1, -factor * expit(x))
+    return log_ratio + log_sign_gain(s, i, factor, expit(x))
+
+
+@kernel(allocates=False, inline=True)
+def _bounded(odds: float) -> float:
+    return min(max(odds, 1e-250), 1e250)
 
 
 @kernel(allocates=False, vectorise=True)
-def _weigh_sign(s: CauseState, k: int, i: int, step: int) -> None:
-    """Bring sign i's evidence into the odds that cause k is on (1), or take it out (-1)."""
+def _scale_odds(s: CauseState, factor: float) -> None:
+    every, chances = s.odds, s.chances
+    for t in range(s.n_cases):
+        odds = _bounded(every[t] * factor)
+        every[t], chances[t] = odds, odds / (1 + odds)
+
+
+@kernel(allocates=False)
+def _weigh_listed(s: CauseState, k: int, i: int, step: int) -> float:
+    """`_weigh_sign`, but for an absent cell's factor, which it returns and every case lacks."""
     quiet, miss = background(s, s.own[i], s.leaks[i]), expit(-s.strengths[k, i])
     cells, spared = s.cells[i], s.spared[i]
-    for t in range(s.n_cases):
-        q = quiet * spared[t]
-        if_on = 1 - q * miss if cells[t] == PRESENT else miss
-        if_off = 1 - q if cells[t] == PRESENT else 1.0
-        if_on = 1.0 if cells[t] == MISSING else if_on
-        ratio = (if_on if step > 0 else if_off) / (if_off if step > 0 else if_on)
-        s.odds[t] = min(max(s.odds[t] * ratio, 1e-250), 1e250)
+    for t in s.listed[s.starts[i] : s.starts[i] + s.n_listed[i]]:
+        q = quiet * spared[t] if cells[t] == PRESENT else 0.0
+        if_on, if_off = 1 - q * miss, (1 - q) * miss
+        s.odds[t] = _bounded(s.odds[t] * (if_on / if_off if step > 0 else if_off / if_on))
+    return miss if step > 0 else 1 / miss
+
+
+@kernel(allocates=False)
+def _weigh_sign(s: CauseState, k: int, i: int, step: int) -> None:
+    """Bring sign i's evidence into the odds that cause k is on (1), or take it out (-1)."""
+    _scale_odds(s, _weigh_listed(s, k, i, step))
 
 
 @kernel(allocates=False)
 def _reset_odds(s: CauseState, k: int) -> None:
     odds = math.exp(s.prevalences[k])
     for t in range(s.n_cases):
-        s.odds[t] = odds
+        s.odds[t], s.chances[t] = odds, odds / (1 + odds)
 
 
 @kernel(allocates=False)
@@ -261,9 +278,14 @@ def revisit_cause(rng: Generator, s: CauseState, k: int, activations_only: bool)
     """Revisit cause k's link to each sign and its prevalence; then redraw where it is on."""
     apply_cause(s, k, int64(-1))
     _reset_odds(s, k)
+    pending = 1.0
     for i in range(len(s.own)):
         if s.members[k, i]:
-            _weigh_sign(s, k, i, int64(1))
+            pending *= _weigh_listed(s, k, i, int64(1))
+            if pending < 1e-30:
+                _scale_odds(s, pending)
+                pending = 1.0
+    _scale_odds(s, pending)
     size, tilt = cause_size(s, k), 1.0
     if not activations_only:
         for i in range(len(s.own)):

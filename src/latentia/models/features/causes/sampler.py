@@ -16,6 +16,7 @@ from latentia.inference.sampler import Budget, Draw, State
 from latentia.models.features.buffet import draw_alpha, expected_per_alpha
 from latentia.models.features.causes.hyperparameters import EDGE, MEDIAN_SPREAD, log_given_graph
 from latentia.models.features.causes.state import (
+    ABSENT,
     ALPHA,
     BLOCK_SIZE,
     LEAK,
@@ -62,6 +63,16 @@ class CauseSampler:
         if len(order) > FIRST_CASES:
             np.random.default_rng(0).shuffle(order)
         return np.ascontiguousarray(self.values[order].T)
+
+    @cached_property
+    def listed(self) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+        """The cases in which each sign is not absent, and where each sign's begin."""
+        counts = np.count_nonzero(self.cells != ABSENT, axis=1)
+        cases = [np.flatnonzero(cells != ABSENT).astype(np.uint32) for cells in self.cells]
+        return np.concatenate(cases), (counts.cumsum() - counts).astype(np.int64)
+
+    def n_listed(self, n_cases: int) -> NDArray[np.int64]:
+        return np.array([np.count_nonzero(c[:n_cases] != ABSENT) for c in self.cells], np.int64)
 
     @cached_property
     def log_rates(self) -> NDArray[np.float64]:
@@ -139,6 +150,9 @@ class CauseChain:
         self.graph = CauseState(
             **{name: np.pad(state[name], spare[: state[name].ndim]).copy() for name in _BY_CAUSE},
             cells=np.require(sampler.cells, requirements=["C", "W"]),
+            listed=np.require(sampler.listed[0], requirements=["C", "W"]),
+            starts=sampler.listed[1].copy(),
+            n_listed=sampler.n_listed(n_cases),
             spared=np.ones((n_signs, all_cases)),
             active=np.pad(state["active"], [spare[0], (0, all_cases - n_cases)]).copy(),
             count=np.array([count], dtype=np.int64),
@@ -150,7 +164,9 @@ class CauseChain:
             affinity=np.require(sampler.affinity, requirements=["C", "W"]),
             trades=np.zeros(n_signs, dtype=np.bool_),
             odds=np.ones(all_cases),
-            slopes=np.zeros((2, all_cases)),
+            chances=np.zeros(all_cases),
+            slopes=np.zeros((3, all_cases)),
+            factors=np.ones(2**BLOCK_SIZE),
             block=np.zeros(BLOCK_SIZE, dtype=np.int64),
             weights=np.zeros((2**BLOCK_SIZE, all_cases)),
             n_cases=n_cases,
@@ -165,7 +181,9 @@ class CauseChain:
         to_come = math.ceil(stages * max(0.0, 1 - warm_up / GROWING_SHARE))
         n_cases = round(everyone / GROWTH**to_come)
         if has_grown := n_cases > self.graph.n_cases:
-            self.graph = self.graph._replace(n_cases=n_cases)
+            self.graph = self.graph._replace(
+                n_cases=n_cases, n_listed=self.sampler.n_listed(n_cases)
+            )
         return has_grown
 
     def sweep(self, warm_up: float) -> None:

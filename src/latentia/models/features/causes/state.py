@@ -5,6 +5,7 @@ typical value. A spread of 0 makes them all equal to it, which is the classic mo
 
 A cell's likelihood is linear in q = P(absent). If q is multiplied by f, it is multiplied by
 1 + (f - 1) slope, where the slope is 1 if absent, -q/(1 - q) if present and 0 if missing.
+So absent cells are all alike, and only the others, which are *listed*, are visited one by one.
 """
 
 import math
@@ -29,6 +30,9 @@ CHUNK = 256  # cases whose likelihood ratios are multiplied before a logarithm i
 @by_reference
 class CauseState(NamedTuple):
     cells: NDArray[np.uint8]  # (signs, cases)
+    listed: NDArray[np.uint32]  # the cases in which a sign is not absent, sign after sign
+    starts: NDArray[np.int64]  # (signs,): where each sign's begin
+    n_listed: NDArray[np.int64]  # (signs,): how many of them are among the first `n_cases`
     spared: NDArray[np.float64]  # (signs, cases): prod (1 - strength) over the causes that are on
     members: NDArray[np.bool_]  # (slots, signs): the shared causes, which have two signs or more
     strengths: NDArray[np.float64]  # (slots, signs), meaningful for members
@@ -43,7 +47,9 @@ class CauseState(NamedTuple):
     affinity: NDArray[np.float64]  # (signs, signs): how often to try a pair as a new cause
     trades: NDArray[np.bool_]  # (signs,): whether a new link's effect comes out of the background
     odds: NDArray[np.float64]  # (cases,), scratch: that the cause in hand is on
-    slopes: NDArray[np.float64]  # (2, cases), scratch: the terms of `log_product`
+    chances: NDArray[np.float64]  # (cases,), scratch: the same, as probabilities
+    slopes: NDArray[np.float64]  # (3, cases), scratch: the terms of `log_product`
+    factors: NDArray[np.float64]  # (2^BLOCK_SIZE,), scratch: those that `weights` still lack
     block: NDArray[np.int64]  # (BLOCK_SIZE,), scratch: slots
     weights: NDArray[np.float64]  # (2^BLOCK_SIZE, cases), scratch: P(which of those are on)
     n_cases: int  # the warm-up uses only the first cases
@@ -140,25 +146,23 @@ def cause_size(s: CauseState, k: int) -> int:
     return size
 
 
-@kernel(allocates=False, vectorise=True)
+@kernel(allocates=False)
 def set_slopes(s: CauseState, i: int) -> None:
-    """Sign i's slopes, and those times the probability that the cause in hand is on."""
+    """For sign i's listed cells: the slope, that times the chance of the cause, and the chance."""
     quiet, cells, spared = background(s, s.own[i], s.leaks[i]), s.cells[i], s.spared[i]
-    plain, weighted = s.slopes[0], s.slopes[1]
-    for t in range(s.n_cases):
-        q, odds = quiet * spared[t], s.odds[t]
-        above = -q if cells[t] == PRESENT else 1 - q
-        above = 0.0 if cells[t] == MISSING else above
-        share = above / ((1 - q) * (1 + odds))
-        plain[t], weighted[t] = share * (1 + odds), share * odds
+    plain, weighted, chances, cases = s.slopes[0], s.slopes[1], s.slopes[2], s.listed[s.starts[i] :]
+    for j in range(s.n_listed[i]):
+        t = cases[j]
+        q = quiet * spared[t] if cells[t] == PRESENT else 0.0
+        plain[j], chances[j] = -q / (1 - q), s.chances[t]
+        weighted[j] = plain[j] * chances[j]
 
 
 @kernel(allocates=False, vectorise=True)
-def log_product(s: CauseState, constant: float, a: float, b: float) -> float:
-    """log prod_t (constant + a slopes[0, t] + b slopes[1, t])."""
+def _log_terms(s: CauseState, n: int, constant: float, a: float, b: float) -> float:
     total, first, second = 0.0, s.slopes[0], s.slopes[1]
-    for start in range(0, s.n_cases, CHUNK):
-        product, stop = 1.0, uint64(min(start + CHUNK, s.n_cases))
+    for start in range(0, n, CHUNK):
+        product, stop = 1.0, uint64(min(start + CHUNK, n))
         for t in range(uint64(start), stop):
             product *= constant + a * first[t] + b * second[t]
         if 1e-200 < product < 1e200:
@@ -167,6 +171,42 @@ def log_product(s: CauseState, constant: float, a: float, b: float) -> float:
             for t in range(uint64(start), stop):
                 total += math.log(max(constant + a * first[t] + b * second[t], 1e-300))
     return total
+
+
+@kernel(allocates=False)
+def log_product(s: CauseState, constant: float, a: float, b: float) -> float:
+    """log prod_t (constant + a slopes[0, t] + b slopes[1, t]), over all cases."""
+    return _log_terms(s, s.n_cases, constant, a, b)
+
+
+@kernel(allocates=False, vectorise=True)
+def _log_spared(chances: NDArray[np.float64], n: int, strength: float) -> float:
+    """log prod_t (1 - strength chances[t]), over the first n."""
+    total, product = 0.0, 1.0
+    for start in range(0, n, CHUNK):
+        part, stop = 1.0, uint64(min(start + CHUNK, n))
+        for t in range(uint64(start), stop):
+            part *= 1 - strength * chances[t]
+        if part < 1e-200:
+            for t in range(uint64(start), stop):
+                total += math.log(1 - strength * chances[t])
+        elif product * part < 1e-100:
+            total, product = total + math.log(product * part), 1.0
+        else:
+            product *= part
+    return total + math.log(product)
+
+
+@kernel(allocates=False)
+def log_sign_gain(s: CauseState, i: int, factor: float, strength: float) -> float:
+    """Of sign i, whose slopes are set, if its background is multiplied by `factor` and it gains a
+    link of this strength to the cause in hand."""
+    n = s.n_listed[i]
+    gain = _log_terms(s, n, 1.0, factor - 1, -factor * strength)
+    gain += (s.n_cases - n) * math.log(max(factor, 1e-300))
+    if strength > 0:
+        gain += _log_spared(s.chances, s.n_cases, strength) - _log_spared(s.slopes[2], n, strength)
+    return gain
 
 
 @kernel(allocates=False, vectorise=True)
