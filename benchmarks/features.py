@@ -4,7 +4,8 @@ sweep also has a background, moves on whole features and hyperparameter updates;
 none of these. The other lines are whole fits with default options. The scenes' memory is the peak
 of the arrays allocated, the images included. For imputation, a tenth of the cells are hidden in 400
 of scikit-learn's digits and in 600 people's ratings (bfi); the values are continuous, and the
-error is the root mean square.
+error is the root mean square. The largest table is fitted on one thread, beside scikit-learn's
+FastICA, which is told the number of features.
 """
 
 from collections.abc import Iterator
@@ -13,11 +14,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits
+from sklearn.decomposition import FastICA
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 from threadpoolctl import threadpool_limits
 
 from benchmarks import numpy_ibp
+from benchmarks.defaults import on_one_thread
 from benchmarks.harness import (
     SEEDS,
     Result,
@@ -110,8 +113,9 @@ def _growth() -> Iterator[Result]:
 def _large() -> Iterator[Result]:
     work = "100,000 x 100, 10 features"
     X, truth = make_features(100_000, 100, 10, random_state=0)
-    seconds, model = timed(lambda: _fit(X))
-    result = at_most(work, "time of the fit", [seconds], 120, "s")
+    peer = on_one_thread(lambda: FastICA(10, random_state=0).fit(X))[0]
+    seconds, model = on_one_thread(lambda: _fit(X, n_jobs=1))
+    result = race(work, "CPU time of the fit", [seconds], "FastICA", [peer], 1 / 30)
     agreed = "agreed" if model.converged_ else "did not fully agree"
     result.note = f"the chains {agreed} after {model.diagnostics_['n_sweeps']} sweeps"
     yield result

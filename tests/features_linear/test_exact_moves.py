@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from exactness import LIMIT, assert_geweke, assert_visits_match
 
+from latentia.models.features.linear.given_images import sweep_given_images
 from latentia.models.features.linear.hyperparameters import (
     redraw_column_noise,
     redraw_hyperparameters,
@@ -144,6 +145,19 @@ def test_each_move_keeps_the_joint_distribution(rng, move, kind):
         p = position(X, values, offset=True, n_levels=KINDS[kind], gaps=gaps)
         before.append(describe(p))
         MOVES[move](rng, p)
+        after.append(describe(p))
+    assert_same_means(before, after)
+
+
+@pytest.mark.parametrize("kind", ["binary", "levels"])
+def test_the_move_given_the_images_keeps_the_joint_distribution(rng, kind):
+    before, after = [], []
+    for _ in range(4000):
+        values = draw_values(rng, 5, HYPER, KINDS[kind])
+        p = position(draw_data(rng, values, HYPER, 3), values, offset=True, n_levels=KINDS[kind])
+        before.append(describe(p))
+        for _ in range(3):
+            sweep_given_images(rng, p)
         after.append(describe(p))
     assert_same_means(before, after)
 

@@ -6,6 +6,7 @@ model with independent noise of the fixed size sigma_x, so all of its moves appl
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -57,6 +58,12 @@ class CorrelatedProblem:
         hyper[SIGMA_X], learned[SIGMA_X] = max(float(mean_square), 1.0) ** -0.5, False
         return cls(scores, dof * centre, dof, hyper, learned, offset, n_levels)
 
+    @cached_property
+    def complete_products(self) -> Matrix:
+        """Y'Y, over the rows without gaps."""
+        y = np.delete(self.scores.values, self.scores.incomplete, axis=0)
+        return y.T @ y
+
     def whitened(self, x: Matrix) -> Problem:
         no_gaps = np.zeros((0, x.shape[1]), dtype=np.bool_)
         options = self.hyper, self.learned, self.offset, self.n_levels
@@ -84,9 +91,23 @@ class CorrelatedState(LinearState):
 
     def whiten(self, root: Matrix) -> None:
         """Take root @ root.T for the noise's covariance."""
-        s, c, self.root = self.s, self.c, root
-        c.x[:] = self.y @ (s.hyper[SIGMA_X] * np.linalg.inv(root).T)
-        s.scatter[0], s.cross[: s.used[0]] = np.vdot(c.x, c.x), c.values[: s.used[0]] @ c.x
+        s, c, k = self.s, self.c, self.s.used[0]
+        whitening = s.hyper[SIGMA_X] * np.linalg.inv(root).T
+        np.matmul(self.y, whitening, out=c.x)
+        if len(self.model.scores.incomplete):  # their scores and values may have moved
+            s.cross[:k] = c.values[:k] @ c.x
+        else:
+            s.cross[:k] = self._cross() @ whitening
+        s.scatter[0], self.root = np.vdot(whitening, self._products() @ whitening), root
+
+    def _products(self) -> Matrix:
+        """Y'Y."""
+        y = self.y[self.model.scores.incomplete]
+        return self.model.complete_products + y.T @ y
+
+    def _cross(self) -> Matrix:
+        """W'Y."""
+        return self.s.cross[: self.s.used[0]] @ self.root.T / self.s.hyper[SIGMA_X]
 
     def _prior_widths(self) -> Vector:
         """Each row of A's standard deviation, over the noise's."""
@@ -100,10 +121,10 @@ class CorrelatedState(LinearState):
 
     def posterior_scale(self) -> Matrix:
         """The scale of Sigma's posterior, with A summed out. Its dof is the prior's plus n."""
-        s, images = self.s, self.score_images()
-        residuals = self.y - self.c.values[: s.used[0]].T @ images
-        shrunk = images / self._prior_widths()[:, None]
-        return self.model.scale + residuals.T @ residuals + shrunk.T @ shrunk
+        images, k = self.score_images(), self.s.used[0]
+        precision = self.s.gram[:k, :k] + np.diag(self._prior_widths() ** -2.0)
+        explained = images.T @ (self._cross() - precision @ images / 2)
+        return self.model.scale + self._products() - explained - explained.T
 
     def redraw_covariance(self, rng: Generator) -> None:
         """A Gibbs step on Sigma, by Bartlett's decomposition of its inverse."""

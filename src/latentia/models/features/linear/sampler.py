@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from latentia.inference.halting import out_of_time
 from latentia.inference.matching import pair_probes
 from latentia.inference.sampler import Budget, Draw, State
+from latentia.models.features.linear.given_images import sweep_given_images
 from latentia.models.features.linear.moves import sweep
 from latentia.models.features.linear.start import (
     copy_strongest,
@@ -38,6 +39,7 @@ from latentia.models.features.linear.symmetry import on_rarer_side
 
 START_ROWS = 2000  # the search for a first mode looks at no more rows than this
 START_ROUNDS = 3
+COLLAPSED_ROWS = 4000  # of many rows, a sample gets the collapsed move, which can open features
 WORK_PER_CHAIN = 8e9
 MAX_SWEEPS_TIMES_COUNT = 20_000  # chains with dozens of features that differ so long never agree
 
@@ -75,7 +77,11 @@ class LinearChain:
             fit_scales(p)
             if self.rng.random() < 0.15 * min(1.0, 10 * START_ROWS / len(p.rows)):
                 _search(self.rng, p)
-        sweep(self.rng, p.s, p.c, p.rows, p.problem.learned)
+        rows, n = p.rows, len(p.rows)
+        if n > 2 * COLLAPSED_ROWS and p.problem.may_draw_images:
+            sweep_given_images(self.rng, p)
+            rows = np.sort(self.rng.choice(n, max(COLLAPSED_ROWS, n // 32), replace=False))
+        sweep(self.rng, p.s, p.c, rows, p.problem.learned)
 
     def draw(self) -> Draw:
         p = self.current

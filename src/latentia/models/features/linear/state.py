@@ -239,6 +239,11 @@ class Problem:
     def n_columns(self) -> int:
         return self.x.shape[1] + self.n_folded
 
+    @property
+    def may_draw_images(self) -> bool:
+        """Whether `sweep_given_images` applies, and is all that most rows need."""
+        return self.n_levels != CONTINUOUS and not self.n_folded and not len(self.missing)
+
     def sweep_work(self, n_features: int) -> int:
         """Roughly the multiplications in a sweep. A core does about 10^9 of these a second."""
         n, width = self.x.shape

@@ -17,6 +17,7 @@ from latentia.models.features.linear.sampler import values_of
 from latentia.models.features.linear.statistics import CONTINUOUS, Matrix, Vector
 from latentia.models.features.linear.symmetry import (
     better_turned,
+    directions_of,
     edges_of,
     facing_like,
     mostly_at_top,
@@ -76,8 +77,8 @@ class Matcher(NamedTuple):
     def turns(self) -> bool:
         return self.offset or self.n_levels == CONTINUOUS
 
-    def _facing(self, reference: Matrix, values: Matrix) -> Matrix:
-        return facing_like(reference, values, self.n_levels) if self.turns else values
+    def _facing(self, directions: Matrix, values: Matrix) -> Matrix:
+        return facing_like(directions, values, self.n_levels) if self.turns else values
 
     def follow(self, reference: Matrix, draws: Sequence[Draw]) -> Consensus:
         """Means over the draws that have a feature like each column of `reference`."""
@@ -85,12 +86,14 @@ class Matcher(NamedTuple):
         chosen = spaced(draws, FEW_DRAWS if out_of_time() else most)
         sums, held = np.zeros((2, *reference.shape[::-1]))
         found, log_scales = np.zeros((2, reference.shape[1]))
+        directions, has = directions_of(reference), np.asfortranarray(reference != 0, np.float32)
         for draw in chosen:
-            values = self._facing(reference, values_of(draw))
-            partner = match_columns(reference != 0, values != 0)
+            values = self._facing(directions, values_of(draw))
+            partner = match_columns(has, values != 0)
             is_found, partner = partner >= 0, partner[partner >= 0]
-            sums[is_found] += values.T[partner]
-            held[is_found] += values.T[partner] != 0
+            for j, other in zip(np.flatnonzero(is_found), partner, strict=True):
+                sums[j] += values[:, other]
+                held[j] += values[:, other] != 0
             log_scales[is_found] += np.log(_scales_of(draw)[partner])
             found += is_found
         membership = np.divide(held.T, found, out=(reference != 0).astype(float), where=found > 0)
@@ -112,7 +115,8 @@ class Matcher(NamedTuple):
 
     def stability(self, values: Matrix, answers: Sequence[Matrix]) -> Vector:
         """Each feature's best overlap with one of each answer, averaged over the answers."""
-        each = [_likeness(values, self._facing(values, other)) for other in answers]
+        directions = directions_of(values)
+        each = [_likeness(values, self._facing(directions, other)) for other in answers]
         return np.mean([overlap.max(axis=1, initial=0.0) for overlap in each], axis=0).clip(max=1.0)
 
     def consensus(self, chains: Sequence[Sequence[Draw]], answers: Sequence[Matrix]) -> Matrix:
@@ -126,7 +130,7 @@ class Matcher(NamedTuple):
         values = max(sound, key=lambda a: (2 * self.stability(a, answers) - 1).sum())
         n_typical, draws = values.shape[1], [draw for chain in chains for draw in chain]
         for other in answers:
-            is_new = match_columns(other != 0, self._facing(other, values) != 0) < 0
+            is_new = match_columns(other != 0, self._facing(directions_of(other), values) != 0) < 0
             values = np.hstack([values, other[:, is_new]])
         is_kept = np.arange(values.shape[1]) < n_typical
         if not is_kept.all():

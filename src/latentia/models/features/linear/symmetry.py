@@ -27,13 +27,19 @@ def mostly_at_top(values: Matrix, n_levels: int) -> NDArray[np.bool_]:
     return (values == n_levels).sum(axis=0) > (values == 0).sum(axis=0)
 
 
-def facing_like(reference: Matrix, values: Matrix, n_levels: int) -> Matrix:
-    """Turn each column that runs against the column of `reference` most like it."""
-    if reference.shape[1] == 0:
-        return values
+def directions_of(reference: Matrix) -> Matrix:
+    """Its columns, centred and of length 1."""
     centred = reference - reference.mean(axis=0)
-    likeness = (centred / (np.linalg.norm(centred, axis=0) + 1e-300)).T @ values
-    return turned(values, likeness.max(axis=0) + likeness.min(axis=0) < 0, n_levels)
+    return centred / (np.linalg.norm(centred, axis=0) + 1e-300)
+
+
+def facing_like(directions: Matrix, values: Matrix, n_levels: int) -> Matrix:
+    """Turn each column that runs against the one of `directions` most like it."""
+    if directions.shape[1] == 0:
+        return values
+    likeness = directions.T @ values
+    which = likeness.max(axis=0) + likeness.min(axis=0) < 0
+    return turned(values, which, n_levels) if which.any() else values
 
 
 def edges_of(rows: Matrix, image_shape: tuple[int, ...] | None) -> Matrix:
