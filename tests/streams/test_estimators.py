@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import check_estimator
@@ -13,6 +13,7 @@ import latentia
 from latentia import CRPMixture, InputError, StreamingFeatures, StreamingMixture
 from latentia import likelihoods as L
 from latentia.datasets import make_blocks, make_stream
+from latentia.models.mixture.streaming.search import principal_factors
 from latentia.store import model_file
 
 QUIET = {"random_state": 0, "verbose": False}
@@ -79,6 +80,40 @@ def test_clusters_are_noticed_when_they_begin_and_keep_their_names(window):
     assert model.posterior_.assignments.shape[1] == len(model.labels_) == (window or 2000)
     largest = model.summary().index[0]
     np.testing.assert_allclose(model.components_.loc[largest], table[labels == 0].mean(), atol=0.1)
+
+
+def test_a_far_row_is_novel_although_heavy_tails_explain_it(rng):
+    X = rng.normal(size=(260, 8)) / np.sqrt(rng.chisquare(8, (260, 1)) / 8)
+    far = 12 * np.ones((1, 8)) * [1, -1, 1, -1, 1, -1, 1, -1]
+    model = StreamingMixture(**SMALL | {"n_initial": 64})
+    is_ordinary = np.square(X[64:]).sum(axis=1) < stats.chi2(8).ppf(0.999)
+    assert (model.update(X)["novelty"][64:][is_ordinary] < 0.5).all()
+    asked = model.novelty(far)[0]
+    assert model.update(far)["novelty"].item() == pytest.approx(asked)
+    assert asked > 0.99
+
+
+def test_principal_factors_are_as_many_as_were_planted(rng):
+    loadings = rng.normal(size=(4, 15))
+    X = rng.normal(size=(500, 4)) @ loadings + 0.3 * rng.normal(size=(500, 15))
+    found = principal_factors(np.cov(X.T), 499)
+    assert len(found) == 4
+    np.testing.assert_allclose(found.T @ found + 0.09 * np.eye(15), np.cov(X.T), atol=0.05)
+    assert len(principal_factors(np.cov(rng.normal(size=(15, 500))), 499)) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_year_of_electricity_tells_workdays_apart_and_keeps_its_names(real_data, seed):
+    table = pd.read_csv(real_data / "tables" / "electricity.csv", index_col=0)
+    is_workday = table.pop("workday").to_numpy()
+    said = StreamingMixture(random_state=seed, verbose=False).update(table)
+    clusters, surprise = said["cluster"].to_numpy(), said["surprise"]
+    assert pd.crosstab(clusters[128:], is_workday[128:]).max(axis=1).sum() > 0.9 * len(table[128:])
+    assert len(set(clusters[128:])) <= 8
+    assert set(clusters[64:127]) & set(clusters[128:])
+    assert abs(surprise[64:95].median() - surprise[128:160].median()) < 5
+    assert said["novelty"][surprise[32:].idxmax()] > 0.5
 
 
 @pytest.mark.parametrize("options", [{}, {"window": 150}])

@@ -24,6 +24,10 @@ class Plan(NamedTuple):
     n_sweeps: int  # of each rejuvenation; 0 for none
     window: int | None
 
+    @property
+    def n_chains(self) -> int:
+        return math.ceil(self.n_particles / PARTICLES_PER_CHAIN)
+
 
 class Particle(NamedTuple):
     """One particle with its past: the state of a rejuvenating chain."""
@@ -86,6 +90,16 @@ class ParticleFilter:
     def _typical_hyper(self, visited: list[Floats]) -> Floats:
         return np.median(visited, axis=0)
 
+    def _learn(self, chains: list[Rejuvenator], n_sweeps: int) -> list[Rejuvenator]:
+        """Revise `hyper` with so many sweeps of each chain. Returns the chains to go on."""
+        visited = []
+        for chain in chains:
+            for _ in range(n_sweeps):
+                chain.sweep(True)
+                visited.append(chain.hyper.copy())
+        self.hyper = self._typical_hyper(visited)
+        return chains
+
     def _install(self, states: list[Any]) -> None:
         """Make these the particles, with equal weights."""
         raise NotImplementedError
@@ -105,7 +119,7 @@ class ParticleFilter:
         """Check some rows and put them in the kernels' form, without changing the filter."""
         raise NotImplementedError
 
-    def inherit_names(self, earlier: Any) -> None:
+    def succeed(self, earlier: Any) -> None:
         """Take over the names of another filter that has seen the same rows."""
         raise NotImplementedError
 
@@ -170,32 +184,27 @@ class ParticleFilter:
         return chosen
 
     def _rejuvenate(self, learns: bool) -> None:
-        """A few long chains mix better than many short ones (Dau and Chopin 2022).
-
-        Their later draws become the particles. The rows grow by a fixed share between
-        rejuvenations, so the work for each row is bounded.
-        """
-        plan, rows = self.plan, self.backlog.rows()
-        starts = self.resampled(math.ceil(plan.n_particles / PARTICLES_PER_CHAIN), self.rng)
+        """The rows grow by a fixed share from one to the next, so each row's work is bounded."""
+        rows, starts = self.backlog.rows(), self.resampled(self.plan.n_chains, self.rng)
         paths = zip(starts, *self.ancestry.paths(starts), strict=True)
-        chains = [self._chain(p, rows, choices, fills) for p, choices, fills in paths]
+        self._run([self._chain(p, rows, choices, fills) for p, choices, fills in paths], learns)
+        self.due += math.ceil(min(GROWTH * self.n_rows, (self.plan.window or math.inf) / 2))
+
+    def _run(self, chains: list[Rejuvenator], learns: bool) -> None:
+        """Make the chains' later draws the particles.
+
+        A few long chains mix better than many short ones (Dau and Chopin 2022).
+        """
+        plan, found = self.plan, []
         n_sweeps = plan.n_sweeps * int(np.clip(FEW_ROWS // self.n_rows, 1, MAX_BOOST))
-        visited = []
-        for chain in chains:
-            for _ in range(n_sweeps // 2):
-                chain.sweep(learns)
-                visited.append(chain.hyper.copy())
-        if learns and visited:
-            self.hyper = self._typical_hyper(visited)
-        found = []
+        if learns and n_sweeps > 1:
+            chains, n_sweeps = self._learn(chains, n_sweeps // 2), n_sweeps - n_sweeps // 2
         for chain in chains:
             chain.hyper = self.hyper
-            for left in reversed(range(n_sweeps - n_sweeps // 2)):
+            for left in reversed(range(n_sweeps)):
                 chain.sweep(False)
                 if left < min(plan.n_particles // len(chains), max(1, plan.n_sweeps // 2)):
                     found.append(chain.particle())
         choices, fills, states = zip(*found, strict=True)
         self.ancestry.replace(np.array(choices), np.array(fills))
         self._install(list(states))
-        pause = min(GROWTH * self.n_rows, (plan.window or math.inf) / 2)
-        self.due += math.ceil(pause)

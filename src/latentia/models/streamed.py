@@ -273,7 +273,7 @@ class StreamedModel(_Stream):
         batch = self._filter.encode(table)
         if earlier is not None:
             self._filter.take(cut(batch, 0, n - 1), may_learn=False)
-            self._filter.inherit_names(earlier)
+            self._filter.succeed(earlier)
         if n >= self.n_initial or self._is_specified():
             self._first_rows = None
         return self._filter.take(cut(batch, n - 1, n), may_learn=False)

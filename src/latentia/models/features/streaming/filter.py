@@ -248,7 +248,7 @@ class FeatureFilter(ParticleFilter):
         state = state._replace(cross=cross, images=images, scatter=scatter)
         return Particle(start.choices, np.zeros(0), state)
 
-    def inherit_names(self, earlier: "FeatureFilter") -> None:
+    def succeed(self, earlier: "FeatureFilter") -> None:
         """Images are compared on the columns that both use."""
         first, theirs, ours = (
             int(self.offset),

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from latentia.data.tables import Table
 from latentia.inference.backlog import Batch
+from latentia.likelihoods.latent.joint import JointPart
 from latentia.likelihoods.latent.ordered import OrderedPart
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import Floats, Ints, Rows
@@ -32,6 +33,24 @@ class StreamLayout(Layout):
                 shares = pd.util.hash_array(cells).reshape(-1, part.width) / 2.0**64
                 part.move_within_intervals(rows.x[:, b.first : b.first + part.n_encoded], shares)
         return rows
+
+    @cached_property
+    def _weight_columns(self) -> list[int]:
+        each = zip(self.parts, self.blocks, strict=True)
+        return [b.first + part.at_weight for part, b in each if isinstance(part, JointPart)]
+
+    @property
+    def has_tails(self) -> bool:
+        return bool(self._weight_columns)
+
+    def without_tails(self, rows: Rows) -> Rows:
+        """For novelty: the rows as ordinary members of a cluster, with a weight of 1.
+
+        Heavy tails would explain any row, so that none was ever new.
+        """
+        x = rows.x.copy()
+        x[:, self._weight_columns] = 1.0
+        return rows._replace(x=x)
 
     def with_levels(self, levels: dict[int, list[Any]]) -> "StreamLayout":
         return StreamLayout(self.parts, replace(self.schema, levels=self.schema.levels | levels))

@@ -16,7 +16,7 @@ from latentia.data.tables import Table, as_table
 from latentia.inference.backlog import Batch
 from latentia.inference.particle_filter import Plan
 from latentia.likelihoods.protocol import Likelihood
-from latentia.models.mixture.answer import profiles
+from latentia.models.mixture.answer import predictive, profiles
 from latentia.models.mixture.answer.predictions import MixturePredictions
 from latentia.models.mixture.choice import auto
 from latentia.models.mixture.choice.pilot import with_fixed_powers
@@ -122,6 +122,15 @@ class StreamingMixture(MixturePredictions, ClusterMixin, StreamedModel):
     def predict(self, X: Any) -> NDArray[np.int64]:
         """The name of each row's likeliest cluster. The rows are not learned from."""
         return self.names_[super().predict(X)]
+
+    def novelty(self, X: Any) -> NDArray[np.float64]:
+        """Each row's probability of being no ordinary member of a known cluster, shape (rows,).
+
+        It is that of opening a cluster, if heavy tails are not allowed to explain the row.
+        """
+        table, layout = self._aligned(X), self._filter.layout
+        rows = layout.without_tails(layout.encode(table))
+        return predictive.memberships(layout, self._snapshots, rows, len(self.components_))[:, -1]
 
     def summary(self) -> pd.DataFrame:
         """A line for each cluster, largest first: its rows, their share, and its marks."""

@@ -11,7 +11,7 @@ from latentia.compute.simd import WIDTH
 from latentia.core.memory import require_memory
 from latentia.inference.ancestry import Steps
 from latentia.inference.backlog import Batch, cut, join, length
-from latentia.inference.particle_filter import Particle, ParticleFilter, Plan, inherit
+from latentia.inference.particle_filter import Particle, ParticleFilter, Plan, Rejuvenator, inherit
 from latentia.inference.particles import SURPRISE, UNNAMED
 from latentia.inference.summaries import contingency
 from latentia.likelihoods.conjugate.categorical import CategoricalPart
@@ -26,6 +26,7 @@ from latentia.models.mixture.streaming.rejuvenation import (
     inherited,
     typical_hyper,
 )
+from latentia.models.mixture.streaming.search import MIN_HALVED
 from latentia.models.mixture.streaming.step import (
     ALIVE,
     N_NAMES,
@@ -35,6 +36,7 @@ from latentia.models.mixture.streaming.step import (
 )
 
 _WORKING = ("clusters", "particles", "scratch", "coming")
+SEARCH_EFFORT = 2  # sweeps of a search, over those of each chain
 
 
 class MixtureFilter(ParticleFilter):
@@ -57,6 +59,19 @@ class MixtureFilter(ParticleFilter):
 
     def _typical_hyper(self, visited: list[Floats]) -> Floats:
         return typical_hyper(self.layout, visited)
+
+    def _learn(self, chains: list[Rejuvenator], n_sweeps: int) -> list[Rejuvenator]:
+        """A shared covariance suits only its own clusters, so then one chain works for all."""
+        leader = chains[0]
+        assert isinstance(leader, MixtureRejuvenator)
+        if not leader.chain.regroupings:
+            return super()._learn(chains, n_sweeps)
+        self.hyper = leader.search(SEARCH_EFFORT * self.plan.n_sweeps)
+        return self._chains_from(leader.particle())
+
+    def _chains_from(self, start: Particle) -> list[Rejuvenator]:
+        model, seen, n = self._model(), as_rows(self.backlog.rows()), self.plan.n_chains
+        return [MixtureRejuvenator(self.rng, model, self.hyper, seen, start) for _ in range(n)]
 
     @property
     def learns(self) -> bool:
@@ -109,7 +124,7 @@ class MixtureFilter(ParticleFilter):
         )
         s.members[:depth, :alive], s.counts[:alive] = members, np.count_nonzero(members, axis=0)
         s.log_weights[:alive], s.names[: len(names)] = log_weights, names
-        vectors = np.zeros((2, slots // WIDTH, WIDTH))
+        vectors = np.zeros((3, slots // WIDTH, WIDTH))
         self.scratch = MixtureScratch(
             weights=np.zeros(n),
             held=vectors[1].reshape(-1),
@@ -176,11 +191,16 @@ class MixtureFilter(ParticleFilter):
         seen, n = as_rows(batch), length(batch)
         rows, log_slope = self.layout.warped(self.clusters.hyper, seen)
         rows = latent_cells.writable_copy(self.layout, seen, rows)
+        core = (
+            self.layout.without_tails(rows)
+            if self.layout.has_tails
+            else rows._replace(x=rows.x[:0])
+        )
         steps = Steps.blank(self.plan.n_particles, np.bincount(rows_of_gaps(seen), minlength=n))
         figures, named, done = np.zeros((n, 3)), np.zeros((n, 2)), 0
         while True:
             state = (self.rng, self.clusters, self.particles, self.scratch, self.hyper[0])
-            done = advance(*state, self.plan.greedy, seen, rows, done, steps, figures, named)
+            done = advance(*state, self.plan.greedy, seen, rows, core, done, steps, figures, named)
             self.n_names = int(self.particles.tally[N_NAMES])
             if done == n:
                 break
@@ -196,12 +216,23 @@ class MixtureFilter(ParticleFilter):
         start = Particle(choices, fills, self.clusters_of(p))
         return MixtureRejuvenator(self.rng, self._model(), self.hyper, as_rows(rows), start)
 
-    def inherit_names(self, earlier: "MixtureFilter") -> None:
-        theirs, ours = (f.ancestry.paths(np.array([f.best]))[0][0] for f in (earlier, self))
-        found = inherited(contingency(theirs, ours), earlier.clusters_of(earlier.best)[1])
-        ours, names = self.clusters_of(self.best)[1][: len(found)], self.particles.names
-        names[:] = inherit(names, self.n_names, ours, found)
-        self.n_names = self.particles.tally[N_NAMES] = earlier.n_names
+    def succeed(self, earlier: "MixtureFilter") -> None:
+        """Where all rows can be rejuvenated, its clusters are taken over with their names."""
+        labels = earlier.ancestry.paths(np.array([earlier.best]))[0][0]
+        names = earlier.clusters_of(earlier.best)[1]
+        if not (self.plan.n_sweeps and len(labels) == self.n_rows >= MIN_HALVED):
+            return self._inherit_names(labels, names, earlier.n_names)
+        fills, self.n_names = self.ancestry.paths(np.array([self.best]))[1][0], earlier.n_names
+        start = Particle(labels, fills, (None, names))
+        return self._run(self._chains_from(start), self.learns)
+
+    def _inherit_names(self, labels: Ints, names: Ints, n_names: int) -> None:
+        found = inherited(
+            contingency(labels, self.ancestry.paths(np.array([self.best]))[0][0]), names
+        )
+        ours = self.clusters_of(self.best)[1][: len(found)]
+        self.particles.names[:] = inherit(self.particles.names, self.n_names, ours, found)
+        self.n_names = self.particles.tally[N_NAMES] = n_names
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: value for name, value in vars(self).items() if name not in _WORKING}

@@ -17,9 +17,12 @@ from latentia.models.mixture.chain.collapsed import CollapsedChain
 from latentia.models.mixture.chain.restaurant import MixtureModel
 from latentia.models.mixture.chain.start import staged_start
 from latentia.models.mixture.streaming.encoding import rows_of_gaps
+from latentia.models.mixture.streaming.search import catch_up_factors, halve_clusters
 
 SAME_CLUSTER = 0.2  # the least Jaccard overlap with which a cluster inherits a name
 FIRST_SWEEPS = 40
+# Among few rows, splits are hard to find and sweeps are cheap, so a search does more.
+FEW_ROWS, FEW_ROWS_BOOST = 600, 4
 
 
 def _hyper_of(chain: CollapsedChain) -> Floats:
@@ -57,7 +60,10 @@ def inherited(shared: NDArray[Any], names: Ints) -> Ints:
 
 
 class MixtureRejuvenator:
-    """Rows that have left the window stay in `stats`, and in their clusters."""
+    """Rows that have left the window stay in the start's statistics, and in their clusters.
+
+    A start without statistics has no such rows.
+    """
 
     def __init__(
         self,
@@ -73,7 +79,9 @@ class MixtureRejuvenator:
         values[self.by_row] = start.fills[len(start.fills) - len(values) :]
         state = {"labels": self.labels, "alpha": hyper[0], "learned": hyper[1:], "latent": values}
         self.chain = CollapsedChain(model, seen, state, rng)
-        self.frozen = stats[:, SIZE] - np.bincount(self.labels, minlength=len(stats))
+        self.frozen = np.zeros(len(self.names))
+        if stats is not None:
+            self.frozen = stats[:, SIZE] - np.bincount(self.labels, minlength=len(stats))
         if self.frozen.any():
             self.chain.restaurant.set_stats(stats)
 
@@ -94,6 +102,22 @@ class MixtureRejuvenator:
             self.chain.redraw_cells()
         if learns:
             self.chain.restaurant.update_hyperparameters(self.chain.rng)
+
+    def search(self, n_sweeps: int) -> Floats:
+        """Move the clusters and the hyperparameters together, and return typical ones."""
+        if len(self.labels) <= FEW_ROWS and not self.frozen.any():
+            n_sweeps *= FEW_ROWS_BOOST
+            halve_clusters(self.chain)
+        else:
+            catch_up_factors(self.chain)
+        visited = []
+        for sweep in range(n_sweeps):
+            if self.frozen.any():
+                self.sweep(True)
+            else:
+                self.chain.sweep(min(1.0, 2 * sweep / n_sweeps))
+            visited.append(self.hyper)
+        return typical_hyper(self.chain.layout, visited[n_sweeps // 2 :])
 
     def particle(self) -> Particle:
         chain, r, k = self.chain, self.chain.restaurant, len(self.frozen)

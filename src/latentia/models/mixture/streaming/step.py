@@ -54,7 +54,7 @@ class MixtureScratch(NamedTuple):
     weights: Floats  # (particles,)
     held: Floats  # (slots,): the weight of the particles that have each
     scores: Floats  # (slots,)
-    vectors: Floats  # (2, groups, WIDTH): the memory of `scores` and `held`
+    vectors: Floats  # (3, groups, WIDTH): the memory of `scores` and `held`, and spare scores
     successor: Ints  # (slots,): the first survivor that put the row there, or -1
     votes: Floats  # (slots,)
     candidates: Floats  # the weight of each label in each particle, and last of a new one
@@ -271,6 +271,7 @@ def advance(
     greedy: bool,
     seen: Rows,
     rows: Rows,
+    core: Rows,
     first: int,
     steps: Steps,
     figures: Floats,
@@ -279,6 +280,7 @@ def advance(
     """Take the rows from `first` on. Returns the next, short of the end if more room is needed.
 
     `named` gets a name and its probability. Surprises leave out the rows' base measure.
+    `core` is empty, or the rows in the form that their novelty is judged in.
     """
     cell = 0
     for i in range(first):
@@ -292,6 +294,10 @@ def advance(
         top, mass = _weigh(c, alpha, w.vectors[0], w.vectors[1], n_groups)
         figures[i, SURPRISE] = math.log(s.tally[N_ROWS] + alpha) - math.log(mass) - top
         figures[i, NOVELTY] = w.scores[0] / mass
+        if len(core.x):
+            score_row(c, core, i, n_groups, -1, w.vectors[2])
+            core_mass = _weigh(c, alpha, w.vectors[2], w.vectors[1], n_groups)[1]
+            figures[i, NOVELTY] = w.vectors[2, 0, 0] / core_mass
 
         _descend(s, w, _select(rng, s, w, mass, greedy), steps.parents[i], steps.choices[i])
         fills = steps.fills[cell : cell + steps.n_fills[i]]
