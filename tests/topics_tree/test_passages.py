@@ -130,3 +130,11 @@ def test_a_folder_with_metadata(speeches, tmp_path, capsys, shape):
     assert blue["estimate"].max() == pytest.approx(20 / 24, abs=0.04)
     assert main(["predict", str(out), str(folder)]) == 0
     assert len(capsys.readouterr().out.splitlines()) == 5
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_effects_are_those_of_whole_documents(speeches):
+    model = LDA(n_topics=3, passages=100, **RUN).fit(speeches * 2)
+    cats = np.tile(PARAGRAPHS[:, 0] / PARAGRAPHS.sum(axis=1), 2)
+    found = model.effects(pd.DataFrame({"cats": cats}))
+    assert found["estimate"].max() == pytest.approx(1, abs=0.1)

@@ -227,13 +227,11 @@ class LDA(TopicModel):
 
         def shares(weights: NDArray[np.float64]) -> NDArray[np.float64]:
             lean = self.alpha_ - self.alpha_.sum() * weights
-            return weights - lean / np.maximum(lengths, 1)[:, None]
+            return self._passages.mean(weights - lean / np.maximum(lengths, 1)[:, None])
 
-        found["memberships"], found["draws"] = (
-            shares(found["memberships"]),
-            map(shares, found["draws"]),
-        )
-        found["frequencies"] = 1.0 * (self._lengths > 0)
+        found["memberships"] = shares(self.passage_topics_)
+        found["draws"] = (shares(_weights(counts, self.alpha_)) for counts in chains)
+        found["frequencies"] = (self._passages.total(self._lengths) > 0).astype(np.float64)
         return found
 
     def _check_options(self) -> None:
