@@ -2,10 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 from latentia.core.options import check_choice
 from latentia.models.base import Model
 from latentia.report.answer import Figure, answer_for
 from latentia.report.figures import STYLE, draw_on, sampling_figures
+from latentia.report.page import all_figures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -13,23 +16,49 @@ if TYPE_CHECKING:
 __all__ = ["draw", "names"]
 
 
-def _figures(model: Any) -> dict[str, Figure]:
+def _figures(
+    model: Any, description: pd.DataFrame | None, effects: pd.DataFrame | None
+) -> dict[str, Figure]:
     if not isinstance(model, Model):
         raise TypeError(f"Expected one of Latentia's estimators, not {type(model).__name__}.")
-    answer = answer_for(model.result())
-    return {figure.name: figure for figure in (*answer.figures(), *sampling_figures(answer))}
+    answer = answer_for(model.result().with_findings(description, effects))
+    return {figure.name: figure for figure in (*all_figures(answer), *sampling_figures(answer))}
 
 
-def names(model: Any) -> list[str]:
-    """The figures that `draw` has for this fitted model, the main one first."""
-    return list(_figures(model))
+def names(
+    model: Any, *, description: pd.DataFrame | None = None, effects: pd.DataFrame | None = None
+) -> list[str]:
+    """The figures that `draw` has for this fitted model and these findings, the main one first."""
+    return list(_figures(model, description, effects))
 
 
-def draw(model: Any, name: str | None = None, ax: "Axes | None" = None) -> "Axes":
-    """Draw one of the model's figures, by default its main one, on `ax` or on a new figure."""
+def draw(
+    model: Any,
+    name: str | None = None,
+    ax: "Axes | None" = None,
+    *,
+    description: pd.DataFrame | None = None,
+    effects: pd.DataFrame | None = None,
+) -> "Axes":
+    """Draw one of the model's figures.
+
+    Parameters
+    ----------
+    model : a fitted estimator
+    name : str, optional
+        One of `names(model)`. By default, the main figure.
+    ax : matplotlib.axes.Axes, optional
+        By default, those of a new figure.
+    description, effects : pandas.DataFrame, optional
+        What `describe` and `effects` gave, which have figures of their own.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     import matplotlib
 
-    figures = _figures(model)
+    figures = _figures(model, description, effects)
     name = next(iter(figures)) if name is None else name
     check_choice("name", name, figures)
     figure = figures[name]

@@ -27,7 +27,7 @@ LISTED = "[...document.querySelectorAll('.listing tbody tr')].map(line => line.c
 @pytest.fixture
 def reported(monkeypatch, tmp_path):
     """Writes a model's report, without the figures, which are slow to draw."""
-    monkeypatch.setattr(report_page, "_all_figures", lambda answer: [])
+    monkeypatch.setattr(report_page, "all_figures", lambda answer: [])
     monkeypatch.setattr(report_page, "sampling_figures", lambda answer: [])
 
     def write(model):

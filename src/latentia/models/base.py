@@ -97,11 +97,24 @@ class Model(BaseEstimator):
         check_is_fitted(self)
         model_file.write(path, self._public_name(), self._document(data))
 
-    def report(self, path: str | PathLike[str]) -> None:
-        """Write the answer as one HTML file that works offline."""
+    def report(
+        self,
+        path: str | PathLike[str],
+        *,
+        description: pd.DataFrame | None = None,
+        effects: pd.DataFrame | None = None,
+    ) -> None:
+        """Write the answer as one HTML file that works offline.
+
+        Parameters
+        ----------
+        path : str or path
+        description, effects : pandas.DataFrame, optional
+            What `describe` and `effects` gave, to be shown as tables and figures.
+        """
         from latentia.report.page import write_report
 
-        write_report(self.result(), path)
+        write_report(self.result().with_findings(description, effects), path)
 
     def methods(self) -> str:
         """A methods paragraph for this fit, as its report has it.

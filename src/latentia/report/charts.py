@@ -9,6 +9,7 @@ import numpy as np
 from latentia.report import names as part_names
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
 
@@ -71,6 +72,13 @@ def name_ticks(axis: "Axis", n_parts: int, names: Mapping[int, str]) -> None:
     if names and n_parts <= MAX_TICKS:
         labels = [shorten(part_names.label(k, names), 20) for k in range(n_parts)]
         axis.set_ticks(range(n_parts), labels, rotation=45, ha="right", rotation_mode="anchor")
+
+
+def legend(ax: "Axes", marks: Sequence["Artist"], labels: Sequence[Any]) -> None:
+    """To the right of the axes. Matplotlib would leave out a label that starts with "_"."""
+    box = ax.legend(marks, ["."] * len(marks), loc="upper left", bbox_to_anchor=(1, 1))
+    for text, label in zip(box.get_texts(), labels, strict=True):
+        text.set_text(shorten(label))
 
 
 def panels(ax: "Axes", n: int, n_columns: int | None = None, gap: float = 0.16) -> list["Axes"]:

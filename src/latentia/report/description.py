@@ -1,13 +1,14 @@
 """What `describe` found, as tables and a figure that any model's answer can have."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from latentia.report import charts
+from latentia.report import charts, group_figures
 from latentia.report.answer import Figure, Table
 from latentia.report.names import label
 from latentia.report.words import number_text
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_PARTS, MAX_PANELS, ACROSS = 12, 12, 3
+MAX_SIDE_BY_SIDE, MAX_OWN_FIGURES = 6, 4  # a column's values; columns
 _ABOUT = "With 95% intervals, which allow for uncertain membership."
 _PREVALENCE = "Each topic's share of each group of documents, with 95% intervals."
 
@@ -99,9 +101,32 @@ def _separation(lines: pd.DataFrame) -> float:
     return gap / width.median() if len(width) and width.median() > 0 else -np.inf
 
 
+def _figure_of_column(column: Any, lines: pd.DataFrame, unit: str) -> Figure | None:
+    """If the column's values are times, or a few groups."""
+    values, n_parts = lines["value"].unique().tolist(), lines["part"].nunique()
+    share = "share of the text (%)" if unit == "topics" else f"share of the {unit[:-1]} (%)"
+    title, about = f"The {unit} by {column}", _about(unit)
+    if (times := group_figures.moments(values)) is not None:
+        draw = partial(group_figures.draw_over_time, lines, times, share)
+        height = 0.2 + 1.9 * -(-n_parts // group_figures.ACROSS)
+        return Figure(f"time:{column}", title, draw, about, (9.0, height))
+    if 2 <= len(values) <= MAX_SIDE_BY_SIDE:
+        draw = partial(group_figures.draw_side_by_side, lines, share)
+        height = 1.0 + n_parts * (0.12 + 0.085 * len(values))
+        return Figure(f"groups:{column}", title, draw, about, (8.0, max(2.4, height)))
+    return None
+
+
 def figures(description: pd.DataFrame, unit: str, names: Mapping[int, str]) -> list[Figure]:
-    each = _quantities(named(description, names)) if len(description) else {}
-    return interval_figure("described", f"How the {unit} differ", _about(unit), each, unit)
+    """A figure for each column of times or of groups, and one for all the others."""
+    shown, found = shown_parts(named(description, names), MAX_PARTS), dict[Any, Figure]()
+    more = f" The first {MAX_PARTS} {unit} are shown." * (description["part"].nunique() > MAX_PARTS)
+    for column, lines in shown.groupby("column", sort=False):
+        if len(found) < MAX_OWN_FIGURES and (figure := _figure_of_column(column, lines, unit)):
+            found[column] = replace(figure, caption=figure.caption + more)
+    others = shown[~shown["column"].isin(list(found))]
+    each, title = _quantities(others) if len(others) else {}, f"How the {unit} differ"
+    return [*found.values(), *interval_figure("described", title, _about(unit) + more, each, unit)]
 
 
 def interval_figure(

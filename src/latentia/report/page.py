@@ -110,7 +110,7 @@ def all_tables(answer: Answer) -> list[Table]:
     return [*tables[:1], *more, *tables[1:]]
 
 
-def _all_figures(answer: Answer) -> list[Figure]:
+def all_figures(answer: Answer) -> list[Figure]:
     figures, unit, names = answer.figures(), answer.described_unit(), answer.part_names()
     more = [f for module, found in _findings(answer) for f in module.figures(found, unit, names)]
     return [*figures[:1], *more, *figures[1:]]
@@ -151,7 +151,7 @@ def page_html(answer: Answer, source: str | None = None, *, with_rows: bool = Tr
         explorer=_explorer_section(answer, with_rows),
         sections=answer.sections(),
         tables=[(table, _grid(answer.named(table.frame))) for table in tables],
-        figures=[*map(_picture, _all_figures(answer))],
+        figures=[*map(_picture, all_figures(answer))],
         sampling_figures=[
             *(_picture(f) for f in sampling_figures(answer) if not (is_fixed and f.name == "count"))
         ],
@@ -185,7 +185,7 @@ class NotebookExplorer:
     def _repr_html_(self) -> str:
         return (
             f'<iframe title="Explorer" sandbox="allow-scripts" srcdoc="{escape(self.page)}" '
-            'style="width: 100%; height: 960px; border: 0"></iframe>'
+            'style="width: 100%; height: 1080px; border: 0"></iframe>'
         )
 
 

@@ -1,11 +1,11 @@
 """What the results of all models have."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import pandas as pd
 
-from latentia.core.messages import Message
+from latentia.core.messages import InputError, Message
 from latentia.data.schema import Schema
 from latentia.inference.posterior import Posterior
 from latentia.inference.verdict import Verdict
@@ -28,3 +28,16 @@ class Result:
     description: pd.DataFrame | None = None  # from `describe`, if a verb was asked for it
     effects: pd.DataFrame | None = None  # likewise
     identifiers: pd.DataFrame | None = None  # the columns left out as such, if a verb has them
+
+    def with_findings(self, description: pd.DataFrame | None, effects: pd.DataFrame | None) -> Self:
+        """With the tables that the model's `describe` and `effects` gave."""
+        given = [
+            ("description", description, "describe", "value"),
+            ("effects", effects, "effects", "term"),
+        ]
+        for name, table, method, column in given:
+            needed = {"part", column, "estimate", "lower", "upper"}
+            if table is not None and not needed <= set(getattr(table, "columns", ())):
+                cause = f"`{name}` must be a table that the model's `{method}` gave."
+                raise InputError(cause, code="bad_option", option=name)
+        return replace(self, description=description, effects=effects)

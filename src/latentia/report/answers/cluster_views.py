@@ -1,7 +1,7 @@
 """Tables and figures of a mixture's parts, which are its clusters or else the user's groups."""
 
 from collections.abc import Hashable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from latentia.data.column_kinds import CATEGORY
 from latentia.inference.summaries import spaced_indices
 from latentia.report import charts, description, explorer
 from latentia.report.answer import Figure, Table
-from latentia.report.answers import cluster_figures
+from latentia.report.answers import cluster_figures, cluster_lines
 from latentia.report.names import label
 from latentia.results.clusters import ClusterResult, FittedRows, Floats, Ints
 
@@ -64,8 +64,12 @@ class PartViews:
             return tables
         return [*self._intervals(), *tables, *self._tables_of_rows(rows)]
 
+    @cached_property
+    def _profiles(self) -> pd.DataFrame | None:
+        return None if self.parts.contrasts.size > MAX_INTERVALS else self.parts.profiles()
+
     def _intervals(self) -> list[Table]:
-        if self.parts.contrasts.size > MAX_INTERVALS or (found := self.parts.profiles()) is None:
+        if (found := self._profiles) is None:
             return []
         about = "Shares and means, with 95% intervals. A doubtful row counts in part."
         about += f" The first {description.MAX_PARTS} are shown." * (
@@ -181,7 +185,25 @@ class PartViews:
         size = 8.0, 2.0 + 0.24 * min(self.n_main, charts.MAX_TICKS)
         about = "Red is above the average of all rows, and blue below, in standard units."
         first = Figure("profiles", f"What marks each {self.noun}", self._draw_profiles, about, size)
-        return [first, *(self._figures_of_rows(self.result.rows) if self.result.rows else [])]
+        if (rows := self.result.rows) is None:
+            return [first]
+        return [first, *self._lines_figure(rows), *self._figures_of_rows(rows)]
+
+    def _lines_figure(self, rows: FittedRows) -> list[Figure]:
+        if self.count == 1 or (profiles := self._profiles) is None:
+            return []
+        order = np.argsort(self.result.measure_columns, kind="stable")  # that of the profiles
+        measured = pd.DataFrame(rows.measures(self._sample), columns=self.parts.contrasts.columns)
+        lines = cluster_lines.lines_of(profiles, measured.iloc[:, order], self.strength[order])
+        n_shown = min(self.n_main, len(charts.PALETTE))
+        labels = [f"{self.noun} {text}" for text in self.labels[:n_shown]]
+        about = (
+            "With 95% intervals, in the order of the table's columns."
+            + f" These {len(lines.names)} differ most." * (len(lines.names) < len(order))
+            + f" The {n_shown} largest {self.noun}s are shown." * (n_shown < self.count)
+        )
+        draw = partial(cluster_lines.draw_lines, lines=lines, labels=labels)
+        return [Figure("lines", "The profiles as lines", draw, about, (9.0, 4.2))]
 
     def _figures_of_rows(self, rows: FittedRows) -> list[Figure]:
         sample, width = self._sample, len(self.result.schema.used)

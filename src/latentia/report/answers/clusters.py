@@ -242,7 +242,8 @@ class ClusterAnswer(Answer[ClusterResult]):
                 0, Figure("tree", "The tree of clusters", self._draw_tree, about, size)
             )
         of_parts = self._views.figures()
-        figures = [*of_parts[:3], *of_clusters, *of_parts[3:]]
+        figures = [*of_parts, *of_clusters]
+        figures.sort(key=lambda figure: figure.name == "fit")  # the check of fit comes last
         if result.loadings is not None and self._n_dimensions:
             figures.insert(int(self._views.count > 1), dimensions.figure(result.loadings))
         return figures

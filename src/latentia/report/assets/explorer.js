@@ -51,9 +51,7 @@
       indexAxis: "y",
       scales: {
         x: {
-          bounds: "data",
-          grace: "4%",
-          ticks: { includeBounds: false, maxRotation: 0 },
+          ticks: { maxRotation: 0, stepSize: measures.length ? 1 : undefined },
           title: { display: true, text: profile_axis },
           grid: { color: ({ tick }) => (tick?.value === 0 ? "#8a94a3" : "#eef0f3") },
         },
