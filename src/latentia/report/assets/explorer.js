@@ -249,7 +249,7 @@
     find(".more").addEventListener("click", () => {
       state.listed += PAGE;
       listRows(litRows());
-      body.children[state.listed - PAGE].focus();
+      body.children[state.listed - PAGE]?.focus();
     });
   }
 
