@@ -66,15 +66,8 @@ def as_corpus(X: Any, tokeniser: Tokeniser | None = None) -> Corpus:
     corpus, tokeniser = collect(X), tokeniser or Tokeniser()
     if corpus.documents is None or corpus.tokeniser == tokeniser:
         return corpus
-    column: dict[str, int] = {}
-    rows = [
-        np.array([column.setdefault(token, len(column)) for token in tokeniser(document)], np.int32)
-        for document in corpus.documents
-    ]
-    tokens = np.concatenate([np.zeros(0, np.int32), *rows])
-    owner = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
-    cells = sparse.coo_array((np.ones_like(tokens), (owner, tokens)), (len(rows), len(column)))
-    return replace(corpus, counts=_tidy(cells), words=[*map(str, column)], tokeniser=tokeniser)
+    counts, words = tokeniser.count(corpus.documents)
+    return replace(corpus, counts=_tidy(counts), words=words, tokeniser=tokeniser)
 
 
 def collect(X: Any) -> Corpus:

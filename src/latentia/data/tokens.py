@@ -3,14 +3,17 @@
 import html
 import re
 import unicodedata
-from collections import Counter
+from array import array
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import pairwise
+from itertools import count, pairwise
 from math import log
 
+import numpy as np
 import regex
+from scipy import sparse
 
 from latentia.core.messages import InputError, Option
 
@@ -129,6 +132,19 @@ class Tokeniser:
             return self._by_function(text)
         if self.rule == "basic":
             return _basic_words(text)
+        return [piece for chunk in self._chunks(text) for piece in self._pieces_of(chunk)]
+
+    def count(self, documents: Sequence[str | Sequence[str]]) -> tuple[sparse.csr_array, list[str]]:
+        """(documents, tokens) counts, and the tokens in the order in which they first come."""
+        if self.rule != "words" or self.terms or not all(isinstance(d, str) for d in documents):
+            return _tally(map(self, documents))
+        # What lies between two spaces recurs, so each such chunk is cut only once.
+        by_chunk, chunks = _tally(self._chunks(str(text)) for text in documents)
+        by_token, tokens = _tally(filter(self.is_word, self._pieces_of(c)) for c in chunks)
+        return by_chunk @ by_token, tokens
+
+    def _chunks(self, text: str) -> list[str]:
+        """What lies between spaces, once the text is cleaned and normalised."""
         text = html.unescape(_SCRIPTS.sub(" ", text))
         if any(sign in text for sign in ("<", "@", "://")) or "www." in text.lower():
             text = _MARKUP.sub(" ", text)
@@ -141,19 +157,19 @@ class Tokeniser:
             text = _ELISION.sub(r"\1 ", text)
         if not text.isascii():
             text = _DICTIONARY_SCRIPTS.sub(_spaced_words, _EMOJI.sub(r" \g<0> ", text))
+        return text.split()
+
+    def _pieces_of(self, chunk: str) -> list[str]:
+        if chunk.isascii() and chunk.isalpha():  # most are, and the pattern is slow
+            return [chunk]
+        if _EMOJI.match(chunk):
+            return [*filter(None, [_EMOJI_STYLE.sub("", chunk)])]
         pieces = []
-        for chunk in text.split():
-            if chunk.isascii() and chunk.isalpha():  # most are, and the pattern is slow
-                pieces.append(chunk)
-                continue
-            if _EMOJI.match(chunk):
-                pieces += filter(None, [_EMOJI_STYLE.sub("", chunk)])
-                continue
-            for word, run in _word_pattern(basic=False).findall(chunk):
-                if word or self.segmented:
-                    pieces.append(run or word.removesuffix("'s"))
-                else:  # each character, and each pair of neighbours
-                    pieces += [run[i // 2 : (i + 3) // 2] for i in range(2 * len(run) - 1)]
+        for word, run in _word_pattern(basic=False).findall(chunk):
+            if word or self.segmented:
+                pieces.append(run or word.removesuffix("'s"))
+            else:  # each character, and each pair of neighbours
+                pieces += [run[i // 2 : (i + 3) // 2] for i in range(2 * len(run) - 1)]
         return pieces
 
     def run_of(self, entry: str) -> tuple[str, ...]:
@@ -176,6 +192,17 @@ class Tokeniser:
             cause = f" must return a list of strings, but gave {(tokens or found)!r:.80}."
             raise InputError(Option("tokenizer"), cause, code="bad_option", option="tokenizer")
         return tokens
+
+
+def _tally(rows: Iterable[Iterable[str]]) -> tuple[sparse.csr_array, list[str]]:
+    """How often each row has each string, and the strings. No row is kept longer than it takes."""
+    column: defaultdict[str, int] = defaultdict(count().__next__)
+    columns, ends = array("i"), array("q", [0])
+    for row in rows:
+        columns.extend(map(column.__getitem__, row))
+        ends.append(len(columns))
+    cells = np.ones(len(columns), np.int32), np.array(columns, np.int32), np.array(ends)
+    return sparse.csr_array(cells, (len(ends) - 1, len(column))), [*map(str, column)]
 
 
 def _basic_words(text: str) -> list[str]:
