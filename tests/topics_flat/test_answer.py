@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.cluster.hierarchy import is_monotonic, is_valid_linkage, linkage
 from scipy.optimize import brentq
 from scipy.spatial.distance import pdist, squareform
@@ -14,7 +15,8 @@ from topics_flat.prior import draw_fresh
 from latentia import LDA
 from latentia.cli.main import main
 from latentia.inference.hierarchy import cut_linkage
-from latentia.models.topics.flat.consensus import average_linkage
+from latentia.models.topics.flat.consensus import READABLE, average_linkage, grouped
+from latentia.models.topics.flat.predict import SettledTopics
 from latentia.results.topics import label_words, repeat_counts
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -147,3 +149,14 @@ def test_groups_and_describe_on_the_command_line(texts, tmp_path, capsys):
     assert adjusted_rand_score(SUBJECT // 2, pd.read_csv(out / "documents.csv")["group"]) == 1
     assert set(pd.read_csv(out / "describe.csv")["value"]) == set(SUBJECTS)
     assert "topic 0: dog" in (out / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("company", "n_kept"), [(0.0, 40), (0.28, READABLE)])
+def test_a_long_list_loses_only_small_topics_that_go_with_larger_ones(rng, company, n_kept):
+    """Topic k is larger than topic k + 1, and a share of their documents also use topic k % 20."""
+    main = np.repeat(np.arange(40), np.arange(440, 40, -10))
+    counts = np.eye(40)[main] + np.eye(40)[main % 20] * (rng.random((len(main), 1)) < company)
+    chain = SettledTopics(sparse.csr_array(np.diag(counts.sum(axis=0))), np.ones(40), 0.1, 0.0)
+    member = grouped([chain] * 2, [sparse.csr_array(counts)] * 2, 0)[0].toarray()
+    assert member.shape[1] == n_kept
+    assert len(set(member[:20].argmax(axis=1))) == 20

@@ -34,10 +34,15 @@ def _count_words(document: str | Sequence[str]) -> int:
     return len(document.split() if document.isascii() else _WORD.findall(document))
 
 
+def long_words_ahead(corpus: Corpus) -> int:
+    """How many more words the long documents hold than the others."""
+    lengths = np.array([_count_words(document) for document in corpus.documents or []])
+    return int(2 * lengths[lengths > LONG_DOCUMENT].sum() - lengths.sum())
+
+
 def is_mostly_long(corpus: Corpus) -> bool:
     """Whether long documents hold most of the text. Counts have no order, and never are."""
-    lengths = np.array([_count_words(document) for document in corpus.documents or []])
-    return bool(2 * lengths[lengths > LONG_DOCUMENT].sum() > lengths.sum())
+    return long_words_ahead(corpus) > 0
 
 
 def _cut_text(text: str, n_passages: int) -> list[str]:

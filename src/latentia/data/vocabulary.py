@@ -8,6 +8,9 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
 
 from latentia.core.messages import Message, Option, list_names
 from latentia.core.options import bad_option, check_whole
@@ -34,6 +37,44 @@ class Selection(NamedTuple):
     kept: list[str]
     too_common: list[str]
     notice: Message | None  # what was left out, if anything was
+
+
+class Census(NamedTuple):
+    """All that the choice of a vocabulary needs to know of some documents."""
+
+    words: list[str]  # distinct
+    spread: NDArray[np.int64]  # how many documents have each
+    uses: NDArray[np.int64]
+    n_documents: int
+    kind: str  # as in a `Corpus`
+    tokeniser: Tokeniser | None  # None for a matrix
+
+    @staticmethod
+    def of(corpus: Corpus) -> "Census":
+        words = list(dict.fromkeys(corpus.words or []))
+        counts = corpus.counts if len(words) == corpus.counts.shape[1] else corpus.counts_of(words)
+        spread, uses = np.bincount(counts.indices, minlength=len(words)), counts.sum(axis=0)
+        return Census(words, spread, uses, len(corpus), corpus.kind, corpus.tokeniser)
+
+    @staticmethod
+    def total(parts: list["Census"]) -> "Census":
+        words = list(dict.fromkeys(word for part in parts for word in part.words))
+        aligned = [part.of_words(words) for part in parts]
+        spread, uses = np.sum([(part.spread, part.uses) for part in aligned], axis=0)
+        n_documents = sum(part.n_documents for part in parts)
+        return Census(words, spread, uses, n_documents, parts[0].kind, parts[0].tokeniser)
+
+    def of_words(self, words: list[str]) -> "Census":
+        """As if the documents were a matrix with these columns."""
+        places = pd.Index(self.words, dtype=object).get_indexer(words)
+        spread, uses = (np.append(values, 0)[places] for values in (self.spread, self.uses))
+        return Census(words, spread, uses, self.n_documents, "counts", None)
+
+    def usual_spellings(self, tokeniser: Tokeniser, known: list[str]) -> list[str]:
+        """The known words, and the commonest spelling of each other one."""
+        totals = sparse.csr_array(self.uses[None])
+        whole = Corpus(totals, self.words, kind=self.kind, tokeniser=tokeniser)
+        return [*known, *(with_usual_spellings(whole, known).words or [])]
 
 
 def word_list(name: str, words: Any) -> list[str]:
@@ -200,14 +241,14 @@ def _documents(name: str, limit: Any, n_documents: int) -> float:
     raise bad_option(name, "a number of documents or a share from 0 to 1", limit)
 
 
-def _usual_min_df(corpus: Corpus) -> int:
-    if not _is_ours(corpus.tokeniser, corpus.kind) or len(corpus) < 50:
+def _usual_min_df(census: Census) -> int:
+    if not _is_ours(census.tokeniser, census.kind) or (n := census.n_documents) < 50:
         return 0
-    return 2 if len(corpus) < 500 else 3 if len(corpus) < 5000 else 5
+    return 2 if n < 500 else 3 if n < 5000 else 5
 
 
 def select_words(
-    corpus: Corpus,
+    census: Census,
     *,
     is_stop: Callable[[str], bool],
     min_df: float | None,
@@ -219,11 +260,8 @@ def select_words(
 
     Only raw text is filtered unasked. A matrix keeps the order of its columns; others are sorted.
     """
-    n, width = corpus.counts.shape
-    words = list(dict.fromkeys(corpus.words or []))
-    counts = corpus.counts if len(words) == width else corpus.counts_of(words)
-    spread = np.bincount(counts.indices, minlength=len(words))
-    fewest = _usual_min_df(corpus) if min_df is None else _documents("min_df", min_df, n)
+    n, words, spread = census.n_documents, census.words, census.spread
+    fewest = _usual_min_df(census) if min_df is None else _documents("min_df", min_df, n)
     most = n if max_df is None else _documents("max_df", max_df, n)
 
     settled = set(settled)
@@ -235,7 +273,7 @@ def select_words(
         fewest = 0
     rare = allowed & (spread < fewest)
     kept = np.flatnonzero(allowed & ~rare)
-    by_use = kept[np.argsort(-counts.sum(axis=0)[kept], kind="stable")]
+    by_use = kept[np.argsort(-census.uses[kept], kind="stable")]
     chosen = [words[i] for i in np.sort(by_use[:max_words])]
 
     reasons = {
@@ -250,7 +288,7 @@ def select_words(
             parts += [", " * bool(parts), f"{number:,} {why} (", Option(option), ")"]
     lead = f"Kept {len(chosen):,} of {undecided.sum():,} words. Left out: "
     return Selection(
-        chosen if corpus.documents is None else sorted(chosen),
+        chosen if census.tokeniser is None else sorted(chosen),
         [words[i] for i in np.flatnonzero(common)],
         Message(lead, *parts, ".", code="words_left_out") if parts else None,
     )

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -113,7 +112,11 @@ def branch_words(tree: pd.DataFrame, components: NDArray[np.float64]) -> NDArray
 
 def top_word_ids(topics: NDArray[np.floating], n: int) -> NDArray[np.int64]:
     """(topics, n): the likeliest words first."""
-    return np.argsort(-topics, axis=1, kind="stable")[:, :n]
+    top = np.empty((len(topics), n := min(n, topics.shape[1])), np.int64)
+    for ids, row in zip(top, -topics, strict=True):
+        likely = np.flatnonzero(row <= np.partition(row, n - 1)[n - 1])
+        ids[:] = likely[np.argsort(row[likely], kind="stable")[:n]]
+    return top
 
 
 def label_words(
@@ -140,17 +143,26 @@ def repeat_counts(counts: sparse.csr_array) -> NDArray[np.int64]:
     return np.bincount(np.minimum(counts.data, MOST_REPEATS), minlength=MOST_REPEATS + 1)[1:]
 
 
+def meetings(counts: sparse.csr_array, top: NDArray[np.int64]) -> NDArray[np.int64]:
+    """(topics, n, n): how many documents have both of two of a topic's `top` words."""
+    words, places = np.unique(top, return_inverse=True)
+    present = sparse.csc_array(counts[:, words] > 0, dtype=np.int64)
+    columns = (present[:, each] for each in places.reshape(top.shape))
+    return np.array([(each.T @ each).toarray() for each in columns])
+
+
 def npmi(counts: sparse.csr_array, top: NDArray[np.int64]) -> NDArray[np.float64]:
     """Each topic's mean, over pairs of its `top` words, of log(p_ij / p_i p_j) / -log p_ij.
 
     Probabilities are shares of documents. Words that never meet score -1, and independent words 0.
     """
-    present = sparse.csc_array(counts > 0, dtype=np.float64)
-    n, alone = counts.shape[0], present.sum(axis=0) / counts.shape[0]
-    pairs = []
-    for i, j in combinations(top.T, 2):  # each is a word of every topic
-        both = present[:, i].multiply(present[:, j]).sum(axis=0) / n
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scores = np.log(both / (alone[i] * alone[j])) / -np.log(both)
-        pairs.append(np.select([both == 0, both == 1], [-1.0, 1.0], scores))
-    return np.mean(pairs, axis=0) if pairs else np.zeros(len(top))
+    return npmi_of_shares(meetings(counts, top) / counts.shape[0])
+
+
+def npmi_of_shares(shares: NDArray[np.float64]) -> NDArray[np.float64]:
+    """`npmi`, from `meetings` as shares of all the documents."""
+    i, j = np.triu_indices(shares.shape[1], 1)
+    both = shares[:, i, j]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scores = np.log(both / (shares[:, i, i] * shares[:, j, j])) / -np.log(both)
+    return np.select([both == 0, both == 1], [-1.0, 1.0], scores).sum(axis=1) / max(1, len(i))

@@ -21,10 +21,11 @@ from latentia.inference.sampler import State
 from latentia.inference.three_step import prevalence_by_group
 from latentia.models.findings import Effects, Memberships
 from latentia.models.topics.heldout import TopicSet, log_likelihoods
+from latentia.models.topics.repeats import LARGE_CORPUS
 from latentia.models.topics.text_model import TextModel
 from latentia.results.topics import npmi, top_word_ids
 
-CLASSIC_CHAINS, FEWEST_CHAINS, SCORED_CHAINS = 4, 6, 4
+LONG_CHAINS, FEWEST_CHAINS, SCORED_CHAINS = 4, 6, 4
 CHAINS_TIMES_TOKENS = 1_300_000
 SIMULATED_TOKENS = 200_000
 SMALLEST, LARGEST = 1e-8, 1e8  # beyond these, sums of counts and hyperparameters lose precision
@@ -190,9 +191,10 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
         """A chain on real text stays near where it settles, so many short ones say more."""
         if self.n_chains is not None:
             return self.n_chains
-        if self._is_classic():
-            return CLASSIC_CHAINS
-        pairs = CHAINS_TIMES_TOKENS // max(1, 2 * int(np.sum(getattr(self, "_lengths", 0))))
+        n_tokens = int(np.sum(getattr(self, "_lengths", 0)))
+        if self._is_classic() or n_tokens > LARGE_CORPUS:
+            return LONG_CHAINS
+        pairs = CHAINS_TIMES_TOKENS // max(1, 2 * n_tokens)
         return min(max(2 * pairs, FEWEST_CHAINS), self._most_chains)
 
     def _shared_results(self) -> dict[str, Any]:
@@ -207,10 +209,10 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
             "simulate": self._simulated_counts,
         }
 
-    def _prepare(self, X: Any) -> None:
+    def _check_run_options(self) -> None:
         if self.classic not in (None, True, False):
             raise bad_option("classic", "True, False or None", self.classic)
-        super()._prepare(X)
+        super()._check_run_options()
 
 
 def check_hyperparameter(name: str, value: Any) -> None:

@@ -19,6 +19,7 @@ from latentia.data.corpus import token_arrays
 from latentia.inference.slice import log_density, slice_step
 
 TOPICAL, BACKGROUND, COPY = range(3)  # a token's source
+LARGE_CORPUS = 1_000_000  # tokens: from here on, chains are fewer and take fewer sweeps
 USUAL_CONCENTRATION, CONCENTRATION_SPREAD = 300.0, 2.0  # log c ~ N(log 300, 2^2)
 
 
@@ -60,14 +61,17 @@ class FreshTokens(NamedTuple):
 
     @classmethod
     def of(cls, text: Text, sources: NDArray[np.uint8]) -> Self:
-        documents = np.bincount(np.diff(text.starts))
-        lengths = np.flatnonzero(documents)
-        return cls(int(np.count_nonzero(sources != COPY)), lengths, documents[lengths])
+        return cls.of_lengths(np.diff(text.starts), int(np.count_nonzero(sources != COPY)))
+
+    @classmethod
+    def of_lengths(cls, lengths: NDArray[np.int64], n: int) -> Self:
+        documents = np.bincount(lengths)
+        return cls(n, distinct := np.flatnonzero(documents), documents[distinct])
 
 
 @implements(log_density, FreshTokens)
 @kernel(allocates=False)
-def _log_concentration_posterior(fresh: FreshTokens, log_c: float) -> float:
+def log_concentration_posterior(fresh: FreshTokens, log_c: float) -> float:
     """p(log c) c^fresh prod_d Gamma(c) / Gamma(c + n_d)."""
     c = math.exp(log_c)
     total = -0.5 * ((log_c - math.log(USUAL_CONCENTRATION)) / CONCENTRATION_SPREAD) ** 2
@@ -77,15 +81,21 @@ def _log_concentration_posterior(fresh: FreshTokens, log_c: float) -> float:
 
 
 @kernel(allocates=False)
-def _slice_concentration(rng: Generator, fresh: FreshTokens, c: float) -> float:
+def slice_urn(rng: Generator, fresh: FreshTokens, c: float) -> float:
     return math.exp(slice_step(rng, fresh, math.log(c), 1.0))
 
 
 def draw_concentration(rng: Generator, text: Text, sources: NDArray[np.uint8], c: float) -> float:
-    return _slice_concentration(rng, FreshTokens.of(text, sources), c)
+    return slice_urn(rng, FreshTokens.of(text, sources), c)
+
+
+def log_choices(text: Text, is_copy: NDArray[np.bool_]) -> float:
+    """The log of the number of ways in which the copies can choose what they copy."""
+    copies = np.bincount(text.earlier * is_copy)[1:]
+    return float((copies * np.log(1 + np.arange(len(copies)))).sum())
 
 
 def log_copies(text: Text, sources: NDArray[np.uint8], c: float) -> float:
     """log p(log c, which tokens are copies, and their words)."""
-    choices = np.log(text.earlier[sources == COPY]).sum()
-    return _log_concentration_posterior(FreshTokens.of(text, sources), math.log(c)) + float(choices)
+    fresh = FreshTokens.of(text, sources)
+    return log_concentration_posterior(fresh, math.log(c)) + log_choices(text, sources == COPY)

@@ -22,6 +22,7 @@ from latentia.data.passages import USUAL_PASSAGE, Passages, cut_into_passages, i
 from latentia.data.schema import Schema
 from latentia.data.tokens import Tokeniser, normalise
 from latentia.data.vocabulary import (
+    Census,
     choose_tokeniser,
     counted_words,
     select_words,
@@ -30,8 +31,10 @@ from latentia.data.vocabulary import (
     with_terms,
     word_list,
 )
+from latentia.inference.pools import Shards
 from latentia.models.exploring import Explorable
 from latentia.models.sampled import SampledModel
+from latentia.models.topics.on_workers import WorkerCorpus
 from latentia.models.topics.repeats import count_earlier
 from latentia.results.topics import repeat_counts
 from latentia.store.model_file import Document
@@ -167,8 +170,13 @@ class TextModel(SampledModel, Explorable):
             self.feature_names_in_ = np.array(columns, dtype=object)
 
     def _prepare(self, X: Any) -> None:
-        given = None if self.vocabulary is None else word_list("vocabulary", self.vocabulary)
-        corpus = self._cut_first_documents(collect(X))
+        given, corpus = self._given_words(), collect(X)
+        self._settle_passages(
+            lambda: corpus.embeddings is None and is_mostly_long(corpus),
+            has_order=corpus.documents is not None,
+        )
+        corpus = cut_into_passages(corpus, self._passage_length)
+        self._tell_of_passages(len(corpus))
         self._tokeniser, notices = self._choose_tokeniser(corpus, given)
         corpus = self._counted(corpus, self._tokeniser, [*(given or ()), *self._named_words()])
         self._set_columns(None, named=False)
@@ -179,43 +187,69 @@ class TextModel(SampledModel, Explorable):
                 raise InputError(Option("vocabulary"), cause, code="wrong_width")
             require_memory(200.0 * width, f"a vocabulary of {width:,} words")
             self._set_columns(corpus.words or given or numbered(0, width), bool(corpus.words))
+        self._begin_corpus()
+        self._add_documents(self._named(corpus), given)
+        self._check_options()
+        self._notify(*notices, *_of_absent_entries(given, corpus.words))
+
+    def _prepare_on_workers(self, corpus: WorkerCorpus) -> tuple[Shards, list[NDArray[np.int64]]]:
+        """As `_prepare`, but it returns the shards' counts and lengths, and keeps no `_counts`."""
+        for option in ["phrases"] * (self.phrases is True) + ["checkpoint"] * bool(self.checkpoint):
+            cause = " cannot be used with documents that stay on Dask workers."
+            raise InputError(Option(option), cause, code="bad_option", option=option)
+        given = self._given_words()
+        self._settle_passages(corpus.is_mostly_long, has_order=True)
+        corpus = corpus.cut(self._passage_length)
+        self._tell_of_passages(sum(corpus.sizes))
+        self._tokeniser, notices = self._choose_tokeniser(corpus.sample(), given)
+        known = [*(given or ()), *self._named_words()]
+        corpus, census = corpus.counted(self._tokeniser, self.stop_words, known)
+        self._set_columns(None, named=False)
+        self._begin_corpus()
+        self._admit_words(census, given, {})
+        self._note_other_words(census)
+        counts, shards = corpus.encoded(self.vocabulary_)
+        kept = census.of_words(self.vocabulary_)
+        check_size(kept.uses.sum())
+        self._frequencies, self._spread = kept.uses, kept.spread
+        self._repeats = np.sum([rows.repeats for rows in shards], axis=0)
+        for rows in shards:
+            self._add_rows(Passages.of(rows.owners, rows.lengths), rows.names, None)
+        self._tell_of_empty(self._passages, "the prior")
+        self._check_options()
+        self._notify(*notices, *_of_absent_entries(given, census.words))
+        return counts, [rows.lengths for rows in shards]
+
+    def _given_words(self) -> list[str] | None:
+        return None if self.vocabulary is None else word_list("vocabulary", self.vocabulary)
+
+    def _begin_corpus(self) -> None:
         self._counts = sparse.csr_array((0, 0), dtype=np.int32)
         self.document_names_, self._excerpts = [], []
         self._passages = Passages.of(None, np.zeros(0, np.int64))
         self._other_words = {"common": {}, "rare_tokens": 0, "rare_words": 0}
         self._set_schema(Schema.of([], COUNT))
-        self._add_documents(self._named(corpus), given)
-        self._check_options()
-        if given is not None and corpus.words is not None:
-            found = set(corpus.words)
-            if absent := [word for word in given if word not in found]:
-                text = f" has entries that match nothing in the documents: {list_names(absent)}."
-                notices += [
-                    Message(Option("vocabulary"), text, code="never_matches", option="vocabulary")
-                ]
-        self._notify(*notices)
 
-    def _cut_first_documents(self, corpus: Corpus) -> Corpus:
+    def _settle_passages(self, needs_cutting: Callable[[], bool], has_order: bool) -> None:
         """Settle the length of passages, which later documents are cut to as well."""
         length = self.passages
         if length == "auto":
-            may_cut = corpus.embeddings is None and not self._is_classic()
-            length = USUAL_PASSAGE if may_cut and is_mostly_long(corpus) else None
+            length = USUAL_PASSAGE if not self._is_classic() and needs_cutting() else None
         elif length is not None:
             if isinstance(length, bool) or not isinstance(length, Integral) or length < 0:
                 raise bad_option("passages", "'auto', a number of words, or 0 for none", length)
-            if length and corpus.documents is None:
+            if length and not has_order:
                 cause = " needs the words in their order, which counts do not have."
                 raise InputError(Option("passages"), cause, code="bad_option", option="passages")
         self._passage_length = int(length) if length else None
-        passages = cut_into_passages(corpus, self._passage_length)
-        if self.passages == "auto" and length:
+
+    def _tell_of_passages(self, n_passages: int) -> None:
+        if self.passages == "auto" and (length := self._passage_length):
             text = (
-                f"The documents are long, so they are cut into {len(passages):,} passages of about "
+                f"The documents are long, so they are cut into {n_passages:,} passages of about "
                 f"{length} words, which are added back up for each. To keep them whole, use "
             )
             self._notify(Message(text, Option("passages", 0), ".", code="passages"))
-        return passages
 
     def _choose_tokeniser(
         self, corpus: Corpus, given: list[str] | None
@@ -291,43 +325,42 @@ class TextModel(SampledModel, Explorable):
     def _has_numbered_words(self) -> bool:
         return self._columns is not None and self._columns == numbered(0, len(self._columns))
 
-    def _admit_words(self, corpus: Corpus, given: list[str] | None) -> None:
+    def _admit_words(
+        self, census: Census, given: list[str] | None, left_out: dict[str, str]
+    ) -> None:
         """Add to the schema the new words that are kept, and those left out for good."""
         check_whole("max_words", self.max_words, optional=True)
         schema, is_first = self._schema, not self.vocabulary_
         if not is_first and self.vocabulary is not None:
             return
         if given is not None:
-            given = list(dict.fromkeys(given))
-            counts = corpus.counts_of(given)
-            corpus = replace(corpus, counts=counts, words=given, kind="counts", documents=None)
+            census = census.of_words(list(dict.fromkeys(given)))
         kept, too_common, notice = select_words(
-            corpus,
-            is_stop=self._stop_test(corpus),
+            census,
+            is_stop=self._stop_test(census.kind),
             min_df=self.min_df,
             max_df=self.max_df,
             max_words=self.max_words and max(0, self.max_words - len(self.vocabulary_)),
             settled=schema.names,
         )
-        if is_first and not corpus.counts_of(kept).nnz:
+        if is_first and not census.of_words(kept).uses.any():
             reasons = [" ", notice] if notice else []
             raise InputError("The documents hold no words to model.", *reasons, code="no_words")
-        labels = list(corpus.left_out)
-        told = Schema.of(labels, left_out=dict(enumerate(corpus.left_out.values()))).notices()
+        told = Schema.of(list(left_out), left_out=dict(enumerate(left_out.values()))).notices()
         self._notify(*told, *[notice] if notice and is_first else [])
         names = schema.names + kept + too_common
         schema = Schema.of(names, COUNT, left_out=schema.left_out)
         self._set_schema(schema.without(range(len(names) - len(too_common), len(names)), "common"))
 
-    def _stop_test(self, corpus: Corpus) -> Callable[[str], bool]:
+    def _stop_test(self, kind: str) -> Callable[[str], bool]:
         options = self.stop_words, self.language
-        return stop_test(*options, self._tokeniser, corpus.kind, as_counted=True)
+        return stop_test(*options, self._tokeniser, kind, as_counted=True)
 
-    def _note_other_words(self, corpus: Corpus) -> None:
+    def _note_other_words(self, census: Census) -> None:
         """Count the words that are left out, for `score`."""
         if (before := self._other_words) is None:
             return
-        uses = pd.Series(corpus.counts.sum(axis=0), pd.Index(corpus.words, dtype=object))
+        uses = pd.Series(census.uses, pd.Index(census.words, dtype=object))
         uses = uses[~uses.index.isin(self.vocabulary_) & (uses > 0)]
         is_common = (uses >= NAMED_USES) | uses.index.isin(list(before["common"]))
         self._other_words = {
@@ -338,26 +371,31 @@ class TextModel(SampledModel, Explorable):
 
     def _add_documents(self, corpus: Corpus, given: list[str] | None = None) -> None:
         """New words go after the old, and new documents too, so earlier tokens keep their place."""
-        self._admit_words(corpus, given)
-        self._note_other_words(corpus)
+        self._admit_words(census := Census.of(corpus), given, corpus.left_out)
+        self._note_other_words(census)
         old, added = self._counts, corpus.counts_of(self.vocabulary_)
         check_size(n_tokens := int(old.sum()) + int(added.sum()))
         require_memory(
             BYTES_PER_TOKEN * n_tokens * self._n_chains(), f"a corpus of {n_tokens:,} words"
         )
         self._counts = sparse.vstack([_widened(old, added.shape[1]), added], format="csr")
-        self._lengths, self._frequencies = self._counts.sum(axis=1), self._counts.sum(axis=0)
+        self._frequencies = self._counts.sum(axis=0)
         self._spread = np.bincount(self._counts.indices, minlength=added.shape[1])
         self._repeats = repeat_counts(self._counts)
-        n_old, new = len(self.document_names_), Passages.of(corpus.owners, added.sum(axis=1))
-        owners = np.concatenate([self._passages.owners, n_old + new.owners])
-        self._passages = Passages(owners, self._lengths)
-        self.document_names_ = self.document_names_ + (
-            corpus.names or numbered(n_old, n_old + new.n_documents)
-        )
-        self._excerpts = self._excerpts + (corpus.excerpts or [""] * len(corpus))
+        new = Passages.of(corpus.owners, added.sum(axis=1))
+        self._add_rows(new, corpus.names, corpus.excerpts)
+        self._tell_of_empty(new, "the prior" if corpus.embeddings is None else "their embeddings")
+
+    def _add_rows(self, new: Passages, names: list[str] | None, excerpts: list[str] | None) -> None:
+        n_old, old = len(self.document_names_), self._passages
+        self._lengths = np.concatenate([old.lengths, new.lengths])
+        self._passages = Passages(np.concatenate([old.owners, n_old + new.owners]), self._lengths)
+        names = names or numbered(n_old, n_old + new.n_documents)
+        self.document_names_ = self.document_names_ + names
+        self._excerpts = self._excerpts + (excerpts or [""] * len(new.lengths))
+
+    def _tell_of_empty(self, new: Passages, source: str) -> None:
         if n_empty := int((new.total(new.lengths) == 0).sum()):
-            source = "the prior" if corpus.embeddings is None else "their embeddings"
             text = (
                 f"Documents with no words to model: {n_empty:,} of {new.n_documents:,}. "
                 f"What is reported for them comes from {source} alone."
@@ -395,7 +433,7 @@ class TextModel(SampledModel, Explorable):
         settled = self._schema.names
         limits: dict[str, Any] = {"min_df": 0, "max_df": None, "max_words": None}
         unknown = select_words(
-            corpus, is_stop=self._stop_test(corpus), settled=settled, **limits
+            Census.of(corpus), is_stop=self._stop_test(corpus.kind), settled=settled, **limits
         ).kept
         counts = corpus.counts_of(unknown if self.vocabulary is None else [])
         distinct = np.diff(counts.indptr)
@@ -413,6 +451,14 @@ def known_words(model: TextModel, X: Any) -> NDArray[np.int64]:
     corpus = model._read(X)
     lengths = corpus.counts_of(model.vocabulary_).sum(axis=1)
     return Passages.of(corpus.owners, lengths).total(lengths)
+
+
+def _of_absent_entries(given: list[str] | None, words: list[str] | None) -> list[Message]:
+    found = set(words or ())
+    if words is None or not (absent := [word for word in given or () if word not in found]):
+        return []
+    text = f" has entries that match nothing in the documents: {list_names(absent)}."
+    return [Message(Option("vocabulary"), text, code="never_matches", option="vocabulary")]
 
 
 def _widened(counts: sparse.csr_array, width: int) -> sparse.csr_array:

@@ -16,6 +16,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 
 from latentia.inference.hierarchy import cut_linkage
+from latentia.inference.pools import Shards
 from latentia.models.topics.flat.predict import SettledTopics, seeded_then_largest
 
 # Topics belong together if documents share them this many times more than by chance,
@@ -25,6 +26,7 @@ READABLE = 30  # topics
 MEAN_STABILITY = 0.85  # so that most topics, and not only half, are stable
 SMALLEST_SHARE = 0.003  # of the documents' weight
 REGROUPINGS = 10
+MOST_DOCUMENTS = 100_000  # that judge which topics go together
 DENSE_ROWS = 256  # documents at a time: they use too many topics for a sparse product to pay
 
 Floats = NDArray[np.float64]
@@ -74,10 +76,13 @@ def grouped(chains: list[SettledTopics], documents: list[Any], n_seeded: int) ->
 
     If none is, the coarsest. `documents` has each chain's mean n_dk.
     """
+    if (n := documents[0].shape[0]) > MOST_DOCUMENTS:
+        chosen = np.sort(np.random.default_rng(0).choice(n, MOST_DOCUMENTS, replace=False))
+        documents = [counts[chosen] for counts in documents]
     shares = sparse.hstack([normalize(counts, "l1") for counts in documents], format="csr")
     blocks = (shares[rows].toarray() for rows in gen_batches(shares.shape[0], DENSE_ROWS))
-    together: Any = sum(block.T @ block for block in blocks)
-    weights = shares.sum(axis=0) + 1e-12
+    together: Any = sum((block.T @ block).astype(np.float64) for block in blocks)
+    weights = shares.sum(axis=0).astype(np.float64) + 1e-12
     linkage = average_linkage(together * weights.sum() / len(chains), weights)
     np.fill_diagonal(together, 0.0)
     for lift in LIFTS:
@@ -88,6 +93,21 @@ def grouped(chains: list[SettledTopics], documents: list[Any], n_seeded: int) ->
         if stability >= MEAN_STABILITY and counts.shape[0] <= READABLE:
             break
     return versions
+
+
+def _surplus(
+    member: Floats, together: Floats, weights: Floats, gone: NDArray[np.bool_], n_seeded: int
+) -> NDArray[np.int64]:
+    """The smallest groups of a list that is too long, of those that go with a larger one.
+
+    Sharing them out keeps the large subjects apart, which a coarser cut would join.
+    """
+    sizes = np.maximum(weights @ member, 1e-12)
+    lift = member.T @ together @ member * sizes.sum() / np.outer(sizes, sizes)
+    has_home = ((lift >= LIFTS[-1]) & (sizes > sizes[:, None])).any(axis=1) & ~gone
+    has_home[:n_seeded] = False
+    by_size = np.argsort(sizes, kind="stable")
+    return by_size[has_home[by_size]][: max(0, np.count_nonzero(~gone) - READABLE)]
 
 
 def _regrouped(
@@ -104,11 +124,15 @@ def _regrouped(
             labels[labels == home] = k
 
     # Early merges are made on little evidence, so each topic then joins the group that suits it.
-    for _ in range(REGROUPINGS):
+    for done in range(2 * REGROUPINGS):
         member = one_hot(np.where(place < n_seeded, place, labels)).toarray()
         sizes = weights @ member
         lift = together @ member / np.maximum(sizes - member * weights[:, None], 1e-12)
         small = sizes < min(sizes.max(), SMALLEST_SHARE * sizes.sum())
+        if done == REGROUPINGS and np.count_nonzero(~small) <= READABLE:
+            break
+        if done >= REGROUPINGS:
+            small[_surplus(member, together / len(chains), weights, small, n_seeded)] = True
         lift[:, n_seeded:][:, small[n_seeded:]] = -1.0
         labels = np.where(place < n_seeded, place, (lift + 1e-12 * member).argmax(axis=1))
 
@@ -171,13 +195,27 @@ def agreement(
     return stability.clip(0.0, 1.0), np.mean(found, axis=0)
 
 
-def word_likeness(counts: sparse.csr_array, weights: Floats) -> Floats:
+def _tf_idf(counts: sparse.csr_array, *, rarity: Floats) -> sparse.csr_array:
+    weights = (1 + np.log(counts.data)) * rarity[counts.indices]
+    return normalize(sparse.csr_array((weights, counts.indices, counts.indptr), counts.shape))
+
+
+def _sum_rows(rows: sparse.csr_array, *, weights: Floats) -> Floats:
+    return rows.T @ weights
+
+
+def _cosines(rows: sparse.csr_array, *, sums: Floats) -> Floats:
+    return rows @ sums
+
+
+def word_likeness(counts: Shards, spread: NDArray[np.int64], weights: Floats) -> Floats:
     """(documents, topics): a document's cosines with all documents, summed by their `weights`.
 
     Words are weighted by tf-idf, with the logarithms of their counts.
     """
-    spread = np.bincount(counts.indices, minlength=counts.shape[1])
-    rarity = 1 + np.log((counts.shape[0] + 1) / spread[counts.indices])
-    tf_idf = (1 + np.log(counts.data)) * rarity
-    rows = normalize(sparse.csr_array((tf_idf, counts.indices, counts.indptr), counts.shape))
-    return rows @ (rows.T @ weights)
+    rarity = 1 + np.log((len(weights) + 1) / np.maximum(spread, 1))
+    rows, pool = counts.map(_tf_idf, rarity=rarity), counts.pool
+    ends = np.cumsum([n for n, _ in counts.ask(np.shape)])
+    pairs = zip(rows.pieces, np.split(weights, ends[:-1]), strict=True)
+    sums = sum(pool.gather([pool.submit(_sum_rows, piece, weights=w) for piece, w in pairs]))
+    return np.concatenate(rows.ask(_cosines, sums=sums))

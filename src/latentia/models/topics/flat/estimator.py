@@ -1,7 +1,10 @@
 """Latent Dirichlet allocation."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from operator import matmul
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,14 +19,19 @@ from latentia.core.options import bad_option, check_whole
 from latentia.data.vocabulary import word_list
 from latentia.inference.halting import out_of_time
 from latentia.inference.hierarchy import cut_linkage
-from latentia.inference.sampler import Draw, State
+from latentia.inference.pools import Shards, ThreadPool
+from latentia.inference.sampler import Draw, Sampler, State
+from latentia.inference.segments import SegmentRunner, on_threads
 from latentia.models.findings import Memberships
 from latentia.models.topics.base import SCORED_CHAINS, TopicModel, check_hyperparameter
 from latentia.models.topics.flat import consensus
+from latentia.models.topics.flat.model import Options
 from latentia.models.topics.flat.predict import SettledTopics, novelty, settle
-from latentia.models.topics.flat.sampler import FlatSampler, Options, require_room
+from latentia.models.topics.flat.sampler import FlatSampler, require_room
+from latentia.models.topics.flat.shards.chain import ShardedSampler, shard_ends
 from latentia.models.topics.heldout import TopicSet, level_weights
-from latentia.results.topics import TopicResult, label_words, npmi, top_word_ids
+from latentia.models.topics.on_workers import WorkerCorpus
+from latentia.results.topics import TopicResult, label_words, meetings, npmi_of_shares, top_word_ids
 from latentia.store.model_file import Document
 
 SETTLING_SWEEPS = 20
@@ -34,7 +42,8 @@ SMALL_FIRST = 0.25  # small topics join others early, so that a cut is spent on 
 class LDA(TopicModel):
     """Topics, of which each document is a mixture, by collapsed Gibbs sampling.
 
-    Documents are strings, lists of tokens, or the rows of a matrix of counts.
+    Documents are strings, lists of tokens, or the rows of a matrix of counts. With a `scheduler`,
+    those of a Dask series or bag stay on the workers.
 
     Parameters
     ----------
@@ -250,20 +259,58 @@ class LDA(TopicModel):
             if (given := getattr(self, name)) is not None:
                 for value in alphas.flat if name == "alpha" else [given]:
                     check_hyperparameter(name, value)
-        n_documents, n_words = self._counts.shape
-        require_room(n_documents, n_words, self.n_topics or 100)
+        require_room(len(self._lengths), len(self.vocabulary_), self.n_topics or 100)
         self._check_seeds()
 
-    def _sampler(self) -> FlatSampler:
+    def _prepare(self, X: Any) -> None:
+        if (corpus := WorkerCorpus.of(X, self.scheduler)) is None:
+            super()._prepare(X)
+        else:
+            self._on_workers, self._has_data = self._prepare_on_workers(corpus), False
+            self._stayed_on_workers = True
+
+    def _require_data(self) -> None:
+        if hasattr(self, "_stayed_on_workers"):
+            cause = "The documents stayed on the Dask workers, so this model does not have them."
+            raise InputError(cause, code="no_data")
+        super()._require_data()
+
+    def _options(self) -> Options:
         alpha: Any = None if self.alpha is None else np.array(self.alpha, np.float64).ravel()
         alpha = alpha if alpha is None or len(alpha) > 1 else alpha.item()
-        options = Options(self.n_topics, alpha, self.eta, self.gamma, self._is_classic())
-        seeds = {
-            w: k for k, words in enumerate(self._seed_columns()) for w in words.values() if w >= 0
-        }
-        return FlatSampler(self._counts, options, seeds)
+        return Options(self.n_topics, alpha, self.eta, self.gamma, self._is_classic())
 
-    def _extend_state(self, sampler: FlatSampler, state: State, rng: Generator) -> State:
+    def _seeds(self) -> dict[int, int]:
+        columns = enumerate(self._seed_columns())
+        return {w: k for k, words in columns for w in words.values() if w >= 0}
+
+    def _sampler(self) -> FlatSampler | ShardedSampler:
+        options, seeds = self._options(), self._seeds()
+        if hasattr(self, "_on_workers"):
+            return ShardedSampler.of(*self._on_workers, options, seeds)
+        ends = shard_ends(self._lengths, len(self.vocabulary_), options)
+        if len(ends) == 1:
+            return FlatSampler(self._counts, options, seeds)
+        cuts = [slice(*limits) for limits in pairwise([0, *ends])]
+        # A chain that is sent to a Dask worker has one of its threads.
+        pool = ThreadPool(self._n_threads() if self.scheduler is None else 1)
+        counts = Shards(pool, [self._counts[cut] for cut in cuts])
+        return ShardedSampler.of(counts, [self._lengths[cut] for cut in cuts], options, seeds)
+
+    def _segment_runner(self, sampler: Sampler) -> AbstractContextManager[SegmentRunner]:
+        """With the documents on workers, the chains are steered from here."""
+        if hasattr(self, "_on_workers"):
+            return on_threads(sampler, self._n_chains())
+        return super()._segment_runner(sampler)
+
+    def _count_shards(self) -> Shards:
+        if hasattr(self, "_on_workers"):
+            return self._on_workers[0]
+        return Shards(ThreadPool(), [self._counts])
+
+    def _extend_state(self, sampler: Sampler, state: State, rng: Generator) -> State:
+        if not isinstance(sampler, FlatSampler):
+            sampler = FlatSampler(self._counts, self._options(), self._seeds())
         return sampler.extend(state, rng)
 
     def _summarise(self, draws: list[Draw], rng: Generator) -> None:
@@ -288,7 +335,9 @@ class LDA(TopicModel):
         if not self._is_classic():
             background = np.mean([np.asarray(chain.background) for chain in chains], axis=0)
             topics = topics._replace(background=background)
-        by_document = _weights(sparse.hstack(documents) @ pooled, alpha)
+        by_document = _weights(sum(map(matmul, documents, parts)), alpha)
+        shards, top = self._count_shards(), top_word_ids(topics.probabilities(), 10)
+        met = np.sum(shards.ask(meetings, top=top), axis=0)
         stability, support = consensus.agreement(topics.counts, chains, versions)
         self._restore_answer(
             {
@@ -299,12 +348,13 @@ class LDA(TopicModel):
                     (counts @ version).astype(np.float32)
                     for counts, version in zip(documents, versions, strict=True)
                 ],
-                "likeness": consensus.word_likeness(self._counts, by_document),
-                "coherence": npmi(self._counts, top_word_ids(topics.probabilities(), 10)),
+                "likeness": consensus.word_likeness(shards, self._spread, by_document),
+                "coherence": npmi_of_shares(met / len(by_document)),
                 "stability": stability,
                 "support": support,
             }
         )
+        self.__dict__.pop("_on_workers", None)  # which frees their memory
 
     def _settled_chains(self, rng: Generator) -> tuple[list[SettledTopics], list[Any]]:
         """Each chain's topics and mean n_dk, the best first. A lone chain is also run on."""
@@ -344,7 +394,8 @@ class LDA(TopicModel):
         if self.stability_ is None:
             versions = consensus.nearest(topics, chains)
             self.stability_, self._support = consensus.agreement(topics.counts, chains, versions)
-            self._likeness = consensus.word_likeness(self._counts, self.passage_topics_)
+            shards = self._count_shards()
+            self._likeness = consensus.word_likeness(shards, self._spread, self.passage_topics_)
         self._labels = label_words(topics.counts.toarray(), self._spread, self.vocabulary_, 12)
 
     def _topic_sets(self) -> list[TopicSet]:
@@ -357,4 +408,5 @@ class LDA(TopicModel):
 
 def _weights(counts: sparse.csr_array, alpha: NDArray[np.float64]) -> NDArray[np.float64]:
     weights = counts.toarray() + alpha
-    return weights / weights.sum(axis=1, keepdims=True)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights

@@ -6,7 +6,7 @@ prod_k alpha_k^m_k prod_d q_d^(sum of alpha).
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -78,41 +78,52 @@ def _draw_exposures(rng: Generator, s: TopicTables) -> float:
 
 
 @kernel(allocates=False)
-def draw_finite_weights(rng: Generator, s: TopicTables) -> None:
-    tables = s.sums
-    _draw_tables(rng, s, tables)
-    rate = alpha_rate(len(s.alpha)) + _draw_exposures(rng, s)
-    for k in range(len(s.alpha)):
-        s.alpha[k] = rng.standard_gamma(1.0 + tables[k]) / rate
+def draw_usage(rng: Generator, s: TopicTables, learn_alpha: bool) -> float:
+    """Put each topic's m_k in `sums`, and return the sum of -log q_d if alpha needs it."""
+    _draw_tables(rng, s, s.sums)
+    return _draw_exposures(rng, s) if learn_alpha else 0.0
 
 
 @kernel(allocates=False)
-def draw_process_weights(
-    rng: Generator, s: TopicTables, learn_alpha: bool, learn_gamma: bool
+def finite_weights_given(
+    rng: Generator, alpha: NDArray[np.float64], tables: NDArray[np.float64], exposure: float
+) -> None:
+    rate = alpha_rate(len(alpha)) + exposure
+    for k in range(len(alpha)):
+        alpha[k] = rng.standard_gamma(1.0 + tables[k]) / rate
+
+
+@kernel(allocates=False)
+def process_weights_given(
+    rng: Generator,
+    alpha: NDArray[np.float64],
+    priors: NDArray[np.float64],
+    tables: NDArray[np.float64],
+    exposure: float,
+    learn_alpha: bool,
+    learn_gamma: bool,
 ) -> None:
     """alpha_k = alpha beta_k, with (beta_1 .. beta_K, unseen) ~ Dirichlet(m_1 .. m_K, gamma).
 
     alpha and gamma are drawn first, with beta summed out. Empty topics lose their slots.
     """
-    tables = s.sums
-    _draw_tables(rng, s, tables)
-    alpha, n_tables, n_topics = s.priors[UNSEEN], 0.0, 0.0
-    for k in range(len(s.alpha)):
-        alpha += s.alpha[k]
+    whole, n_tables, n_topics = priors[UNSEEN], 0.0, 0.0
+    for k in range(len(alpha)):
+        whole += alpha[k]
         n_tables += tables[k]
         n_topics += tables[k] > 0
     if learn_alpha:
-        alpha = rng.standard_gamma(1.0 + n_tables) / (1 / USUAL_TOTAL + _draw_exposures(rng, s))
+        whole = rng.standard_gamma(1.0 + n_tables) / (1 / USUAL_TOTAL + exposure)
     if learn_gamma:
-        rate = 1.0 + _draw_exposure(rng, s.priors[GAMMA], n_tables)
-        s.priors[GAMMA] = rng.standard_gamma(1.0 + n_topics) / rate
-    unseen = total = max(TINY, rng.standard_gamma(s.priors[GAMMA]))
-    for k in range(len(s.alpha)):
-        s.alpha[k] = rng.standard_gamma(tables[k]) if tables[k] else 0.0
-        total += s.alpha[k]
-    for k in range(len(s.alpha)):
-        s.alpha[k] *= alpha / total
-    s.priors[UNSEEN] = unseen * alpha / total
+        rate = 1.0 + _draw_exposure(rng, priors[GAMMA], n_tables)
+        priors[GAMMA] = rng.standard_gamma(1.0 + n_topics) / rate
+    unseen = total = max(TINY, rng.standard_gamma(priors[GAMMA]))
+    for k in range(len(alpha)):
+        alpha[k] = rng.standard_gamma(tables[k]) if tables[k] else 0.0
+        total += alpha[k]
+    for k in range(len(alpha)):
+        alpha[k] *= whole / total
+    priors[UNSEEN] = unseen * whole / total
 
 
 class TopicWordCounts(NamedTuple):
@@ -123,6 +134,12 @@ class TopicWordCounts(NamedTuple):
     sizes: NDArray[np.float64]
     n_words: int
     least_eta: float
+
+    @classmethod
+    def of(cls, cells: NDArray[np.integer], sizes: NDArray[np.float64], n_words: int) -> Self:
+        histogram = np.bincount(cells)
+        values = np.flatnonzero(histogram[1:]) + 1
+        return cls(values, histogram[values], sizes, n_words, 0.0)
 
 
 @kernel(allocates=False)

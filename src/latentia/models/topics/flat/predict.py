@@ -1,7 +1,7 @@
 """A chain's topics, averaged over a few sweeps, and what they say of unseen documents."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.polynomial import polynomial
@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.special import digamma, expit, logsumexp, roots_sh_legendre
 
 from latentia.inference.halting import out_of_time
-from latentia.models.topics.flat.sampler import FlatChain, UrnChain
-from latentia.models.topics.flat.state import ETA, GAMMA, UNSEEN, word_counts
+from latentia.inference.sampler import State
+from latentia.models.topics.flat.model import Options, SourceWeights, Tallies
 from latentia.models.topics.heldout import TopicSet, level_counts
 
 NODES = 5
@@ -42,40 +42,44 @@ class SettledTopics(NamedTuple):
         )
 
 
-def settle(chain: FlatChain | UrnChain, sweeps: int) -> tuple[SettledTopics, sparse.csr_array]:
+class TalliedChain(Protocol):
+    options: Options
+    n_seeded: int
+
+    def redraw_tokens(self) -> None: ...
+    def tallies(self) -> Tallies: ...
+    def state(self) -> State: ...
+
+
+def settle(chain: TalliedChain, sweeps: int) -> tuple[SettledTopics, sparse.csr_array]:
     """A newly opened chain's topics, and mean n_dk, over its position and the next sweeps.
 
     Only tokens move, so that each topic keeps its label.
     """
-    topical = chain.topics if isinstance(chain, UrnChain) else chain
-    s, n_documents = topical.tables, len(topical.tokens.starts) - 1
-    n_topics = np.count_nonzero(s.sizes) if topical.grows else len(s.sizes)
-    alpha, eta, unseen = s.alpha[:n_topics].copy(), float(s.priors[ETA]), float(s.priors[UNSEEN])
-    words = sparse.csr_array((len(s.row_length), len(s.sizes)))
-    documents = sparse.csr_array((n_documents, len(s.sizes)))
-    general, done = np.zeros(len(s.row_length)), 0
-    while done == 0 or (done <= sweeps and not out_of_time()):
-        if done:
-            chain.redraw_tokens()
-        s, done = topical.tables, done + 1
-        for counts in (words, documents):
-            counts.resize(counts.shape[0], len(s.sizes))  # new topics may have taken more slots
-        documents += sparse.csr_array((np.ones(len(s.z)), s.z, s.starts), documents.shape)
-        words += word_counts(s)
-        general += chain.background if isinstance(chain, UrnChain) else 0
-    words, documents = (counts.T.tocsr()[:n_topics] for counts in (words, documents))
-    order = seeded_then_largest(words.sum(axis=1), s.n_seeded)
-    topics = SettledTopics((words[order] / done).astype(np.float32), alpha[order], eta, unseen)
-    if isinstance(chain, UrnChain):
-        c, share, background_eta = chain.values.values()
-        general = general / done + background_eta
-        if topical.grows:  # one draw of the unseen weight can be 1e-20, so take its mean
-            cells, gamma = documents.tocoo(), s.priors[GAMMA]
-            weight = alpha[cells.row]
-            n_tables = weight @ (digamma(weight + cells.data / done) - digamma(weight))
+    state, (words, documents, general), done = chain.state(), chain.tallies(), 1
+    alpha, eta, unseen = state["alpha"], state["eta"], state["unseen"]
+    # New topics may take more slots, and are left out.
+    words, documents, general = words[:, : len(alpha)], documents[:, : len(alpha)], general.copy()
+    documents.sum_duplicates()
+    while done <= sweeps and not out_of_time():
+        chain.redraw_tokens()
+        later, done = chain.tallies(), done + 1
+        words += later.words[:, : len(alpha)]
+        documents += later.documents[:, : len(alpha)]
+        general += later.background
+    order = seeded_then_largest(words.sum(axis=0), chain.n_seeded)
+    counts = (words.T.tocsr()[order] / done).astype(np.float32)
+    topics, documents = SettledTopics(counts, alpha[order], eta, unseen), documents[:, order]
+    documents.data /= done
+    if not chain.options.classic:
+        c, share, background_eta = SourceWeights.of(state)
+        mean = general / done + background_eta
+        if chain.options.n_topics is None:  # one draw of the unseen weight can be 1e-20
+            weight, gamma = topics.alpha[documents.indices], state["gamma"]
+            n_tables = weight @ (digamma(weight + documents.data) - digamma(weight))
             topics = topics._replace(unseen=(alpha.sum() + unseen) * gamma / (gamma + n_tables))
-        topics = topics._replace(concentration=c, background=share * general / general.sum())
-    return topics, (documents[order] / done).T.tocsr()
+        topics = topics._replace(concentration=c, background=share * mean / mean.sum())
+    return topics, documents
 
 
 def seeded_then_largest(sizes: NDArray[np.floating], n_seeded: int) -> NDArray[np.int64]:

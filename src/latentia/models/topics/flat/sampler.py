@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -10,41 +9,45 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from latentia.core.memory import require_memory
+from latentia.inference.halting import out_of_time
 from latentia.inference.sampler import Budget, Draw, State
 from latentia.models.topics.flat.background import Balance, Pool, redeal_background
 from latentia.models.topics.flat.gibbs import gibbs_tokens
 from latentia.models.topics.flat.hyperparameters import (
-    TINY,
-    USUAL_TOTAL,
-    TopicWordCounts,
-    alpha_rate,
     draw_eta,
-    draw_finite_weights,
-    draw_process_weights,
+    draw_usage,
+    finite_weights_given,
     log_assignments,
-    log_eta_prior,
     log_words,
+    process_weights_given,
     tally,
+)
+from latentia.models.topics.flat.model import (
+    LEAST_ETA,
+    ONLY_TOPICS,
+    Options,
+    SourceWeights,
+    Tallies,
+    TopicWeights,
+    document_counts,
+    draw_source_weights,
+    overlaps,
+    probed_documents,
+    with_sources,
 )
 from latentia.models.topics.flat.sources import Sources, gibbs_sources
 from latentia.models.topics.flat.split_merge import halves_for, redeal, split_or_merge
 from latentia.models.topics.flat.state import (
     ETA,
-    GAMMA,
     UNSEEN,
     Tokens,
     build_tables,
     recount,
+    seeded_words,
+    word_counts,
 )
 from latentia.models.topics.flat.steps import free_slot
-from latentia.models.topics.repeats import (
-    BACKGROUND,
-    COPY,
-    TOPICAL,
-    Text,
-    draw_concentration,
-    log_copies,
-)
+from latentia.models.topics.repeats import BACKGROUND, COPY, TOPICAL, FreshTokens, Text, log_choices
 
 # The share of the warm-up in which the topics form under fixed hyperparameters
 HOLD, CLASSIC_HOLD = 0.6, 0.2
@@ -53,23 +56,14 @@ REDEAL_TOKENS = 20_000  # larger corpora seldom accept a fresh deal, and try few
 # In a corpus this small, the background and a topic can trade parts. So it is dealt afresh with
 # topics, and it begins sparse, or a topic would take the commonest words for good.
 FEW_TOKENS, SPARSE_BACKGROUND = 3_000, 0.01
-LEAST_ETA = 0.1  # of the classic process, which would else give each repeated word its own topic
 SPARE_SLOTS = 8
-PROBED_DOCUMENTS = 12
 TOKEN_VISITS, CLASSIC_TOKEN_VISITS = 4e6, 8e7  # by a chain that is left alone
+# A larger corpus forms its topics on a sample, which then doubles. These are the sweeps of the
+# first sample, of the second, and so on; and the token visits of a chain that starts so.
+SAMPLED_TOKENS, SAMPLE_SWEEPS, GROWN_TOKEN_VISITS = 500_000, (40, 12, 6, 3), 4e7
 FIRST_ETA = 0.02
 FIRST_ALPHA, CLASSIC_FIRST_ALPHA = 1.0, 10.0  # summed over the topics
 FIRST_SOURCES = {"repeat_concentration": 300.0, "background_share": 0.4, "background_eta": 0.5}
-
-
-class Options(NamedTuple):
-    """None is learned."""
-
-    n_topics: int | None
-    alpha: float | NDArray[np.float64] | None
-    eta: float | None
-    gamma: float | None
-    classic: bool = True
 
 
 class FlatChain:
@@ -77,14 +71,14 @@ class FlatChain:
 
     def __init__(self, tokens: Tokens, options: Options, state: State, rng: Generator) -> None:
         self.tokens, self.options, self.rng = tokens, options, rng
-        self.grows = options.n_topics is None
+        self.grows, self.n_seeded = options.n_topics is None, int(tokens.seeded.max()) + 1
         alpha = np.pad(state["alpha"], (0, SPARE_SLOTS * self.grows))
         priors = [state["eta"], state["gamma"], state["unseen"]]
         self.tables = build_tables(tokens, state["z"], alpha, priors)
         self._highest_frequency = int(tokens.most.max())
         self._halves = halves_for(tokens)
         self.places = np.zeros(tokens.most.sum(), np.uint16)
-        self.probed = _probed_documents(tokens.starts)
+        self.probed = probed_documents(tokens.starts)
 
     def use(self, tokens: Tokens, z: NDArray[np.uint32]) -> None:
         """Go on with other tokens, whose counts the tables already hold."""
@@ -115,15 +109,18 @@ class FlatChain:
 
     def redraw_weights(self) -> None:
         learn_alpha, learn_gamma = self.options.alpha is None, self.options.gamma is None
+        if not (self.grows or learn_alpha):
+            return
+        s = self.tables
+        exposure = draw_usage(self.rng, s, learn_alpha)
         if self.grows:
-            draw_process_weights(self.rng, self.tables, learn_alpha, learn_gamma)
-        elif learn_alpha:
-            draw_finite_weights(self.rng, self.tables)
+            given = s.sums, exposure, learn_alpha, learn_gamma
+            process_weights_given(self.rng, s.alpha, s.priors, *given)
+        else:
+            finite_weights_given(self.rng, s.alpha, s.sums, exposure)
 
     def redraw_eta(self) -> None:
-        counts = tally(
-            self.tables, self._highest_frequency, LEAST_ETA * (self.grows and self.options.classic)
-        )
+        counts = tally(self.tables, self._highest_frequency, self.options.least_eta)
         self.tables.priors[ETA] = draw_eta(self.rng, counts, self.tables.priors[ETA])
 
     def split_or_merge(self) -> None:
@@ -147,50 +144,26 @@ class FlatChain:
         counts = tally(self.tables, self._highest_frequency)
         return log_words(counts, self.tables.priors[ETA]) + log_assignments(self.tables)
 
-    def draw(self) -> Draw:
-        s, options = self.tables, self.options
-        eta, gamma, unseen = s.priors.tolist()
-        alpha, used = s.alpha.sum() + unseen, int(np.count_nonzero(s.sizes))
-        log_joint = self.log_likelihood() + log_eta_prior(math.log(eta)) * (options.eta is None)
-        if options.n_topics is None:
-            # The density of the logs of the weights in use, with the rest summed out.
-            rest = (unseen + s.alpha[s.sizes == 0].sum()) / alpha
-            log_joint += used * math.log(gamma) + gamma * math.log(max(rest, TINY))
-            log_joint -= alpha / USUAL_TOTAL * (options.alpha is None)
-            log_joint -= gamma * (options.gamma is None)
-            hyperparameters = {"alpha": options.alpha or alpha, "eta": eta, "gamma": gamma}
-        else:
-            log_joint -= alpha * alpha_rate(options.n_topics) * (options.alpha is None)
-            hyperparameters = {"alpha": float(s.alpha.mean()), "eta": eta}
-        size = options.n_topics or used
-        return Draw(float(log_joint), size, hyperparameters, {"overlaps": self._overlaps()})
-
-    def _overlaps(self) -> NDArray[np.float32]:
-        """The share of their topics that pairs of documents have in common."""
+    def tallies(self) -> Tallies:
         s = self.tables
-        topics = [s.z[s.starts[d] : s.starts[d + 1]] for d in self.probed]
-        shares = np.array([np.bincount(z, minlength=len(s.sizes)) / max(1, len(z)) for z in topics])
-        common = np.minimum(shares[:, None], shares).sum(axis=2, dtype=np.float32)
-        return common[np.tri(len(topics), k=-1, dtype=bool)]
+        documents = document_counts(s.z, s.starts, len(s.sizes))
+        return Tallies(word_counts(s), documents, np.zeros(len(s.row_length), np.int64))
+
+    def draw(self) -> Draw:
+        s = self.tables
+        probes = overlaps([s.z[s.starts[d] : s.starts[d + 1]] for d in self.probed], len(s.sizes))
+        weights = TopicWeights(s.alpha, s.priors, s.sizes)
+        return weights.draw(self.options, self.log_likelihood(), probes)
 
     def state(self) -> State:
         s = self.tables
-        kept = s.sizes > 0 if self.grows else np.ones(len(s.sizes), bool)
-        label = np.maximum(0, np.cumsum(kept) - 1).astype(np.min_scalar_type(kept.sum()))
-        eta, gamma, unseen = s.priors[[ETA, GAMMA, UNSEEN]].tolist()
-        unseen += float(s.alpha[~kept].sum())
-        return {
-            "z": label[s.z],
-            "alpha": s.alpha[kept],
-            "eta": eta,
-            "gamma": gamma,
-            "unseen": unseen,
-        }
+        return TopicWeights(s.alpha, s.priors, s.sizes).state(self.options, s.z)
 
 
-def _probed_documents(starts: NDArray[np.int64]) -> NDArray[np.int64]:
-    filled = np.flatnonzero(np.diff(starts))
-    return filled[:: -(-len(filled) // PROBED_DOCUMENTS)]
+def seed_documents(counts: sparse.csr_array, seeds: Mapping[int, int]) -> NDArray[np.int64]:
+    """A document for each seed word. A sample needs them, or it would lose seeded topics."""
+    cells = counts[:, list(seeds)].tocsc()
+    return cells.indices[cells.indptr[:-1][np.diff(cells.indptr) > 0]].astype(np.int64)
 
 
 def _seeded_topics(tokens: Tokens) -> NDArray[np.int32]:
@@ -212,10 +185,11 @@ class UrnChain:
     def __init__(self, sampler: "FlatSampler", state: State, rng: Generator) -> None:
         self.sampler, self.text, self.rng = sampler, sampler.text, rng
         self.source = np.array(state["sources"], np.uint8)
-        self.values = {name: float(state[name]) for name in FIRST_SOURCES}
+        self.values = SourceWeights.of(state)._asdict()
         self._chosen, tokens = sampler.topical(self.source)
         self.topics = FlatChain(tokens, sampler.options, state, rng)
-        self.topics.probed = _probed_documents(self.text.starts)
+        self.topics.probed = probed_documents(self.text.starts)
+        self.options, self.n_seeded = sampler.options, self.topics.n_seeded
         general = self.text.words[self.source == BACKGROUND]
         self.background = np.bincount(general, minlength=len(tokens.most))
 
@@ -265,26 +239,16 @@ class UrnChain:
             recount(self.topics.tables)
 
     def redraw_source_weights(self) -> None:
-        rng, (c, _, eta) = self.rng, self.values.values()
-        self.values = {
-            "repeat_concentration": draw_concentration(rng, self.text, self.source, c),
-            "background_share": rng.beta(1 + self.background.sum(), 1 + len(self._chosen)),
-            "background_eta": draw_eta(rng, self._background_counts(), eta),
-        }
+        old, fresh = SourceWeights(**self.values), FreshTokens.of(self.text, self.source)
+        self.values = draw_source_weights(self.rng, old, fresh, self.background)._asdict()
 
-    def _background_counts(self) -> TopicWordCounts:
-        histogram = np.bincount(self.background)
-        values = np.flatnonzero(histogram[1:]) + 1
-        size = np.array([self.background.sum()], np.float64)
-        return TopicWordCounts(values, histogram[values], size, len(self.background), 0.0)
+    def tallies(self) -> Tallies:
+        return self.topics.tallies()._replace(background=self.background)
 
     def draw(self) -> Draw:
-        draw, (c, share, eta) = self.topics.draw(), self.values.values()
-        rest = log_copies(self.text, self.source, c)
-        rest += self.background.sum() * math.log(share) + len(self._chosen) * math.log1p(-share)
-        rest += log_words(self._background_counts(), eta) + log_eta_prior(math.log(eta))
-        values = draw.hyperparameters | self.values
-        return draw._replace(log_joint=draw.log_joint + float(rest), hyperparameters=values)
+        weights, fresh = SourceWeights(**self.values), FreshTokens.of(self.text, self.source)
+        choices = log_choices(self.text, self.source == COPY)
+        return with_sources(self.topics.draw(), weights, fresh, self.background, choices)
 
     def state(self) -> State:
         return self.topics.state() | self.values | {"sources": self.source.copy()}
@@ -295,14 +259,35 @@ def require_room(n_documents: int, n_words: int, n_topics: int) -> None:
     require_memory(32.0 * n_topics * (n_documents + n_words), f"a model of {n_topics:,} topics")
 
 
+def flat_budget(n_tokens: int, classic: bool) -> Budget:
+    if classic:
+        most = int(np.clip(CLASSIC_TOKEN_VISITS / n_tokens, 300, 1500))
+        return Budget(warm_up=most // 4, min_sweeps=most // 2, max_sweeps=most, draws=200)
+    most = int(np.clip(TOKEN_VISITS / n_tokens, 100, 400))
+    if n_tokens > SAMPLED_TOKENS:
+        most = int(np.clip(GROWN_TOKEN_VISITS / n_tokens, 20, most))
+    return Budget(warm_up=most // 2, min_sweeps=most * 3 // 4, max_sweeps=most, draws=50)
+
+
+def likely_topics(n_tokens: int, n_words: int, n_documents: int, classic: bool) -> float:
+    """Far too many would start as fragments of true topics, which are slow to join."""
+    by_size = n_tokens**0.5 / 4 if classic else 2 * n_tokens ** (1 / 3)
+    return min(by_size, 1.2 * n_words**0.5, n_documents + 1)
+
+
+def overlap_probes(draws: Sequence[Draw]) -> NDArray[np.floating]:
+    return np.array([draw.structure["overlaps"] for draw in draws])
+
+
 class FlatSampler:
     def __init__(
         self, counts: sparse.csr_array, options: Options, seeds: Mapping[int, int] | None = None
     ) -> None:
         """`seeds` maps words to the topics that they are tied to."""
-        self.text, self.options = Text.of(counts), options
-        words, seeded = self.text.words, np.full(counts.shape[1], -1, np.int32)
-        seeded[list(seeds or {})] = list((seeds or {}).values())
+        self.counts, self.text, self.options = counts, Text.of(counts), options
+        self.seeds = seeds or {}
+        self.starts_on_samples = not options.classic and len(self.text.words) > SAMPLED_TOKENS
+        words, seeded = self.text.words, seeded_words(counts.shape[1], self.seeds)
         frequencies = np.bincount(words, minlength=counts.shape[1])
         self.tokens = Tokens(
             words, self.text.starts, frequencies, seeded, int(np.diff(self.text.starts).max())
@@ -314,11 +299,15 @@ class FlatSampler:
         return chosen, self.tokens._replace(words=self.text.words[chosen], starts=starts)
 
     def budget(self) -> Budget:
-        if not self.options.classic:
-            most = int(np.clip(TOKEN_VISITS / len(self.tokens.words), 100, 400))
-            return Budget(warm_up=most // 2, min_sweeps=most * 3 // 4, max_sweeps=most, draws=50)
-        most = int(np.clip(CLASSIC_TOKEN_VISITS / len(self.tokens.words), 300, 1500))
-        return Budget(warm_up=most // 4, min_sweeps=most // 2, max_sweeps=most, draws=200)
+        return flat_budget(len(self.text.words), self.options.classic)
+
+    def warmed_up(self, rng: Generator) -> State:
+        """The state of a new chain at the end of its warm-up."""
+        chain, sweeps = self.open(self.start(rng, 0), rng), self.budget().warm_up
+        for done in range(sweeps):
+            if not out_of_time():
+                chain.sweep(done / sweeps)
+        return chain.state()
 
     def start(self, rng: Generator, index: int) -> State:
         n_topics, alpha, eta, gamma, classic = self.options
@@ -339,13 +328,49 @@ class FlatSampler:
             priors |= FIRST_SOURCES | {"sources": np.zeros(0, np.uint8)}
             if len(self.text.words) <= FEW_TOKENS:
                 priors["background_eta"] = SPARSE_BACKGROUND
-        return self._place(priors | {"z": np.zeros(0, np.uint8)}, rng)
+        state = priors | {"z": np.zeros(0, np.uint8)}
+        return self._grown(state, rng) if self.starts_on_samples else self._place(state, rng)
+
+    def _grown(self, state: State, rng: Generator) -> State:
+        """Topics form on a sample of the documents, which doubles until it holds them all.
+
+        A token that has yet to be placed counts as a copy, which no table holds. Its first Gibbs
+        step then draws it given the tokens that are placed.
+        """
+        lengths = np.diff(self.text.starts)
+        order, before = rng.permutation(len(lengths)), np.zeros(len(lengths), bool)
+        tokens_before = np.empty_like(lengths)
+        tokens_before[order] = np.cumsum(lengths[order]) - lengths[order]
+        tokens_before[seed_documents(self.counts, self.seeds)] = 0
+        halvings = math.ceil(math.log2(len(self.text.words) / SAMPLED_TOKENS))
+        for stage in range(halvings + 1):
+            chosen = tokens_before < len(self.text.words) >> (halvings - stage)
+            sample = self if chosen.all() else self._of(np.flatnonzero(chosen))
+            if stage:
+                state = sample._with_waiting(state, np.repeat(before[chosen], lengths[chosen]))
+            chain = UrnChain(sample, state if stage else sample._place(state, rng), rng)
+            sweeps = SAMPLE_SWEEPS[min(stage, len(SAMPLE_SWEEPS) - 1)] if stage < halvings else 0
+            chain.redraw_tokens()
+            for _ in range(sweeps):
+                if not out_of_time():
+                    chain.redraw_tokens()
+            state, before = chain.state(), chosen
+        return state
+
+    def _of(self, documents: NDArray[np.int64]) -> "FlatSampler":
+        return FlatSampler(self.counts[documents], self.options, self.seeds)
+
+    def _with_waiting(self, state: State, is_placed: NDArray[np.bool_]) -> State:
+        """From the state of some tokens, one for all. Seed words take their topics at once."""
+        topic = self.tokens.seeded[self.text.words]
+        sources = np.where((topic >= 0) & (self.text.earlier == 0), TOPICAL, COPY).astype(np.uint8)
+        sources[is_placed] = state["sources"]
+        topic[is_placed & (sources == TOPICAL)] = state["z"]
+        return state | {"sources": sources, "z": topic[sources == TOPICAL]}
 
     def _likely_topics(self) -> float:
-        """Far too many would start as fragments of true topics, which are slow to join."""
-        words, starts, frequencies, *_ = self.tokens
-        by_size = len(words) ** 0.5 / 4 if self.options.classic else 2 * len(words) ** (1 / 3)
-        return min(by_size, 1.2 * np.count_nonzero(frequencies) ** 0.5, len(starts))
+        n_words, n_documents = np.count_nonzero(self.tokens.most), self.counts.shape[0]
+        return likely_topics(len(self.text.words), int(n_words), n_documents, self.options.classic)
 
     def extend(self, state: State, rng: Generator) -> State:
         """A state that covers the tokens added since. New subjects find empty topics waiting."""
@@ -378,7 +403,7 @@ class FlatSampler:
         else:  # the same step, with neither copies nor a background, spares compiling a kernel
             text = Text(tokens.words, tokens.starts, np.zeros_like(tokens.words))
             source, background = np.full(len(z), TOPICAL, np.uint8), np.zeros_like(tokens.most)
-            only_topics = Sources(source, tables.z, places, background, math.inf, 0.0, 1.0)
+            only_topics = Sources(source, tables.z, places, background, *ONLY_TOPICS)
             gibbs_sources(rng, tables, text, only_topics, n_placed)
         return state | {"z": np.minimum(tables.z, waiting - 1).astype(np.min_scalar_type(waiting))}
 
@@ -397,4 +422,4 @@ class FlatSampler:
         return UrnChain(self, state, rng)
 
     def probes(self, draws: Sequence[Draw]) -> NDArray[np.floating]:
-        return np.array([draw.structure["overlaps"] for draw in draws])
+        return overlap_probes(draws)

@@ -56,6 +56,7 @@ def gibbs_sources(rng: Generator, s: TopicTables, text: Text, u: Sources, i: int
             continue
         factors += steps.enter_document(rng, s, u.topic, start, end)
         n_d = end - start - s.in_document[slots]
+        weighed, total = -1, 0.0  # the word whose row is summed, until a topic's counts change
         while i < end and not full:
             token, draw, i = uint64(i), s.uniforms[uint64(i - start)], i + 1
             w, source, old = text.words[token], u.source[token], u.topic[token]
@@ -65,7 +66,9 @@ def gibbs_sources(rng: Generator, s: TopicTables, text: Text, u: Sources, i: int
                 continue
             steps.fetch_ahead(s, text.words, i)
             first, n = s.row_start[w], int64(s.row_length[w])
-            total, j = steps.weigh_row(s, first, n), min(int64(u.places[token]), max(n - 1, 0))
+            if w != weighed:
+                weighed, total = int64(w), steps.weigh_row(s, first, n)
+            j = min(int64(u.places[token]), max(n - 1, 0))
             if topical * (s.entries[uint64(first + j)].topic != old):
                 j = u.places[token] = steps.find(s, first, n, int64(old))
             n_own = s.entries[uint64(first + j)].count
@@ -84,6 +87,7 @@ def gibbs_sources(rng: Generator, s: TopicTables, text: Text, u: Sources, i: int
 
             new, source = slots, COPY if point < as_copy else BACKGROUND
             point -= as_copy + as_general
+            weighed = -1 if (topical > 0) | (point >= 0) else weighed
             if topical:
                 factors += steps.remove_token(s, first + j, old, v_eta)
             if point >= 0:

@@ -1,5 +1,6 @@
 """The counts that follow from each token's topic. A word lists only the topics that use it."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,12 +48,35 @@ class TopicTables(NamedTuple):
     sums: NDArray[np.float64]  # the running sum of n_wk factor_k along the row in hand
 
 
+def seeded_words(n_words: int, seeds: Mapping[int, int]) -> NDArray[np.int32]:
+    seeded = np.full(n_words, -1, np.int32)
+    seeded[list(seeds)] = list(seeds.values())
+    return seeded
+
+
 def build_tables(tokens: Tokens, z: ArrayLike, alpha: ArrayLike, priors: ArrayLike) -> TopicTables:
     """Tables with a slot for each entry of `alpha`. They own copies of all that they change."""
+    recount(tables := _blank_tables(tokens, z, alpha, priors))
+    return tables
+
+
+def tables_of_counts(
+    tokens: Tokens, counts: sparse.csr_array, alpha: ArrayLike, priors: ArrayLike
+) -> TopicTables:
+    """Tables with no z, of a (words, topics) matrix that counts other tokens too."""
+    s, lengths = _blank_tables(tokens, [], alpha, priors), np.diff(counts.indptr)
+    places = np.arange(counts.nnz) + np.repeat(s.row_start - counts.indptr[:-1], lengths)
+    s.row_length[:], s.entries["topic"] = lengths, len(s.sizes)
+    s.entries["topic"][places], s.entries["count"][places] = counts.indices, counts.data
+    s.sizes[: counts.shape[1]] = counts.sum(axis=0)
+    return s
+
+
+def _blank_tables(tokens: Tokens, z: ArrayLike, alpha: ArrayLike, priors: ArrayLike) -> TopicTables:
     slots = np.size(alpha)
     # A token's new topic is entered in the row before its old one leaves.
     room = -(-np.minimum(tokens.most + 1, slots) // WIDTH) * WIDTH
-    tables = TopicTables(
+    return TopicTables(
         tokens.words,
         tokens.starts,
         np.array(z, dtype=np.uint32),
@@ -67,8 +91,6 @@ def build_tables(tokens: Tokens, z: ArrayLike, alpha: ArrayLike, priors: ArrayLi
         np.empty(tokens.longest),
         *aligned_zeros(6, slots // WIDTH + 1).reshape(6, -1),
     )
-    recount(tables)
-    return tables
 
 
 def word_counts(s: TopicTables) -> sparse.csr_array:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from latentia.compute.compiled import kernel
 from latentia.compute.integers import int64, uint64
 from latentia.models.topics.repeats import COPY, TOPICAL, Text
-from latentia.models.topics.tree.state import END, TreeState, safe_run
+from latentia.models.topics.tree.state import END, TreeState, fetch_ahead, safe_run
 
 # Rows of TreeState.by_level: the shared factors, the same with one token fewer, and running sums
 SHARED, SHARED_BUT_ONE, CUMULATIVE = range(3)
@@ -63,6 +63,7 @@ def redraw_levels(rng: Generator, t: TreeState, d: int) -> None:
     """A Gibbs scan of one document's tokens."""
     _begin_document(t, d)
     for i in range(uint64(t.starts[d]), uint64(t.starts[d + 1])):
+        fetch_ahead(t, d, i)
         word, old = t.words[i], uint64(t.levels[i])
         new = uint64(_level_at(t, rng.random() * _weigh_levels(t, d, word, old)))
         if new != old:
@@ -85,6 +86,7 @@ def add_in_turn(rng: Generator, t: TreeState, group: int, redraw: np.bool_) -> f
     while d != END:
         _begin_document(t, d)
         for i in range(t.starts[d], t.starts[d + 1]):
+            fetch_ahead(t, d, i)
             total = _weigh_levels(t, d, t.words[i], nowhere)
             if redraw:
                 t.levels[i] = _level_at(t, rng.random() * total)

@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.integers import int64, uint64
+from latentia.compute.prefetch import prefetch
 from latentia.compute.simd import WIDTH, load, log, spread, store
 from latentia.compute.variates import accept, draw_log_weighted, draw_weighted
 from latentia.models.topics.tree.diffusion import count_embedding, has_embeddings, score_places
@@ -32,6 +33,7 @@ from latentia.models.topics.tree.state import (
 SCORE, PRODUCT, DIVISOR, MIXTURE, PROPOSAL = range(5)
 # Rows of TreeState.routes
 OLD, NEW = range(2)
+FETCHED_ROWS, CACHE_LINE = 64, 16  # the words whose counts are asked for ahead; counts in a line
 BLIND_SHARE = 0.05  # of proposals ignore the words, so that the way back is never too unlikely
 
 
@@ -83,6 +85,12 @@ def _earlier_repeats(t: TreeState, word: int) -> int:
     return t.seen[word, 0] - 1
 
 
+@kernel(allocates=False, inline=True)
+def _fetch_row(t: TreeState, word: int, low: int, high: int) -> None:
+    for k in range(low, high + CACHE_LINE - 1, CACHE_LINE):
+        prefetch(t.counts, int64(word) * t.counts.shape[1] + k)
+
+
 @kernel(allocates=False)
 def _score_words(t: TreeState, group: int, level: int) -> None:
     """For each node of a level, log p(the group's words at that level | the node's other words).
@@ -97,6 +105,8 @@ def _score_words(t: TreeState, group: int, level: int) -> None:
     for k in range(low, high):
         score[k] = 0.0
         mass[k] = t.totals[k] + len(t.counts) * eta
+    for i in range(min(n, FETCHED_ROWS)):
+        _fetch_row(t, t.bag[i], vectors.start, vectors.stop)
     for begin in range(0, n, run):
         for k in range(low, high):
             product[k] = divisor[k] = 1.0
@@ -190,6 +200,7 @@ def _guess_fit(t: TreeState, group: int, top: int) -> None:
             scale[k], fit[k], product[k] = share[level] / (t.totals[k] + mass), 0.0, 1.0
     for i in range(n):
         word = t.bag[i]
+        _fetch_row(t, t.bag[min(i + 2, n - 1)], int64(0), t.blank[top - 1])
         row, repeats, below = t.counts[word], _earlier_repeats(t, word), 0.0
         for level in range(1, depth):
             below += fresh[level] * (t.eta[level] + repeats * share[level])

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from latentia.inference.sampler import Budget, Draw, State
 from latentia.models.topics.repeats import (
+    LARGE_CORPUS,
     TOPICAL,
     USUAL_CONCENTRATION,
     Text,
@@ -33,6 +34,7 @@ from latentia.models.topics.tree.sweep import draw_all_levels, sweep
 
 # The budget of one chain: token visits, and the fewest and most sweeps
 BUDGET, CLASSIC_BUDGET = (2_000_000, 30, 210), (32_000_000, 90, 1500)
+LARGE_BUDGET = (30_000_000, 12, 30)  # each sweep of a large corpus says more
 DOCUMENT_VISITS = 20  # moving a document costs as much as visiting this many tokens
 # In a small corpus the levels, alpha and eta drift together, so they get several rounds a sweep.
 ROUND_TOKENS, MOST_ROUNDS = 8_000, 5
@@ -140,6 +142,8 @@ class TreeSampler:
 
     def budget(self) -> Budget:
         visits, fewest, most = CLASSIC_BUDGET if self.classic else BUDGET
+        if not self.classic and len(self.text.words) > LARGE_CORPUS:
+            visits, fewest, most = LARGE_BUDGET
         most = int(np.clip(visits // self._visits_a_sweep, fewest, most))
         warm_up = min(100, most // 3)
         draws = 100 if self.classic else 30
@@ -152,6 +156,7 @@ class TreeSampler:
         values = self._by_level(STARTING_VALUES | self.fixed)
         urn = self._urn(rng, {})
         search = Search() if self.classic else Search.brief(rng, self.depth, self._visits_a_sweep)
+        search = search._replace(leans=search.equal_leaves and "alpha" not in self.fixed)
         counts, learn_gamma = self.fresh_counts(urn), "gamma" not in self.fixed
         return first_state(rng, counts, self.embeddings, values, learn_gamma, search) | urn
 

@@ -12,6 +12,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist
 from sklearn.cluster import kmeans_plusplus
 from sklearn.preprocessing import normalize
+from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd
 
 from latentia.data.corpus import token_arrays
@@ -34,16 +35,19 @@ from latentia.models.topics.tree.sweep import draw_all_levels, sweep
 DIMENSIONS = 40
 WORDS_BESIDE_EMBEDDINGS = 0.5  # the length of a document's point from words; its embedding's is 1
 RESTARTS, ROUNDS = 3, 12  # of k-means
+SAMPLED_POINTS, POINTS_A_CENTRE = 4000, 100  # its centres need no more than the larger of these
 MOST_RESTARTED = 40  # clusters
 MOST_LEAVES = 3000  # of a dendrogram, whose cost is quadratic
 SMALLEST_BRANCH = 6  # documents, on average
 WIDTH_RATIO = 1.45
 LEAF_WIDTH = 8  # more than most nodes need: merging leaves is easy
 LEAVES = 1.5  # times the root of the number of documents
+LEAN_LEAVES = np.array([1.0, 0.8, 0.5])  # of each level's alpha
 SEARCHED_LEVELS = 3
 TRIAL_SWEEPS, FEWEST_TRIAL_SWEEPS, TRIAL_VISITS = 10, 3, 150_000
 # With more tokens, trees are ranked alike before sweeps and after, so only the winner gets any.
-SWEPT_TOKENS = 200_000
+SWEPT_TOKENS, WINNER_SWEEPS = 200_000, 2
+PATIENCE = 2  # narrower trees that lose in a row
 
 
 class Search(NamedTuple):
@@ -52,6 +56,7 @@ class Search(NamedTuple):
     widths: tuple[int, ...] = (2, 3, 4, 5, 6, 8, 10)
     sweeps: int = TRIAL_SWEEPS
     equal_leaves: bool = False  # whether all trees have as many, or all parents do
+    leans: bool = False  # whether a wide tree of depth 3 is judged with `LEAN_LEAVES`
 
     @classmethod
     def brief(cls, rng: Generator, depth: int, visits_a_sweep: int) -> Self:
@@ -71,26 +76,35 @@ def word_points(counts: sparse.csr_array, rng: Generator) -> NDArray[np.float64]
     spread = np.bincount(counts.indices, minlength=counts.shape[1])
     rarity = np.log((counts.shape[0] + 1) / (spread + 0.5)) * (spread > 1)
     weights = np.sqrt(counts.data) * rarity[counts.indices]
+    weights = weights.astype(np.float32)  # which halves the time
     rows = normalize(sparse.csr_array((weights, counts.indices, counts.indptr), counts.shape))
     rank = min(DIMENSIONS, *counts.shape)
     left, values, _ = randomized_svd(rows, rank, n_iter=3, random_state=rng.integers(2**31))
-    return normalize(left * values)
+    return normalize(left * values).astype(np.float64)
+
+
+def _closeness(points: NDArray[np.float64], centres: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(points, centres): minus half the squared distance, but for a constant of each point."""
+    return points @ centres.T - (centres**2).sum(axis=1) / 2
 
 
 def _k_means(
     points: NDArray[np.float64], k: int, restarts: int, rng: Generator
 ) -> NDArray[np.int64]:
     """scikit-learn's own would start threads inside a chain's thread."""
-    tries = []
+    n_sampled, tries = max(SAMPLED_POINTS, POINTS_A_CENTRE * k), []
+    sample = points if len(points) <= n_sampled else rng.choice(points, n_sampled, replace=False)
     for _ in range(restarts):
-        centres = kmeans_plusplus(points, k, random_state=rng.integers(2**31))[0]
-        for _ in range(ROUNDS):
-            closeness = points @ centres.T - (centres**2).sum(axis=1) / 2
-            cells = np.ones(len(points)), closeness.argmax(axis=1), np.arange(len(points) + 1)
-            members = sparse.csc_array(cells, (k, len(points)))
-            centres = members @ points / np.maximum(members.sum(axis=1), 1)[:, None]
-        tries.append(closeness)
-    return max(tries, key=lambda closeness: closeness.max(axis=1).sum()).argmax(axis=1)
+        centres = kmeans_plusplus(sample, k, random_state=rng.integers(2**31))[0]
+        for _ in range(ROUNDS - 1):
+            labels = _closeness(sample, centres).argmax(axis=1)
+            cells = np.ones(len(sample)), labels, np.arange(len(sample) + 1)
+            members = sparse.csc_array(cells, (k, len(sample)))
+            centres = members @ sample / np.maximum(np.bincount(labels, minlength=k), 1)[:, None]
+        tries.append(centres)
+    centres = max(tries, key=lambda centres: _closeness(sample, centres).max(axis=1).sum())
+    blocks = gen_batches(len(points), n_sampled)
+    return np.concatenate([_closeness(points[rows], centres).argmax(axis=1) for rows in blocks])
 
 
 def top_down_paths(
@@ -160,6 +174,12 @@ def _with_later_documents(rng: Generator, tokens: Tokens, position: State) -> Tr
     return tree
 
 
+def _is_wide(paths: NDArray[np.integer]) -> bool:
+    """Whether a tree of depth 3 has more fields than a field has leaves."""
+    fields = paths[:, 1].astype(np.int64)
+    return len(np.unique(fields)) ** 2 > len(np.unique(fields * (paths.max() + 1) + paths[:, 2]))
+
+
 class _Contest:
     """Keeps the best of the trees entered. Alpha is held, so that none wins by emptying a level."""
 
@@ -177,7 +197,8 @@ class _Contest:
         if embeddings is not None:
             meanings = normalize(embeddings.messages[:, :-1])
             self.points = np.hstack([WORDS_BESIDE_EMBEDDINGS * self.points, meanings])
-        self.best, self.best_score = values, -np.inf
+        self.best, self.best_score, self.leans = values, -np.inf, False
+        self.to_qualify: float | None = None
 
     def enter(self, tree: TreeState) -> bool:
         """Whether the tree, after a few sweeps, takes the lead."""
@@ -195,38 +216,53 @@ class _Contest:
         return leads
 
     def enter_paths(self, paths: NDArray[np.integer]) -> bool:
-        sweeps = max(self.sweeps, FEWEST_TRIAL_SWEEPS)
-        return self.enter(_with_new_levels(self.rng, self.tokens, paths, self.values, sweeps))
+        """The leaves of a wide tree have less to explain.
+
+        Made to hold as many words as fields do, they would lose such a tree the contest.
+        """
+        sweeps, values = max(self.sweeps, FEWEST_TRIAL_SWEEPS), self.values
+        if self.leans and _is_wide(paths):
+            values = values | {"alpha": values["alpha"] * LEAN_LEAVES}
+        tree = _with_new_levels(self.rng, self.tokens, paths, values, sweeps)
+        is_hopeless = self.to_qualify is not None and log_evidence(self.rng, tree) < self.to_qualify
+        return not is_hopeless and self.enter(tree)
 
     def replay(self, sweeps: int) -> None:
-        """Give the leader this many sweeps, as every later tree will have."""
-        self.sweeps, self.best_score = sweeps, -np.inf
+        """Give the leader this many sweeps, and likewise every later tree that begins as well."""
+        self.sweeps, self.to_qualify, self.best_score = sweeps, self.best_score, -np.inf
         self.enter(build_tree(self.tokens, self.best))
 
     def enter_top_down(self, search: Search) -> None:
-        """Choose each inner level's width in turn. While the widest leads, a wider is tried."""
+        """Choose each inner level's width in turn. While the widest leads, a wider is tried.
+
+        Trees that get no sweeps are large ones, whose scores are steady. Those are tried from the
+        widest down, until narrowing has stopped paying.
+        """
         depth, widest = len(self.values["alpha"]), max(1, len(self.points) // SMALLEST_BRANCH)
         widths, n_inner = [LEAF_WIDTH] * (depth - 1), max(1, depth - 2)
         for level in range(min(n_inner, SEARCHED_LEVELS)):
-            waiting = sorted({min(width, widest) for width in search.widths})
-            while waiting:
-                width = waiting.pop(0)
+            waiting, misses = sorted({min(width, widest) for width in search.widths}), 0
+            most = waiting[-1]
+            while waiting and (self.sweeps or misses < PATIENCE):
+                width = waiting.pop(0 if self.sweeps else -1)
                 tried = widths[:level] + [width] * (n_inner - level) + widths[n_inner:]
                 if search.equal_leaves:
                     tried[-1] = max(2, round(LEAVES * len(self.points) ** 0.5 / width))
                 if self.enter_paths(top_down_paths(self.points, tried, self.rng)):
-                    widths = tried
-                    if not waiting and width < widest:
-                        waiting.append(min(math.ceil(WIDTH_RATIO * width), widest))
+                    widths, misses = tried, 0
+                    if width == most < widest:
+                        waiting.append(most := min(math.ceil(WIDTH_RATIO * width), widest))
+                else:
+                    misses += width <= widths[level]
                 if out_of_time():
                     return
 
-    def enter_bottom_up(self) -> None:
+    def enter_bottom_up(self, paths: NDArray[np.integer]) -> None:
         """Sweeps soon find the leaves, but seldom mend a wrong grouping of them."""
-        for paths in bottom_up_paths(self.points, self.best["paths"]):
+        for regrouped in bottom_up_paths(self.points, paths):
             if out_of_time():
                 return
-            self.enter_paths(paths)
+            self.enter_paths(regrouped)
 
 
 def first_state(
@@ -242,13 +278,19 @@ def first_state(
     All documents judge the trees, for a sample would choose the few branches that suit a sample.
     """
     contest = _Contest(rng, counts, embeddings, values, learn_gamma, search.sweeps)
-    if len(contest.tokens.words) > SWEPT_TOKENS:
+    contest.leans = search.leans
+    if is_large := len(contest.tokens.words) > SWEPT_TOKENS:
         contest.sweeps = 0
         contest.enter_top_down(search)
-        contest.replay(FEWEST_TRIAL_SWEEPS)
+        contest.replay(WINNER_SWEEPS)
     else:
         contest.enter_top_down(search)
-    contest.enter_bottom_up()
+    contest.enter_bottom_up(contest.best["paths"])
+    paths, is_lean = contest.best["paths"], contest.best["alpha"][-1] < values["alpha"][-1]
+    if is_large or is_lean:
+        # Such leaves are slow to merge. If they mean nothing, their parents are the true leaves.
+        contest.leans = False
+        contest.enter_bottom_up(np.column_stack([paths[:, :-1], paths[:, -2]]))
     return contest.best
 
 
@@ -262,5 +304,5 @@ def extended_state(
     """Where a chain goes on from, when `counts` has gained documents and words at its ends."""
     contest = _Contest(rng, counts, embeddings, position, learn_gamma, TRIAL_SWEEPS)
     contest.enter(_with_later_documents(rng, contest.tokens, position))
-    contest.enter_bottom_up()
+    contest.enter_bottom_up(contest.best["paths"])
     return contest.best

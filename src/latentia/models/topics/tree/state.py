@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.integers import int64, uint64
+from latentia.compute.prefetch import prefetch
 from latentia.compute.simd import WIDTH
 from latentia.core.memory import require_memory
 from latentia.inference.sampler import State
 from latentia.priors.nested import number_nodes
 
 END = -1  # of a linked list
+AHEAD = 8  # tokens
 LOG_RANGE = 650.0  # products stay within exp(+-LOG_RANGE), well inside a double
 SMALL_LOGS = np.log(np.arange(1.0, 257.0))
 
@@ -176,6 +178,14 @@ def with_more_room(t: TreeState) -> TreeState:
 def _count_all(t: TreeState) -> None:
     for d in range(len(t.paths)):
         count_words(t, d, int64(1))
+
+
+@kernel(allocates=False, inline=True)
+def fetch_ahead(t: TreeState, d: int, i: int) -> None:
+    """Ask for a later token's counts along a document's path. A large table is not in the cache."""
+    row = int64(t.words[uint64(min(int64(i) + AHEAD, len(t.words) - 1))]) * t.counts.shape[1]
+    for level in range(uint64(t.paths.shape[1])):
+        prefetch(t.counts, row + t.paths[d, level])
 
 
 @kernel(allocates=False)

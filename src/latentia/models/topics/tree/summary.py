@@ -21,10 +21,11 @@ MAX_POOLED, POOLED_A_CHAIN = 160, 10  # draws
 MAX_LINKED = 2000  # documents
 TOGETHER = 0.35  # groups are joined if their documents share a node in this share of the draws
 FRAGMENT = 0.2  # a group this much smaller than the nodes that its documents sit in is no node
-REASSIGNMENTS = 20
+REASSIGNMENTS, RESTLESS_SHARE = 20, 0.002  # all move at once, so a few may trade places for ever
 
 Paths = NDArray[np.integer]
 SETTLING_SWEEPS, AVERAGED_SWEEPS = 30, 20
+AVERAGED_TOKENS, LEAST_EFFORT = 300_000, 0.2  # more tokens take fewer, down to this share
 N_TYPICAL = 3
 
 
@@ -95,7 +96,7 @@ def _reassigned(labels: Paths, groups: Paths) -> Paths:
         staying = member * (is_node * np.where(sizes == 1, TOGETHER, 0.0) + 1e-9)
         scores = sparse.csr_array((closeness, (shared.row, shared.col)), shape) + staying
         before, groups = groups, _best_columns(scores)
-        if np.array_equal(before, groups) or out_of_time():
+        if np.mean(before != groups) <= RESTLESS_SHARE or out_of_time():
             break
     return groups
 
@@ -163,7 +164,10 @@ def mean_counts(
     `paths` are the tree's own, with the nodes numbered as they are to be in the result.
     """
     by_word, by_level = np.zeros(tree.counts.shape), np.zeros(tree.usage.shape)
-    settling, averaged = (2, 1) if out_of_time() else (SETTLING_SWEEPS, AVERAGED_SWEEPS)
+    effort = np.clip(AVERAGED_TOKENS / max(1, len(tree.words)), LEAST_EFFORT, 1.0)
+    settling, averaged = round(effort * SETTLING_SWEEPS), round(effort * AVERAGED_SWEEPS)
+    if out_of_time():
+        settling, averaged = 2, 1
     for i in range(settling + averaged):
         draw_all_levels(rng, tree)
         if i >= settling:

@@ -15,7 +15,7 @@ DONE = -1
 # seldom accept it, so beyond this many tokens their share falls.
 WITH_LEVELS = 0.1
 USUAL_LENGTH = 100
-SUBTREE_SHARE = 0.25
+SUBTREE_SHARE, USUAL_DOCUMENTS = 0.25, 4000  # and that of subtrees beyond this many documents
 LEAF_ATTEMPTS, INNER_ATTEMPTS = 8, 2  # of a split or a merge
 DOCUMENTS_PER_ATTEMPT = 25  # a small corpus needs fewer
 
@@ -29,7 +29,8 @@ def draw_all_levels(rng: Generator, t: TreeState) -> None:
 @kernel(allocates=False)
 def _move_groups(rng: Generator, t: TreeState, top: int, begin: int) -> int:
     for g in range(begin, link_groups(t, top, int64(0), int64(0))):
-        group, share = t.groups[g], SUBTREE_SHARE
+        group = t.groups[g]
+        share = SUBTREE_SHARE * USUAL_DOCUMENTS / max(len(t.paths), USUAL_DOCUMENTS)
         if is_full(t):
             return g
         if top == t.paths.shape[1]:
