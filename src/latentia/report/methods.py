@@ -40,7 +40,9 @@ class Methods(NamedTuple):
 def methods_of(answer: Answer) -> Methods:
     result, specification = answer.result, specification_of(answer.result)
     sizes = dict(zip(answer.shape_units, answer.shape(), strict=True))
-    data = " and ".join(f"{n:,} {unit}" for unit, n in sizes.items())
+    data = (" of " if "values each" in sizes else " and ").join(
+        f"{n:,} {unit}" for unit, n in sizes.items()
+    )
     sentences = [
         f"We analysed {data} in Latentia {__version__}, with {specification.model}.",
         specification.details,

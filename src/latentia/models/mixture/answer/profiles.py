@@ -162,7 +162,8 @@ def _mark(measure: Measure, column: Hashable, mean: float, overall: float) -> st
     if measure.name == column:  # a yes/no column, or a share of counts
         side = "more" if mean > overall else "less"
         return f"{subject} is {side} common: {mean:.0%}, against {overall:.0%}"
-    return f"{subject} is {measure.value} in {mean:.0%}, against {overall:.0%}"
+    value = f"{measure.value:.15g}" if isinstance(measure.value, float) else measure.value
+    return f"{subject} is {value} in {mean:.0%}, against {overall:.0%}"
 
 
 def marks(layout: Layout, profile: Profile) -> list[str]:
