@@ -207,9 +207,9 @@
     tip.replaceChildren(element("b", title), element("div", ...values));
     const [x, y] = pixelsOf(mapChart, dot(i));
     const map = find(".map");
-    const left = map.offsetLeft + x - tip.offsetWidth / 2;
+    const within = Math.min(Math.max(x - tip.offsetWidth / 2, 0), map.offsetWidth - tip.offsetWidth);
     const isBelow = y < map.offsetHeight / 2;
-    tip.style.left = `${Math.max(0, Math.min(left, root.offsetWidth - tip.offsetWidth))}px`;
+    tip.style.left = `${Math.max(0, map.offsetLeft + within)}px`;
     tip.style.top = `${map.offsetTop + y + (isBelow ? 14 : -14 - tip.offsetHeight)}px`;
   }
 
