@@ -389,10 +389,6 @@ class Part:
         values = np.where(seen, x, 0.0)
         return members @ values, members @ values**2, members @ seen.astype(np.float64)
 
-    def profile_columns(self) -> Ints:
-        """The column of each quantity in its profile."""
-        return np.resize(self.columns, self.width)
-
     def level_numbers(self) -> dict[int, list[float]]:
         """For each column of categories that is a rating, the numbers that its levels stand for."""
         return {}

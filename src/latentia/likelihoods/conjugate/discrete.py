@@ -251,9 +251,6 @@ class CategoriesPart(DiscretePart):
             if numbers
         }
 
-    def profile_columns(self) -> Ints:
-        return np.array(self.columns)[self.shares.column_of]
-
     def profile_names(self) -> list[Any]:
         return [name for j in self.columns for name in self.schema.level_names(j)]
 

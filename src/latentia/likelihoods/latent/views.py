@@ -117,11 +117,6 @@ class View(NamedTuple):
         """log dv/dy."""
         return np.log(piecewise(self.from_v(v), *self.knots)[1]) - np.abs(v)
 
-    def width(self, v: Floats, power: float) -> Floats:
-        """Of an interval about v, once warped."""
-        dy_dt = piecewise(np.sign(v) * np.expm1(np.abs(v)), *self.knots[::-1])[1]
-        return self.step / dy_dt * np.exp((power - 1) * v)
-
     def side_of(self, y: Floats) -> Floats:
         at_low, at_high = (
             (y == self.low) * (self.sides[1] > 0),

@@ -23,6 +23,8 @@ STRETCH = 3  # times that work, for unsharded chains that are on their way to ag
 PATIENCE = 2  # chains that would need more budgets than this are not on their way
 FREE_WORK = 1.5e8  # a few seconds, within which no run is given up
 MAX_SWEEPS, CLUSTER_SWEEPS = 10_000, 40_000
+LEAST_SWEEPS = 60
+THRESHOLD_SWEEPS = 360  # the latent values of yes/no answers follow their clusters slowly
 N_PROBES = 200
 
 
@@ -66,7 +68,9 @@ class MixtureSampler:
 
     def budget(self) -> Budget:
         work = self.n_rows * self.row_cost + SWEEP_OVERHEAD
-        sweeps = max(int(WORK / work), 60)
+        has_thresholds = any(part.has_thresholds for part in self.model.layout.parts)
+        least = THRESHOLD_SWEEPS if has_thresholds and self.shards is None else LEAST_SWEEPS
+        sweeps = max(int(WORK / work), least)
         warm_up = int(np.clip(sweeps // 6, 10, 80))
         sweeps *= STRETCH if self.shards is None else 1
         return Budget(
