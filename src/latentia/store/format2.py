@@ -101,6 +101,7 @@ def convert(model: str, document: Document) -> Document:
         document["answer"] = document["answer"] and document["answer"] | {
             "centres": None,
             "groups": None,
+            "mean_scores": None,
         }
     if not any(part["family"] in ("latent", "low-rank") for part in parts):
         return document

@@ -95,7 +95,9 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
     def hierarchy_(self) -> Floats:
         """(clusters - 1, 4): a SciPy linkage matrix over the clusters."""
         check_is_fitted(self)
-        return ward_linkage(self._profile["contrasts"].to_numpy(), self._answer.shares)
+        if (places := self._answer.mean_scores) is None:
+            places = self._profile["contrasts"].to_numpy()
+        return ward_linkage(places, self._answer.shares)
 
     def _joined(self, k: int) -> Groups:
         answer = self._answer

@@ -26,6 +26,7 @@ from latentia.models.mixture.chain.snapshot import CHUNK, chunks
 from latentia.models.mixture.shards.local import Shards, on_each_shard
 
 MAX_ROWS, MIN_ROWS = 20_000, 500  # from which the segments' centres are found
+SCALED_ROWS = 2000  # from which the scale of the clusters' tree is measured
 MAX_CELLS = 5_000_000  # held densely at once
 MAX_MEASURES = 1000
 KNOTS = (np.arange(200) + 0.5) / 200  # the quantiles between which normal scores are interpolated
@@ -101,6 +102,30 @@ def _sample_of_shard(
     return None, [*_measured(model.layout, model.layout.take(rows, np.flatnonzero(is_chosen)))]
 
 
+def _measures_of_rows(shards: Shards, chosen: Ints) -> Floats:
+    """`chosen` are distinct positions, in order."""
+    is_chosen = np.zeros(sum(shards.sizes), bool)
+    is_chosen[chosen] = True
+    by_shard = on_each_shard(shards, _sample_of_shard, by_row=[is_chosen])
+    return np.vstack([chunk for of_shard in by_shard for chunk in of_shard])
+
+
+def mean_scores(layout: Layout, shards: Shards, labels: Ints) -> Floats | None:
+    """(clusters, measures): their mean normal scores, by which alike ones are joined.
+
+    Counts have none, as most of their shares are ties at zero; nor have very wide tables.
+    """
+    if layout.n_sparse or sum(part.width for part in layout.parts) > MAX_MEASURES:
+        return None
+    overall = spaced_indices(len(labels), SCALED_ROWS)
+    members = (np.flatnonzero(labels == c) for c in range(labels.max() + 1))
+    each = [own[spaced_indices(len(own), MIN_ROWS)] for own in members]
+    chosen = np.unique(np.concatenate([overall, *each]))
+    values = _measures_of_rows(shards, chosen)
+    z = NormalScale.of(values[np.searchsorted(chosen, overall)]).scored(values)
+    return pd.DataFrame(z).groupby(labels[chosen]).mean().fillna(0.0).to_numpy()
+
+
 def _places_of_shard(
     model: MixtureModel, rows: Rows, _: None, grouping: Grouping
 ) -> tuple[None, Compact]:
@@ -146,9 +171,7 @@ def divided(layout: Layout, shards: Shards, labels: Ints, weights: Floats, k: in
     n_clusters, counted = int(labels.max()) + 1, np.flatnonzero(weights)
     most = np.clip(MAX_CELLS // sum(part.width for part in layout.parts), MIN_ROWS, MAX_ROWS)
     chosen = counted[spaced_indices(len(counted), most)]
-    is_chosen = np.isin(np.arange(len(labels)), chosen)
-    by_shard = on_each_shard(shards, _sample_of_shard, by_row=[is_chosen])
-    values = np.vstack([chunk for of_shard in by_shard for chunk in of_shard])
+    values = _measures_of_rows(shards, chosen)
     scale = NormalScale.of(values)
     z = pd.DataFrame(scale.scored(values))
     z = z.fillna(z.groupby(labels[chosen]).transform("mean")).fillna(0.0)

@@ -25,6 +25,7 @@ from latentia.models.mixture.answer.reported import (
     least_rows,
     stability,
 )
+from latentia.models.mixture.answer.segments import mean_scores
 from latentia.models.mixture.binding import BoundTable
 from latentia.models.mixture.cases import Cases
 from latentia.models.mixture.chain.restaurant import MixtureModel
@@ -38,7 +39,7 @@ ALIKE, MIN_ALIKE_DRAWS = 0.998, 4  # the share of each cluster's rows that stay 
 
 @dataclass(frozen=True)
 class MixtureAnswer:
-    """The last four are None in an answer that is only the least-loss partition of the draws."""
+    """The last five are None in an answer that is only the least-loss partition of the draws."""
 
     labels: Ints
     uncertainty: Floats
@@ -50,6 +51,7 @@ class MixtureAnswer:
     stability: Floats | None
     kind_counts: Ints | None  # in each snapshot
     centres: Centres | None  # None also where a file does not hold them
+    mean_scores: Floats | None  # likewise
 
 
 def _fewest_draws(chains: list[list[Draw]]) -> int:
@@ -129,5 +131,6 @@ def summarise(
         stability=stability(cases.repeat(labels), by_chain, cases.repeat(~is_outlier)),
         kind_counts=np.array([count_clusters(z[cases.repeat(p) > 0], least) for z, p in each]),
         centres=centres_of(classified.shards, labels),
+        mean_scores=mean_scores(table.model.layout, table.as_shards(), cases.repeat(labels)),
     )
     return answer, snapshots, profile
