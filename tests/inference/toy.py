@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from latentia.compute.compiled import implements, kernel
+from latentia.compute.slice import log_density, slice_step
 from latentia.data.schema import Schema
 from latentia.inference.sampler import Budget, Draw
-from latentia.inference.slice import log_density, slice_step
 from latentia.models.sampled import SampledModel
 from latentia.results.base import Result
 

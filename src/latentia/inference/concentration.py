@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.compute.compiled import implements, kernel
-from latentia.inference.slice import log_density, slice_step
+from latentia.compute.slice import log_density, slice_step
 from latentia.priors.seating import Seating, log_partition
 
 

@@ -30,8 +30,8 @@ from latentia.compute.simd import (
     store,
     total,
 )
+from latentia.compute.slice import log_density, slice_step
 from latentia.compute.variates import accept, draw_index
-from latentia.inference.slice import log_density, slice_step
 from latentia.likelihoods.conjugate.gaussian_kernels import factorise, packed
 from latentia.likelihoods.conjugate.reals import KAPPA, MEAN, SPARE_DOF
 from latentia.likelihoods.protocol import Floats

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.compute.compiled import implements, kernel
-from latentia.inference.slice import log_density, slice_step
+from latentia.compute.slice import log_density, slice_step
 
 ALPHA_SHAPE = 1.0  # alpha ~ Gamma(shape, rate)
 ALPHA_RATE = 1.0

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from latentia.compute.compiled import implements, kernel
+from latentia.compute.slice import log_density, slice_step
 from latentia.data.corpus import token_arrays
-from latentia.inference.slice import log_density, slice_step
 
 TOPICAL, BACKGROUND, COPY = range(3)  # a token's source
 LARGE_CORPUS = 1_000_000  # tokens: from here on, chains are fewer and take fewer sweeps

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from latentia.compute.compiled import implements, kernel
 from latentia.compute.integers import int64
+from latentia.compute.slice import log_density, slice_step
 from latentia.compute.variates import accept
-from latentia.inference.slice import log_density, slice_step
 from latentia.models.features.causes.state import (
     ALPHA,
     LEAK,

@@ -11,8 +11,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.compute.compiled import implements, kernel
+from latentia.compute.slice import log_density, slice_step
 from latentia.compute.variates import shuffle
-from latentia.inference.slice import log_density, slice_step
 from latentia.models.features.buffet import draw_alpha, draw_beta
 from latentia.models.features.linear.state import (
     LOG_SIGMA_X_SD,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from latentia.compute.compiled import implements, kernel, subroutine
-from latentia.inference.slice import log_density, slice_step
+from latentia.compute.slice import log_density, slice_step
 from latentia.likelihoods.clusters import Clusters, log_evidence
 from latentia.likelihoods.protocol import EXPONENTIAL, NORMAL, SPECIAL, SWITCH, Floats, Hyper
 

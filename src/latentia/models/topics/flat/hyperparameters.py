@@ -13,8 +13,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.compute.compiled import implements, kernel
+from latentia.compute.slice import log_density, slice_step
 from latentia.compute.variates import draw_log_gamma
-from latentia.inference.slice import log_density, slice_step
 from latentia.models.topics.flat.state import GAMMA, UNSEEN, TopicTables
 
 USUAL_TOTAL = 5.0  # the prior mean of the sum of alpha

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from latentia.compute.compiled import implements, kernel, subroutine
 from latentia.compute.integers import int64, uint64
-from latentia.inference.slice import log_density, slice_step
+from latentia.compute.slice import log_density, slice_step
 from latentia.models.topics.tree.state import END, Diffusion, TreeState
 
 Vector = NDArray[np.float64]

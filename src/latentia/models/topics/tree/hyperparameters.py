@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from latentia.compute.compiled import implements, kernel, subroutine
 from latentia.compute.integers import int64
+from latentia.compute.slice import log_density, slice_step
 from latentia.compute.variates import draw_log_gamma
-from latentia.inference.slice import log_density, slice_step
 from latentia.models.topics.tree.state import TreeState
 
 # The (shape, rate) of each Gamma prior
