@@ -85,8 +85,8 @@ def test_intervals_cover_the_truth(name):
     (make, share), of_profiles, of_shares = DESIGNS[name], [], []
     for seed in range(200):
         table, truth, options = make(np.random.default_rng(seed))
-        model = CRPMixture(n_components=2, **QUICK | options | {"random_state": seed}).fit(table)
-        found = model.profiles()
+        model = CRPMixture(n_components=2, random_state=seed, n_jobs=1, verbose=False, **options)
+        found = model.fit(table).profiles()
         lower, upper = (found[end].to_numpy().reshape(-1, 2).T for end in ("lower", "upper"))
         of_profiles.append((lower[:, 1:] <= truth) & (truth <= upper[:, 1:]))
         of_shares.append(share is None or lower[1, 0] <= share <= upper[1, 0])
