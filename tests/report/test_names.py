@@ -109,7 +109,7 @@ def test_marks_read_as_words(rng):
     marks = "; ".join(model.fit(table).summary()["marked by"])
     assert re.search(r"the value for 2007 is high: [\d.]+, against [\d.]+", marks)
     assert "party is 日本語 in 100%, against 50%" in marks and "age is low: " in marks
-    assert re.search(r"votes is less common: \d+%, against \d+%", marks)
+    assert re.search(r"votes is at \d+%, against \d+%", marks)
 
 
 def test_the_terminal_calls_rows_by_their_identifiers():

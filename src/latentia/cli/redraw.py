@@ -52,7 +52,7 @@ def report(
     if not is_report(path):
         check_new_file(path)
     result = _with_findings(fitted, saved)
-    verb = VERB_OF_MODEL[result.model]
+    verb = VERB_OF_MODEL.get(result.model, "report")
     with speaking_plainly(flags_of(build([verb]), verb)):  # advice is about the verb that fits
         html = page_html(answer_for(result))
     if names is not None:

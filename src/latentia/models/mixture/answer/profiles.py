@@ -160,8 +160,7 @@ def _mark(measure: Measure, column: Hashable, mean: float, overall: float) -> st
         side = "high" if mean > overall else "low"
         return f"{subject} is {side}: {_number(mean)}, against {_number(overall)}"
     if measure.name == column:  # a yes/no column, or a share of counts
-        side = "more" if mean > overall else "less"
-        return f"{subject} is {side} common: {mean:.0%}, against {overall:.0%}"
+        return f"{subject} is at {mean:.0%}, against {overall:.0%}"
     value = f"{measure.value:.15g}" if isinstance(measure.value, float) else measure.value
     return f"{subject} is {value} in {mean:.0%}, against {overall:.0%}"
 
