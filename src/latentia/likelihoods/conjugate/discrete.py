@@ -29,8 +29,9 @@ from latentia.likelihoods.protocol import (
 
 MAX_STRENGTH = 20.0  # beyond it, clusters that hardly differ could be had for nothing
 MIN_ROWS_FOR_DUMMIES = 20
-# Prior rows that a column's categories share evenly, as Laplace's two do. See `for_given_count`.
-FLOOR = 2.0
+# Prior rows that a column's categories share evenly (Perks 1947). See `for_given_count`. Twice as
+# many would bias a rare class less, but all but empty the third class of McCutcheon's survey.
+FLOOR = 1.0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,7 +40,7 @@ class Discrete(Likelihood):
 
     That is in a relevant column. In another, all clusters have the table's shares. Which columns
     are relevant is learned. Neighbouring dummy columns are one category. If the strength is
-    learned under `n_components`, each of a column's L categories also has a prior count of 2/L.
+    learned under `n_components`, each of a column's L categories also has a prior count of 1/L.
     """
 
     strength: float | None = None
