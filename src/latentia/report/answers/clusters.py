@@ -25,7 +25,7 @@ SMALL_SHARE = 0.02
 SMALL_ROWS = 5
 MAX_MAPPED_ROWS = 400
 UNLIKELY = 0.05
-MARKS = {"marked by": "marked by (against all rows)"}
+MARKS = {"marked by": "marked by (all rows)"}
 
 
 class ClusterAnswer(Answer[ClusterResult]):
