@@ -66,8 +66,8 @@ def yes_no(rng, rates, n, shares):
 
 
 def measurements(rng):
-    means = np.array([[0.0] * 4, [1.6, 1.6, -1.6, 0.0]])
-    return pd.DataFrame(rng.normal(means[1 * (rng.random(400) < 0.3)])), means, {}
+    means = np.array([[0.0] * 4, [2.2, 2.2, -2.2, 0.0]])
+    return pd.DataFrame(rng.normal(means[1 * (rng.random(200) < 0.3)])), means, {}
 
 
 DESIGNS = {
