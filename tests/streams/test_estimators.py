@@ -13,7 +13,8 @@ import latentia
 from latentia import CRPMixture, InputError, StreamingFeatures, StreamingMixture
 from latentia import likelihoods as L
 from latentia.datasets import make_blocks, make_stream
-from latentia.models.mixture.streaming.search import principal_factors
+from latentia.likelihoods.latent.factors import most_factors
+from latentia.likelihoods.latent.halves import principal_factors
 from latentia.store import model_file
 
 QUIET = {"random_state": 0, "verbose": False}
@@ -96,10 +97,10 @@ def test_a_far_row_is_novel_although_heavy_tails_explain_it(rng):
 def test_principal_factors_are_as_many_as_were_planted(rng):
     loadings = rng.normal(size=(4, 15))
     X = rng.normal(size=(500, 4)) @ loadings + 0.3 * rng.normal(size=(500, 15))
-    found = principal_factors(np.cov(X.T), 499)
+    found = principal_factors(np.cov(X.T), 499, most_factors(X.shape[1]))[1]
     assert len(found) == 4
     np.testing.assert_allclose(found.T @ found + 0.09 * np.eye(15), np.cov(X.T), atol=0.05)
-    assert len(principal_factors(np.cov(rng.normal(size=(15, 500))), 499)) == 0
+    assert len(principal_factors(np.cov(rng.normal(size=(15, 500))), 499, most_factors(15))[1]) == 0
 
 
 @pytest.mark.slow

@@ -8,10 +8,25 @@ from numpy.typing import NDArray
 from scipy.special import expit, xlogy
 
 from latentia.likelihoods.conjugate.gaussian import unpack
+from latentia.likelihoods.latent.factors import MIN_NOISE
 from latentia.likelihoods.protocol import Floats, Ints
 
 ROUND_STEPS, FULL_STEPS = 5, 10  # of EM: at most so many with a diagonal covariance, then the rest
 NEAR = 4.0  # nats for each column. Clusters that gain more by being apart are not worth a trial.
+
+
+def principal_factors(covariance: Floats, n_rows: float, most: int) -> tuple[float, Floats]:
+    """The noise and the (factors, columns) loadings of Tipping and Bishop's (1999) model.
+
+    There are as many factors as BIC chooses, up to `most`.
+    """
+    variances, directions = np.linalg.eigh(covariance)
+    variances, directions = variances[::-1].clip(MIN_NOISE), directions.T[::-1]
+    d, counts = len(variances), np.arange(most + 1)
+    noises = np.array([variances[q:].mean() for q in counts])
+    log_dets = np.append(0, np.log(variances[:most]).cumsum()) + (d - counts) * np.log(noises)
+    q = int((n_rows * log_dets + counts * (d - (counts - 1) / 2) * np.log(n_rows)).argmin())
+    return noises[q], np.sqrt((variances[:q, None] - noises[q]).clip(1e-12)) * directions[:q]
 
 
 class Pooled(NamedTuple):
@@ -30,20 +45,12 @@ class Pooled(NamedTuple):
         return cls(sizes, means, scatter + np.diag(np.diag(scatter) * d / sizes.sum() + 1e-9))
 
     def principal_factors(self, most: int) -> tuple[Floats, Floats]:
-        """Each column's noise, and (factors, columns) loadings, as many as BIC allows.
-
-        They are Tipping and Bishop's (1999), in units of what no other column explains.
-        """
-        n, d = self.sizes.sum(), len(self.scatter)
+        """Each column's noise, and the loadings, in units of what no other column explains."""
+        n = self.sizes.sum()
         covariance = self.scatter / max(n - len(self.sizes), 1)
         unit = np.diag(np.linalg.inv(covariance)) ** -0.5
-        variances, directions = np.linalg.eigh(covariance / np.outer(unit, unit))
-        variances, directions, counts = variances[::-1], directions.T[::-1], np.arange(most + 1)
-        noises = np.array([variances[q:].mean() for q in counts])
-        log_dets = np.append(0, np.log(variances[:most]).cumsum()) + (d - counts) * np.log(noises)
-        q = int((n * log_dets + counts * (d - (counts - 1) / 2) * np.log(n)).argmin())
-        loadings = np.sqrt(variances[:q, None] - noises[q]) * directions[:q]
-        return noises[q] * unit**2, loadings * unit
+        noise, loadings = principal_factors(covariance / np.outer(unit, unit), n, most)
+        return noise * unit**2, loadings * unit
 
     def near_pairs(self) -> Ints:
         """(pairs, 2): the clusters whose separate means hardly pay for naming their rows."""

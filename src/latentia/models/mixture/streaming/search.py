@@ -12,28 +12,14 @@ from numpy.random import Generator
 from latentia.likelihoods.conjugate.gaussian import unpack
 from latentia.likelihoods.conjugate.reals import SPARE_DOF
 from latentia.likelihoods.latent import factors
+from latentia.likelihoods.latent.halves import principal_factors
 from latentia.likelihoods.latent.joint import JointPart
-from latentia.likelihoods.protocol import Components, Floats
+from latentia.likelihoods.protocol import Components
 from latentia.models.mixture.chain.collapsed import CollapsedChain
 from latentia.models.mixture.chain.restaurant import count_statistics
 
 MIN_HALVED = 20  # rows
 SETTLING = 10  # rounds in which the hyperparameters follow the halves
-
-
-def principal_factors(covariance: Floats, n_rows: float) -> Floats:
-    """(factors, columns): the loadings of probabilistic PCA, as many as BIC chooses.
-
-    Unlike `Pooled`, it shrinks nothing: smooth curves differ most in their faintest factors.
-    """
-    variances, directions = np.linalg.eigh(covariance)
-    variances, directions = variances[::-1].clip(factors.MIN_NOISE), directions.T[::-1]
-    d = len(variances)
-    q = np.arange(factors.most_factors(d) + 1)
-    noises = variances[::-1].cumsum()[::-1][q] / (d - q)
-    log_dets = np.append(0.0, np.log(variances).cumsum())[q] + (d - q) * np.log(noises)
-    best = int((n_rows * log_dets + (d * q - q * (q - 1) / 2) * np.log(n_rows)).argmin())
-    return directions[:best] * np.sqrt((variances[:best, None] - noises[best]).clip(1e-12))
 
 
 def _catch_up(rng: Generator, part: JointPart, c: Components) -> None:
@@ -43,7 +29,9 @@ def _catch_up(rng: Generator, part: JointPart, c: Components) -> None:
         return
     sums, (products, masses) = stats[:, :d], np.split(stats[:, d:], [d * (d + 1) // 2], axis=1)
     covariance = (unpack(products.sum(axis=0), d) - sums.T @ (sums / masses[:, :1])) / n_free
-    f, loadings = part.factors_in(hyper, len(c.sizes)), principal_factors(covariance, n_free)
+    f = part.factors_in(hyper, len(c.sizes))
+    # Unlike `Pooled`, this shrinks nothing: smooth curves differ most in their faintest factors.
+    loadings = principal_factors(covariance, n_free, len(f.loadings))[1]
     if len(loadings) > f.n_used[0]:
         f.n_used[0], f.loadings[: len(loadings)] = len(loadings), loadings
         f.noise[:] = (covariance.diagonal() - (loadings**2).sum(axis=0)).clip(2 * factors.MIN_NOISE)
