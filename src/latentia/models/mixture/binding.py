@@ -54,6 +54,13 @@ class BoundTable:
         model, names = _model(layout, prior), tables.row_names(table)
         return cls(chosen, model, names, model.layout.encode(table), originals=originals), notices
 
+    def distinct_rows(self) -> Rows:
+        """The rows in memory, without their copies."""
+        assert self.rows is not None
+        if self.originals is None:
+            return self.rows
+        return self.model.layout.take(self.rows, np.unique(self.originals))
+
     def sampler(self, n_threads: int) -> MixtureSampler:
         """`n_threads` is for the shards of all chains."""
         if (shards := self.shards) is not None:
@@ -61,20 +68,17 @@ class BoundTable:
         if self.rows is None:
             cause = "The rows stayed on the Dask workers, so this model cannot resume."
             raise InputError(cause, code="no_data")
-        if self.originals is None:
-            return MixtureSampler.in_memory(self.model, self.rows, n_threads)
-        sampled, places = np.unique(self.originals, return_inverse=True)
-        rows = self.model.layout.take(self.rows, sampled)
-        return replace(MixtureSampler.in_memory(self.model, rows, n_threads), places=places)
+        places = (
+            None if self.originals is None else np.unique(self.originals, return_inverse=True)[1]
+        )
+        sampler = MixtureSampler.in_memory(self.model, self.distinct_rows(), n_threads)
+        return replace(sampler, places=places)
 
     def snapshot(self, draw: Draw, weight: float) -> Snapshot:
         if (stats := draw.structure.get("statistics")) is None:
-            assert self.rows is not None
-            labels, rows = draw.structure["assignments"].astype(np.int32), self.rows
-            if self.originals is not None:
-                sampled = np.unique(self.originals)
-                labels, rows = labels[sampled], self.model.layout.take(rows, sampled)
-            stats = count_statistics(self.model.layout, rows, labels, draw.size)
+            labels = draw.structure["assignments"].astype(np.int32)
+            labels = labels if self.originals is None else labels[np.unique(self.originals)]
+            stats = count_statistics(self.model.layout, self.distinct_rows(), labels, draw.size)
         return Snapshot.of_draw(self.model, draw, stats, weight)
 
     def as_shards(self, rows: Rows | None = None) -> Shards:

@@ -97,10 +97,8 @@ class MixtureComparison(MixtureFindings):
             return self._comparison(ks)
 
     def _comparison(self, ks: list[int]) -> pd.DataFrame:
-        layout, originals, rows = self._layout, self._table.originals, self._table.rows
-        assert rows is not None
         # A copy in the other half would be predicted too well.
-        rows = rows if originals is None else layout.take(rows, np.unique(originals))
+        layout, rows = self._layout, self._table.distinct_rows()
         if len(rows.x) < 2 * MIN_ROWS:
             cause = f"To compare two halves takes {2 * MIN_ROWS} rows, and there are {len(rows.x)}."
             raise InputError(cause, code="too_few_rows")

@@ -294,7 +294,7 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
             components=profile["means"].set_axis(summary.index),
             contrasts=pd.DataFrame(measures.contrasts(**profile), summary.index, names),
             probabilities=lambda: self._placed(self._fitted_rows(), k)[1],
-            profiles=lambda: None if self._sampled_labels() is None else self.profiles(k),
+            profiles=lambda: None if self._draws_of_snapshots() is None else self.profiles(k),
         )
 
     def _sections(self, with_data: bool) -> Document:

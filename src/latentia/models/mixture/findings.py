@@ -13,6 +13,7 @@ from latentia.core.options import check_whole
 from latentia.inference.effects import effects_on_parts
 from latentia.inference.hierarchy import cut_linkage, ward_linkage
 from latentia.inference.misfit import compare_pairs
+from latentia.inference.sampler import Draw
 from latentia.inference.summaries import spaced, spaced_indices
 from latentia.inference.three_step import describe_parts
 from latentia.likelihoods.protocol import Floats, Ints, Rows
@@ -78,14 +79,19 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
             raise InputError(cause, code="no_data")
         return rows
 
-    def _sampled_labels(self) -> Compact | None:
-        """(draws, the sampler's rows); or None if a file's snapshots are of other draws."""
-        draws, answer = summarised_draws(self._table.model, self._draws_by_chain()), self._answer
+    def _draws_of_snapshots(self) -> list[Draw] | None:
+        """None if a file's snapshots are of other draws."""
+        draws = summarised_draws(self._table.model, self._draws_by_chain())
         sizes = [len(snapshot.to_answer) for snapshot in self._snapshots]
-        if answer.kind_counts is None or sizes != [draw.size for draw in draws]:
+        are_paired = self._answer.kind_counts is not None and sizes == [d.size for d in draws]
+        return draws if are_paired else None
+
+    def _sampled_labels(self) -> Compact | None:
+        """(draws, the sampler's rows), if the snapshots' draws are known."""
+        if (draws := self._draws_of_snapshots()) is None:
             return None
-        labels = self._cases.repeat(answer.labels)
-        return sampled_labels(draws, self._snapshots, labels, len(answer.sizes))
+        labels = self._cases.repeat(self._answer.labels)
+        return sampled_labels(draws, self._snapshots, labels, len(self._answer.sizes))
 
     def _sampled_outliers(self) -> Ints:
         is_outlier = np.isin(np.arange(len(self._answer.labels)), self._answer.outliers)
