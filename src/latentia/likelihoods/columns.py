@@ -13,9 +13,18 @@ from latentia.likelihoods.protocol import Likelihood, Part, bind
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Columns(Likelihood):
-    """The product of its parts, as in `Columns({("mass", "length"): Gaussian(), "sex": ...})`.
+    """A likelihood for each group of columns. The groups are independent within a cluster.
 
-    A key is a column's name or position, or a tuple of them. Other columns are left out.
+    Parameters
+    ----------
+    parts : dict
+        Maps columns to their likelihood. A key is a column's name or position, or a tuple or range
+        of them. No column may appear twice. Columns that no key names are left out.
+
+    Examples
+    --------
+    >>> from latentia.likelihoods import Categorical, Columns, Gaussian
+    >>> likelihood = Columns({("mass", "length"): Gaussian(), "sex": Categorical()})
     """
 
     parts: Mapping[Any, Likelihood]

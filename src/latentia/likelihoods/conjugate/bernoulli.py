@@ -30,7 +30,17 @@ from latentia.likelihoods.protocol import (
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Bernoulli(Likelihood):
-    """Values of 0 or 1. In each cluster, each column's rate is Beta(a, b)."""
+    """Yes/no columns that are independent within a cluster.
+
+    In each cluster, each column's probability of a yes is Beta(a, b).
+
+    Parameters
+    ----------
+    a : float, optional
+        The prior count of yeses. It is learned by default.
+    b : float, optional
+        The prior count of noes. It is learned by default.
+    """
 
     a: float | None = None
     b: float | None = None

@@ -30,9 +30,15 @@ from latentia.likelihoods.protocol import (
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Categorical(Likelihood):
-    """Categories. In each cluster, each column's probabilities are Dirichlet(beta).
+    """Columns of categories that are independent within a cluster.
 
-    A learned beta belongs to one column, so a column that tells nothing carries no weight.
+    In each cluster, each column's probabilities are Dirichlet(beta).
+
+    Parameters
+    ----------
+    beta : float, optional
+        The prior count of each category. By default it is learned for each column separately, so
+        that a column that says nothing about the clusters carries no weight.
     """
 
     beta: float | None = None

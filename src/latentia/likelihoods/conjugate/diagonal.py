@@ -46,10 +46,22 @@ from latentia.likelihoods.protocol import (
 
 @dataclass(frozen=True, repr=False, eq=False)
 class DiagonalGaussian(Likelihood):
-    """Reals, independent within a cluster: `Gaussian` for each column alone.
+    """Real numbers that are normal and independent within a cluster.
 
-    A variance is InverseGamma(dof/2, scale/2), and a mean is N(mean, variance/kappa).
-    `mean` and `scale` are one number, or one for each column.
+    In each cluster and column, the variance is InverseGamma(dof/2, scale/2) and the mean is N(mean,
+    variance/kappa). This is `Gaussian` for each column alone.
+
+    Parameters
+    ----------
+    mean : float or array-like of shape (n_columns,), optional
+        The prior mean of the clusters' means, in the data's units. It is learned by default.
+    kappa : float, optional
+        The weight of `mean`, as a number of prior rows. It is learned by default.
+    dof : float, optional
+        The degrees of freedom of the prior on the variances. It is learned by default.
+    scale : float or array-like of shape (n_columns,), optional
+        The scale of the prior on the variances, in the data's units squared. It is learned by
+        default.
     """
 
     mean: Any = None

@@ -41,10 +41,21 @@ TABULATED = 256  # counts up to which Stirling numbers are exact
 
 @dataclass(frozen=True, repr=False, eq=False)
 class DirichletMultinomial(Likelihood):
-    """Counts given the row's total, where each row has proportions of its own.
+    """Counts that divide each row's total among the columns, in proportions that vary by row.
 
-    Those are Dirichlet(R pi). In each cluster, pi is Dirichlet(strength * the table's shares), and
-    R is Gamma with this `shape` and the mean `precision`.
+    It suits counts that vary more than a `Multinomial` allows. A row's proportions are Dirichlet(R
+    pi), where pi holds the mean proportions of its cluster, and R says how closely the cluster's
+    rows follow them.
+
+    Parameters
+    ----------
+    strength : float, optional
+        How closely clusters follow the whole table: pi is Dirichlet(strength * the table's shares).
+        It is learned by default.
+    precision : float, optional
+        The mean of the Gamma prior on R. It is learned by default.
+    shape : float, optional
+        The shape of the Gamma prior on R. It is learned by default.
     """
 
     strength: float | None = None

@@ -36,11 +36,18 @@ FLOOR = 1.0
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Discrete(Likelihood):
-    """Categories or yes/no. A cluster's shares are Dirichlet(strength * the table's shares).
+    """Categories or yes/no answers, in columns that may or may not tell the clusters apart.
 
-    That is in a relevant column. In another, all clusters have the table's shares. Which columns
-    are relevant is learned. Neighbouring dummy columns are one category. If the strength is
-    learned under `n_components`, each of a column's L categories also has a prior count of 1/L.
+    In a relevant column, a cluster's shares of the categories are Dirichlet(strength * the table's
+    shares). In any other column, all clusters have the table's shares. Which columns are relevant
+    is learned. Neighbouring dummy columns are read as one category.
+
+    Parameters
+    ----------
+    strength : float, optional
+        How closely clusters follow the whole table, as a number of prior rows. It is learned by
+        default. If it is learned under `n_components`, each of a column's L categories also has a
+        prior count of 1/L.
     """
 
     strength: float | None = None

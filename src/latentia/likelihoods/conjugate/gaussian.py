@@ -40,9 +40,22 @@ WIDE = 12  # columns. With fewer, a covariance costs little and the chain's spli
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Gaussian(Likelihood):
-    """Reals: a covariance is InverseWishart(dof, scale), and a mean is N(mean, covariance/kappa).
+    """Real numbers that are multivariate normal, with a full covariance for each cluster.
 
-    `mean` is a number or a vector. `scale` is a matrix, or its diagonal, or one number.
+    A cluster's covariance is InverseWishart(dof, scale), and its mean is N(mean, covariance/kappa).
+
+    Parameters
+    ----------
+    mean : float or array-like of shape (n_columns,), optional
+        The prior mean of the clusters' means, in the data's units. It is learned by default.
+    kappa : float, optional
+        The weight of `mean`, as a number of prior rows. It is learned by default.
+    dof : float, optional
+        The degrees of freedom of the prior on the covariances, which must exceed n_columns - 1. It
+        is learned by default.
+    scale : float or array-like of shape (n_columns,) or (n_columns, n_columns), optional
+        The scale matrix of the prior on the covariances, in the data's units squared. A number or a
+        vector gives its diagonal. By default a diagonal matrix is learned.
     """
 
     mean: Any = None

@@ -49,7 +49,15 @@ MAX_FACTORS = 16  # multiplied before a log is taken
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Multinomial(Likelihood):
-    """Counts, given the row's total. Each cluster's proportions are Dirichlet(beta)."""
+    """Counts that divide each row's total among the columns, in the proportions of its cluster.
+
+    The total itself says nothing about the cluster. Each cluster's proportions are Dirichlet(beta).
+
+    Parameters
+    ----------
+    beta : float, optional
+        The prior count of each column. It is learned by default.
+    """
 
     beta: float | None = None
 

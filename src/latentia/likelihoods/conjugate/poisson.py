@@ -30,7 +30,17 @@ from latentia.likelihoods.protocol import (
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Poisson(Likelihood):
-    """Counts. In each cluster, each column's rate is Gamma(shape, scale)."""
+    """Columns of counts that are Poisson and independent within a cluster.
+
+    In each cluster, each column's rate is Gamma(shape, scale).
+
+    Parameters
+    ----------
+    shape : float, optional
+        The shape of the prior on the rates. It is learned by default.
+    scale : float, optional
+        The scale of the prior on the rates. By default it is learned for each column separately.
+    """
 
     shape: float | None = None
     scale: float | None = None

@@ -34,7 +34,19 @@ from latentia.likelihoods.protocol import (
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SphericalGaussian(Likelihood):
-    """Reals: a cluster's mean is N(0, sigma_a^2 I), and its rows are N(mean, sigma_x^2 I)."""
+    """Real numbers, with the same spread in every column and every cluster.
+
+    A cluster's mean is N(0, sigma_a^2 I), and its rows are N(mean, sigma_x^2 I).
+
+    Parameters
+    ----------
+    sigma_x : float, optional
+        The standard deviation of rows about their cluster's mean, in the data's units. It is
+        learned by default.
+    sigma_a : float, optional
+        The standard deviation of the clusters' means about zero, in the data's units. It is learned
+        by default.
+    """
 
     sigma_x: float | None = None
     sigma_a: float | None = None

@@ -16,7 +16,8 @@ class LatentGaussian(Likelihood):
     """A factor mixture: clusters that share a learned number of continuous dimensions.
 
     Columns may be skewed, bounded, counted, rated or yes/no, and may have gaps and exact zeros.
-    Clusters may differ in their spread, and rows may have heavy tails. It has no parameters.
+    Clusters may differ in their spread, and rows may have heavy tails. Everything is learned from
+    the data, so this likelihood has no parameters.
     """
 
     def _bind(self, typed: TypedColumns, columns: list[int]) -> list[Part]:
