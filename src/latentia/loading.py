@@ -9,9 +9,23 @@ from latentia.store import model_file
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Open a model written by `save`, by `--out`, or as a checkpoint. No code in it is run.
+    """Open a model file. No code in it is run.
 
-    Call `resume()` on a checkpoint to finish its run.
+    Parameters
+    ----------
+    path : str or path-like
+        A file that was written by an estimator's `save`, by `--out` on the command line, or as a
+        checkpoint.
+
+    Returns
+    -------
+    estimator
+        The model, of the class that was saved. Call `resume()` on a checkpoint to finish its run.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, or comes from a later release that this one cannot read.
     """
     name, document = model_file.read(path)
     estimator = getattr(latentia, name, None)

@@ -28,7 +28,22 @@ def _figures(
 def names(
     model: Any, *, description: pd.DataFrame | None = None, effects: pd.DataFrame | None = None
 ) -> list[str]:
-    """The figures that `draw` has for this fitted model and these findings, the main one first."""
+    """List the figures that `draw` can make of a fitted model.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted estimator of Latentia.
+    description : DataFrame, optional
+        A table that `describe` returned, which has figures of its own.
+    effects : DataFrame, optional
+        A table that `effects` returned, which has figures of its own.
+
+    Returns
+    -------
+    list of str
+        The figures' names, beginning with the main one.
+    """
     return list(_figures(model, description, effects))
 
 
@@ -40,21 +55,25 @@ def draw(
     description: pd.DataFrame | None = None,
     effects: pd.DataFrame | None = None,
 ) -> "Axes":
-    """Draw one of the model's figures.
+    """Draw one of the figures of a model's report with Matplotlib.
 
     Parameters
     ----------
-    model : a fitted estimator
+    model : estimator
+        A fitted estimator of Latentia.
     name : str, optional
-        One of `names(model)`. By default, the main figure.
+        One of `names(model)`. By default the main figure is drawn.
     ax : matplotlib.axes.Axes, optional
-        By default, those of a new figure.
-    description, effects : pandas.DataFrame, optional
-        What `describe` and `effects` gave, which have figures of their own.
+        The axes to draw on. By default a new figure is made.
+    description : DataFrame, optional
+        A table that `describe` returned, which has figures of its own.
+    effects : DataFrame, optional
+        A table that `effects` returned, which has figures of its own.
 
     Returns
     -------
     matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     import matplotlib
 

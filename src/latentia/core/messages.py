@@ -23,7 +23,17 @@ class Option(NamedTuple):
 
 
 class Message(str):
-    """Its parts, joined in Python's terms. Programs go by `code` and `fields`, not by the words."""
+    """A notice, or the text of a warning or an error: a string that programs can also read.
+
+    Its words may change between releases, so a program should go by `code` and `fields`.
+
+    Attributes
+    ----------
+    code : str
+        The kind of message, such as "empty_rows".
+    fields : dict
+        Its particulars by name, such as the `column` or `option` that it is about.
+    """
 
     parts: list[str | Option]
     code: str
@@ -41,10 +51,16 @@ class Message(str):
 
 
 class InputError(ValueError):
-    """Data, a file or an option cannot be used. The message names the place and the cause.
+    """The `ValueError` for data, a file or an option that you can mend.
 
-    `code` names the kind of fault, and `fields` has what is known of its place, such as the
-    `file`, `line`, `row`, `column` or `option`.
+    Its message names the place and the cause.
+
+    Attributes
+    ----------
+    code : str
+        The kind of fault, such as "bad_option".
+    fields : dict
+        What is known of its place, such as the `file`, `line`, `row`, `column` or `option`.
     """
 
     def __init__(self, *parts: Any, code: str = "", **fields: Any) -> None:
@@ -53,14 +69,27 @@ class InputError(ValueError):
 
     @property
     def code(self) -> str:
+        """The kind of fault."""
         return self.message.code
 
     @property
     def fields(self) -> dict[str, Any]:
+        """What is known of the fault's place."""
         return self.message.fields
 
     def in_file(self, name: str) -> "InputError":
-        """The same error, naming the file unless it names one already."""
+        """Add a file to the place that the error names.
+
+        Parameters
+        ----------
+        name : str
+            The name of the file.
+
+        Returns
+        -------
+        InputError
+            A new error whose message begins with the name, or this one if it names a file already.
+        """
         if "file" in self.fields:
             return self
         return InputError(f"{name}: ", self.message, code=self.code, **self.fields, file=name)

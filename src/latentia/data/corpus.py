@@ -25,7 +25,21 @@ _KINDS = "Give a list of strings, a list of token lists or a matrix of counts."
 
 @dataclass(frozen=True)
 class Corpus:
-    """Documents as counts of words."""
+    """Documents as `read_documents` returns them, to be given to a topic model.
+
+    `len(corpus)` is the number of documents. The fields listed here are public.
+
+    Attributes
+    ----------
+    counts : sparse array of shape (n_documents, n_words)
+        How often each document has each word, before a model leaves any out.
+    words : list of str or None
+        The word of each column, or None if the file only numbers them.
+    names : list of str or None
+        The names of the documents, if they have any.
+    embeddings : ndarray of shape (n_documents, width) or None
+        The documents' embeddings, if any were read.
+    """
 
     counts: sparse.csr_array  # (documents, words): int32, with sorted indices and no stored zeros
     words: list[str] | None = None  # None for a matrix whose columns have no names

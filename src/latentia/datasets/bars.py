@@ -17,9 +17,30 @@ def make_bars(
     alpha: float = 1.0,
     random_state: Any = None,
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """Counts (documents, side²) and topics (2 side, side²): the rows, then the columns.
+    """Make documents whose topics are the bars of a square image.
 
-    A word is a pixel, and each document's topic weights are Dirichlet(alpha).
+    This is the test of Griffiths and Steyvers (2004). A word is a pixel, and each topic is one row
+    or one column of the image.
+
+    Parameters
+    ----------
+    n_documents : int, default=2000
+        The number of documents.
+    side : int, default=5
+        The width and height of the image, so that there are `side**2` words.
+    length : int, default=100
+        The number of words in each document.
+    alpha : float, default=1.0
+        Each document's topic weights are Dirichlet(alpha).
+    random_state : int, Generator or RandomState, optional
+        The seed. By default each call differs.
+
+    Returns
+    -------
+    counts : ndarray of int of shape (n_documents, side**2)
+        How often each document has each word.
+    topics : ndarray of shape (2 * side, side**2)
+        Each topic's word probabilities. The rows of the image come first, and then its columns.
     """
     for name, value in {"n_documents": n_documents, "side": side, "length": length}.items():
         check_whole(name, value)

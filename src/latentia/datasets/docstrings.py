@@ -19,7 +19,15 @@ MIN_WORDS = 25
 
 
 def load_docstrings() -> pd.Series:
-    """The longer docstrings of some thirty modules, by name. They vary with Python's version."""
+    """Load real text: the longer docstrings of some thirty modules of Python's standard library.
+
+    They are read from your own Python, and so vary with its version.
+
+    Returns
+    -------
+    Series of str of shape (n_documents,)
+        The texts, by names such as "argparse.HelpFormatter".
+    """
     library = Path(sysconfig.get_path("stdlib"))
     names, texts = [], []
     for subject in _SUBJECTS.split():

@@ -18,7 +18,21 @@ _SHAPES = ("010 111 010", "111 101 111", "100 110 111", "101 010 101")
 
 
 class FeatureTruth(NamedTuple):
-    """Without noise, the data are `background + values @ components`."""
+    """The planted features of `make_features`, `make_blocks` and `make_scenes`.
+
+    Without noise, the data are `background + values @ components`.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_rows, n_features)
+        How much of each feature each row has.
+    components : ndarray of shape (n_features, n_columns)
+        What each feature adds to each column. Images are flattened.
+    background : ndarray of shape (n_columns,)
+        What a row with no features looks like.
+    features : ndarray of bool of shape (n_rows, n_features)
+        Which row has which feature.
+    """
 
     values: NDArray[np.float64]  # (rows, features)
     components: NDArray[np.float64]  # (features, columns), with images flattened
@@ -26,6 +40,7 @@ class FeatureTruth(NamedTuple):
 
     @property
     def features(self) -> NDArray[np.bool_]:
+        """Which row has which feature."""
         return self.values != 0
 
 
@@ -44,7 +59,36 @@ def make_features(
     n_levels: int = 3,
     random_state: Any = None,
 ) -> tuple[NDArray[np.float64], FeatureTruth]:
-    """A table with standard normal features, each in 15% to 35% of the rows; and the truth."""
+    """Make a table whose rows are sums of planted features, plus noise.
+
+    Each feature is in 15% to 35% of the rows. What it adds to each column is standard normal, and
+    so is the background.
+
+    Parameters
+    ----------
+    n_rows : int, default=400
+        The number of rows.
+    n_columns : int, default=50
+        The number of columns.
+    n_features : int, default=6
+        The number of features.
+    noise : float, default=0.5
+        The standard deviation of the noise.
+    values : "binary", "levels" or "continuous", default="binary"
+        How much of a feature a row can have: exactly 1, a whole number from 1 to `n_levels`, or a
+        draw from N(0, 1).
+    n_levels : int, default=3
+        The highest level for `values="levels"`.
+    random_state : int, Generator or RandomState, optional
+        The seed. By default each call differs.
+
+    Returns
+    -------
+    X : ndarray of shape (n_rows, n_columns)
+        The table.
+    truth : FeatureTruth
+        The features, and which row has which.
+    """
     for name, count in (("n_rows", n_rows), ("n_columns", n_columns), ("n_levels", n_levels)):
         check_whole(name, count)
     check_whole("n_features", n_features, least=0)
@@ -67,9 +111,27 @@ def make_features(
 def make_blocks(
     n_images: int = 200, *, noise: float = 0.3, prevalence: float = 0.4, random_state: Any = None
 ) -> tuple[NDArray[np.float64], FeatureTruth]:
-    """6 x 6 images, each with some of four shapes in its corners; and the truth.
+    """Make small images, each with some of four shapes in its corners.
 
-    After the demonstration in Griffiths and Ghahramani (2011).
+    They follow the demonstration in Griffiths and Ghahramani (2011).
+
+    Parameters
+    ----------
+    n_images : int, default=200
+        The number of images.
+    noise : float, default=0.3
+        The standard deviation of the noise. A shape's pixels are 1, and the others 0.
+    prevalence : float, default=0.4
+        The probability that an image has a given shape.
+    random_state : int, Generator or RandomState, optional
+        The seed. By default each call differs.
+
+    Returns
+    -------
+    images : ndarray of shape (n_images, 6, 6)
+        The images.
+    truth : FeatureTruth
+        The shapes, and which image has which.
     """
     check_whole("n_images", n_images)
     check_fraction("prevalence", prevalence)

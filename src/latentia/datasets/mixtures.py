@@ -19,10 +19,36 @@ def make_clusters(
     separation: float = 4.0,
     random_state: Any = None,
 ) -> tuple[pd.DataFrame, NDArray[np.int64]]:
-    """A table and each row's cluster. The largest cluster is five times as likely as the smallest.
+    """Make a table with planted clusters.
 
-    Reals are Gaussian, with a covariance of each cluster's own around a centre drawn from
-    N(0, separation^2). Categorical columns have the categories "a" to "e".
+    The largest cluster is five times as likely as the smallest. Real columns are Gaussian, and each
+    cluster has a covariance of its own.
+
+    Parameters
+    ----------
+    n_rows : int, default=500
+        The number of rows.
+    n_clusters : int, default=4
+        The number of clusters.
+    n_reals : int, default=4
+        The number of real columns, which are called real1, real2, and so on.
+    n_yes_no : int, default=0
+        The number of yes/no columns, which are called flag1, flag2, and so on.
+    n_categorical : int, default=0
+        The number of columns with the categories "a" to "e", which are called kind1, kind2, and so
+        on.
+    separation : float, default=4.0
+        The standard deviation of the clusters' centres in each real column. That of the rows about
+        their centre is a little under 1.
+    random_state : int, Generator or RandomState, optional
+        The seed. By default each call differs.
+
+    Returns
+    -------
+    table : DataFrame of shape (n_rows, n_reals + n_yes_no + n_categorical)
+        The rows.
+    labels : ndarray of int of shape (n_rows,)
+        Each row's cluster.
     """
     check_whole("n_rows", n_rows)
     check_whole("n_clusters", n_clusters)

@@ -56,9 +56,35 @@ def make_causes(
     prevalence: float = 0.2,
     random_state: Any = None,
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.bool_]]:
-    """Noisy-OR data: X (cases, signs), the graph (signs, causes) and Y (cases, causes).
+    """Make yes/no signs from planted causes, by a noisy-OR network.
 
-    Each cause has `size` signs, by default a quarter of them.
+    Parameters
+    ----------
+    n_cases : int, default=300
+        The number of cases.
+    n_signs : int, default=20
+        The number of signs.
+    n_causes : int, default=4
+        The number of causes.
+    size : int, optional
+        The number of signs of each cause. By default it is a quarter of them, and at least 2.
+    strength : float, default=0.9
+        The probability that a cause which is on produces a sign that it is linked to.
+    leak : float, default=0.02
+        The probability of a sign when no cause is on.
+    prevalence : float, default=0.2
+        The probability that a cause is on in a case.
+    random_state : int, Generator or RandomState, optional
+        The seed. By default each call differs.
+
+    Returns
+    -------
+    X : ndarray of int of shape (n_cases, n_signs)
+        1 where a case has a sign, and otherwise 0.
+    graph : ndarray of bool of shape (n_signs, n_causes)
+        Which sign is linked to which cause.
+    active : ndarray of bool of shape (n_cases, n_causes)
+        Which cause is on in which case.
     """
     check_whole("n_cases", n_cases)
     check_whole("n_signs", n_signs, least=2)
@@ -79,10 +105,33 @@ def make_similarities(
     noise: float = 0.04,
     random_state: Any = None,
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_], NDArray[np.float64]]:
-    """Additive similarities: S (items, items), the features (items, features) and their weights.
+    """Make a matrix of similarities from planted features.
 
-    Each feature has `size` items, by default a quarter of them, and a weight from 0.25 to 0.5. The
-    constant is 0.1.
+    The similarity of two items is 0.1, plus the weights of the features that they share, plus
+    noise.
+
+    Parameters
+    ----------
+    n_items : int, default=16
+        The number of items.
+    n_features : int, default=5
+        The number of features.
+    size : int, optional
+        The number of items that have each feature. By default it is a quarter of them, and at least
+        2.
+    noise : float, default=0.04
+        The standard deviation of the noise.
+    random_state : int, Generator or RandomState, optional
+        The seed. By default each call differs.
+
+    Returns
+    -------
+    similarities : ndarray of shape (n_items, n_items)
+        The symmetric matrix.
+    features : ndarray of bool of shape (n_items, n_features)
+        Which item has which feature.
+    weights : ndarray of shape (n_features,)
+        The features' weights, which lie between 0.25 and 0.5.
     """
     check_whole("n_items", n_items, least=3)
     check_whole("n_features", n_features, least=0)
@@ -103,11 +152,34 @@ def make_triplets(
     odd_one_out: bool = False,
     random_state: int | Generator | None = None,
 ) -> tuple[pd.DataFrame, NDArray[np.bool_], NDArray[np.float64]]:
-    """Choices among random triplets: the trials, the features (items, features) and their weights.
+    """Make choices among random triplets of items, from planted features.
 
-    The columns are `anchor`, `chosen` and `other`; or with `odd_one_out`, `first`, `second`,
-    `third` and `odd`. Items are numbered from 0. Each feature has `size` items, by default a
-    quarter of them, and a weight from 1.5 to 3 in log odds.
+    Parameters
+    ----------
+    n_items : int, default=24
+        The number of items, which are numbered from 0.
+    n_features : int, default=4
+        The number of features.
+    n_trials : int, default=3000
+        The number of choices.
+    size : int, optional
+        The number of items that have each feature. By default it is a quarter of them, and at least
+        2.
+    odd_one_out : bool, default=False
+        Whether each trial picks the odd one of three items. Otherwise it picks the one of two that
+        is more like an anchor.
+    random_state : int, Generator or RandomState, optional
+        The seed. By default each call differs.
+
+    Returns
+    -------
+    trials : DataFrame
+        A line for each trial. The columns are `anchor`, `chosen` and `other`, or with
+        `odd_one_out`, they are `first`, `second`, `third` and `odd`.
+    features : ndarray of bool of shape (n_items, n_features)
+        Which item has which feature.
+    weights : ndarray of shape (n_features,)
+        The features' weights in log odds, which lie between 1.5 and 3.
     """
     check_whole("n_items", n_items, least=3)
     check_whole("n_features", n_features, least=0)
@@ -133,7 +205,22 @@ def make_triplets(
 def make_symptoms(
     n_cases: int = 300, random_state: Any = None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Made-up patients with five everyday illnesses: their signs, and the true graph."""
+    """Make up patients who may have any of five everyday illnesses.
+
+    Parameters
+    ----------
+    n_cases : int, default=300
+        The number of patients.
+    random_state : int, Generator or RandomState, optional
+        The seed. By default each call differs.
+
+    Returns
+    -------
+    signs : DataFrame of shape (n_cases, 12)
+        1 where a patient has a symptom, and otherwise 0.
+    graph : DataFrame of shape (12, 5)
+        Which symptom each illness can produce.
+    """
     check_whole("n_cases", n_cases)
     signs = sorted({sign for shown in _ILLNESSES.values() for sign in shown})
     graph = pd.DataFrame({name: np.isin(signs, shown) for name, shown in _ILLNESSES.items()}, signs)
@@ -142,10 +229,15 @@ def make_symptoms(
 
 
 def load_numbers() -> pd.DataFrame:
-    """The similarity of the digits 0 to 9, judged as abstract numbers and scaled from 0 to 1.
+    """Load real judgments of how alike the digits 0 to 9 are, as abstract numbers.
 
-    Shepard, Kilpatric and Cunningham (1975), The internal representation of numbers, Cognitive
-    Psychology 7.
+    They are from Shepard, Kilpatric and Cunningham (1975), The internal representation of numbers,
+    Cognitive Psychology 7.
+
+    Returns
+    -------
+    DataFrame of shape (10, 10)
+        The similarities, scaled from 0 to 1.
     """
     with files("latentia.datasets").joinpath("numbers.csv").open() as file:
         return pd.read_csv(file, index_col=0).rename(index=str)

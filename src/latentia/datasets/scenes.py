@@ -93,22 +93,35 @@ def make_scenes(
     light: float = 0.0,
     random_state: int | Generator | None = None,
 ) -> tuple[NDArray[np.uint8], FeatureTruth]:
-    """8-bit images with a banknote, a mug, an apple and a phone, or some of them; and the truth.
+    """Make pictures of a desk that holds some of a banknote, a mug, an apple and a phone.
 
     Parameters
     ----------
-    n_images, width, height : how many images there are, and their size in pixels.
-    colour : whether the images have three colours, or are grey.
-    noise : the standard deviation of the camera's noise, in grey levels.
-    prevalence : the chance that an image has an object.
-    shift : the standard deviation of an object's place, in pixels, as if it were put back by hand.
-    light : the standard deviation of an image's brightness, as a share of it.
-    random_state : a seed or a generator.
+    n_images : int, default=100
+        The number of images.
+    width : int, default=320
+        Their width in pixels.
+    height : int, default=240
+        Their height in pixels.
+    colour : bool, default=True
+        Whether the images have three colours, or are grey.
+    noise : float, default=4.0
+        The standard deviation of the camera's noise, in grey levels.
+    prevalence : float, default=0.35
+        The probability that an image has a given object.
+    shift : float, default=0.0
+        The standard deviation of an object's place in pixels, as if it were put back by hand.
+    light : float, default=0.0
+        The standard deviation of an image's brightness, as a share of that brightness.
+    random_state : int, Generator or RandomState, optional
+        The seed. By default each call differs.
 
     Returns
     -------
-    images : (n_images, height, width, 3), or without the 3 if not in `colour`.
-    truth : which image has which object, and the objects in their usual places and light.
+    images : ndarray of uint8 of shape (n_images, height, width, 3)
+        The images. Grey ones lack the last axis.
+    truth : FeatureTruth
+        Which image has which object, and the objects in their usual places and light.
     """
     check_whole("n_images", n_images)
     check_whole("width", width, least=8)

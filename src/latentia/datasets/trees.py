@@ -20,10 +20,36 @@ def make_topic_tree(
     alpha: float = 10.0,
     random_state: Any = None,
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
-    """Counts (documents, words), paths (documents, depth) and topics (nodes, words).
+    """Make documents from a planted tree of topics.
 
-    Every node at level l has branches[l] children, all equally likely. Topics are Dirichlet(eta),
-    and each document's weights over its levels Dirichlet(alpha).
+    Each document follows one path, and every path is equally likely. The tree's depth is
+    `len(branches) + 1`.
+
+    Parameters
+    ----------
+    n_documents : int, default=300
+        The number of documents.
+    branches : sequence of int, default=(3, 3)
+        The number of children of every node at each level, beginning with the root.
+    n_words : int, default=500
+        The size of the vocabulary.
+    length : int, default=100
+        The number of words in each document.
+    eta : float, default=0.05
+        Each topic's word probabilities are Dirichlet(eta).
+    alpha : float, default=10.0
+        Each document's weights over its levels are Dirichlet(alpha).
+    random_state : int, Generator or RandomState, optional
+        The seed. By default each call differs.
+
+    Returns
+    -------
+    counts : ndarray of int of shape (n_documents, n_words)
+        How often each document has each word.
+    paths : ndarray of int of shape (n_documents, depth)
+        Each document's node at each level. Nodes are numbered level by level.
+    topics : ndarray of shape (n_nodes, n_words)
+        Each node's word probabilities.
     """
     for name, value in {"n_documents": n_documents, "n_words": n_words, "length": length}.items():
         check_whole(name, value)

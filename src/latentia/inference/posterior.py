@@ -11,7 +11,37 @@ from latentia.inference.sampler import Draw
 
 
 class Posterior:
-    """The kept draws of all chains, chain after chain, or a filter's weighted particles."""
+    """The kept draws of a sampler, or the weighted particles of a filter.
+
+    Every fitted estimator has one as `posterior_`. Labels mean nothing between draws, so ask about
+    pairs of rows or sets of members. Asking for a structure that the model does not have raises
+    `AttributeError`.
+
+    Attributes
+    ----------
+    chain : ndarray of int of shape (n_draws,)
+        The chain of each draw. The draws come chain after chain. A filter has only zeros.
+    draw_weights : ndarray of shape (n_draws,)
+        The weight of each draw. They sum to 1, and are equal except in a filter.
+    counts : ndarray of int of shape (n_draws,)
+        The number of clusters, topics, nodes or features in each draw. It includes tiny ones that
+        soon vanish, so it is often above the number in the best answer.
+    count_probabilities : dict from int to float
+        The posterior probability of each of those numbers.
+    log_joint : ndarray of shape (n_draws,)
+        The log joint probability of the data and each draw. A filter has only NaN.
+    hyperparameters : dict from str to ndarray
+        The values of each hyperparameter, with the draws along the first axis.
+    assignments : ndarray of int of shape (n_draws, n_rows)
+        For a mixture, each row's cluster in each draw. With frequency weights a row is repeated as
+        often as it counts, and a row of weight 0 is absent.
+    paths : ndarray of int of shape (n_draws, n_passages, depth)
+        For a tree of topics, each passage's node at each level in each draw. A document that is not
+        cut is one passage.
+    features : list of ndarray of bool
+        For a model of features or causes, a matrix for each draw that says which row has which
+        feature. The rows are signs for `HiddenCauses`, and items for `AdditiveClustering`.
+    """
 
     def __init__(
         self,

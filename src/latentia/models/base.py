@@ -36,7 +36,14 @@ class Model(BaseEstimator):
         raise NotImplementedError
 
     def result(self) -> Result:
-        """All that reports, tables and JSON are made from, as one record of named values."""
+        """Gather all that reports, tables and JSON are made from.
+
+        Returns
+        -------
+        Result
+            A record with the fields `model`, `options`, `summary`, `posterior`, `notices` and
+            `diagnostics`. Its other fields may change between releases.
+        """
         raise NotImplementedError
 
     @property
@@ -53,12 +60,14 @@ class Model(BaseEstimator):
 
         Parameters
         ----------
-        names : dict from number to name, or list of names
-            The numbers are those of `summary()`. A list goes in its order. Parts may be left out.
+        names : dict from int to str, or list of str
+            The keys are the parts' numbers in `summary()`, and a list goes in the order of that
+            table. Parts may be left out.
 
         Returns
         -------
         self
+            The model, whose `part_names_` now holds these names and no others.
         """
         check_is_fitted(self)
         parts = self._nameable_parts()
@@ -91,8 +100,16 @@ class Model(BaseEstimator):
     def save(self, path: str | PathLike[str], *, data: bool = True) -> None:
         """Write the fitted model to one file, which `latentia.load` opens.
 
-        With `data=False` the fitted rows stay out of it. Such a model predicts and reports, but
-        cannot resume or learn more.
+        A file cannot hold a function. If an option is one, there is a warning, and you must give it
+        again with `set_params` after loading.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. An existing file is replaced.
+        data : bool, default=True
+            Whether the file holds the fitted rows. Without them the model predicts and reports, but
+            cannot resume or learn more.
         """
         check_is_fitted(self)
         model_file.write(path, self._public_name(), self._document(data))
@@ -108,22 +125,25 @@ class Model(BaseEstimator):
 
         Parameters
         ----------
-        path : str or path
-        description, effects : pandas.DataFrame, optional
-            What `describe` and `effects` gave, to be shown as tables and figures.
+        path : str or path-like
+            The file to write. An existing file is replaced.
+        description : DataFrame, optional
+            A table that `describe` returned, to be shown with its figures.
+        effects : DataFrame, optional
+            A table that `effects` returned, to be shown with its figures.
         """
         from latentia.report.page import write_report
 
         write_report(self.result().with_findings(description, effects), path)
 
     def methods(self) -> str:
-        """A methods paragraph for this fit, as its report has it.
+        """Write a methods paragraph for this fit, as its report has it.
 
         Returns
         -------
         str
-            The model, its priors, the options given, the run and its diagnostics; and then, after
-            an empty line, a reference on each line.
+            The model, its priors, the options given, the run and its diagnostics. After an empty
+            line come the references, one on each line.
         """
         from latentia.report.answer import answer_for
         from latentia.report.methods import methods_of

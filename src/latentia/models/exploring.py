@@ -10,12 +10,13 @@ if TYPE_CHECKING:
 
 class Explorable(Model):
     def explore(self) -> "NotebookExplorer":
-        """The report's explorer, for a notebook: end a cell with this call.
+        """Show the report's explorer in a notebook, when this call ends a cell.
 
         Returns
         -------
-        An object that a notebook shows. It holds up to 4,000 of the fitted rows, and so does the
-        notebook when it is saved.
+        object
+            An object that a notebook displays. It holds up to 4,000 of the fitted rows, and so does
+            the notebook when it is saved.
         """
         from latentia.report.page import notebook_explorer
 

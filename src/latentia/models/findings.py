@@ -34,23 +34,28 @@ class Effects:
     def effects(
         self, table: pd.DataFrame | ArrayLike, source: Hashable | ArrayLike | None = None
     ) -> pd.DataFrame:
-        """How each part's share changes with each column, the other columns held fixed.
+        """Estimate how each part's share changes with each column, the others held fixed.
+
+        The parts are the model's topics, features or causes. Those of a tree are the nodes of its
+        first level. Rows with a gap in `table` are left out, with a warning.
 
         Parameters
         ----------
-        table : data frame or array, shape (fitted rows, columns)
-            Columns that did not define the parts. Rows with a gap are left out, with a warning.
-        source : column name or array of shape (fitted rows,), optional
-            Where each row comes from, such as a speech or a school. Rows of one source do not
-            count as independent.
+        table : DataFrame or array-like of shape (n_fitted_rows, n_other_columns)
+            Columns that were not fitted, with a row for each fitted row. Rows are matched by name
+            if both tables have names, and otherwise by position.
+        source : column name or array-like of shape (n_fitted_rows,), optional
+            Where each row comes from, such as a speech or a school. Rows of one source do not count
+            as independent.
 
         Returns
         -------
-        pandas.DataFrame
-            A line for each `part` and `term`: the `estimate` of the change in the part's share
-            for a unit of the term, and its 95% interval from `lower` to `upper`. A number's or a
-            yes/no column's term is its name. A category's is "column=value", against the column's
-            first category. A date's is a trend, such as "column (per year)".
+        DataFrame
+            A line for each `part` and `term`, with the `estimate` of the change in the part's share
+            for a unit of the term, and its 95% interval from `lower` to `upper`. The term of a
+            number or a yes/no column is its name. That of a category is "column=value", and is
+            compared with the column's first category. That of a date is a trend, such as "column
+            (per year)".
         """
         check_is_fitted(self)
         return effects_on_parts(table, source, **self._fitted_parts(), are_shares=self._mixes_parts)

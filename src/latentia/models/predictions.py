@@ -51,18 +51,57 @@ class TablePredictions(Model):
         return cells.reshape(len(cells), *shape) if shape and np.ndim(X[0][0]) else cells
 
     def score_samples(self, X: Any) -> Floats:
-        """Each row's log posterior predictive density, shape (rows,). Gaps are summed out."""
+        """Compute the log posterior predictive density of each row.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_columns)
+            Rows with the fitted columns, in any form that `fit` takes. They may have gaps.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The log density of each row's observed cells. Unusual rows have low values.
+        """
         return self._log_density(self._aligned(X))
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean of `score_samples`. `y` is ignored."""
+        """Compute the mean log posterior predictive density of the rows.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_columns)
+            Rows with the fitted columns, in any form that `fit` takes. They may have gaps.
+        y : ignored
+            It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        float
+            The mean of `score_samples(X)`. Higher is better.
+        """
         return float(self.score_samples(X).mean())
 
     def impute(self, X: Any, return_std: bool = False) -> Any:
-        """X with its gaps filled by predictive means, or by the likeliest categories.
+        """Fill each gap with its predictive mean, given the rest of its row.
 
-        With `return_std`, also each cell's predictive standard deviation (0 if it was observed);
-        for a category, the probability that it is wrong.
+        The mean of a yes/no column is the probability of a yes. Columns that the model left out are
+        not returned.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_columns)
+            Rows with the fitted columns, in any form that `fit` takes. They may have gaps.
+        return_std : bool, default=False
+            Whether also to return how uncertain each cell is.
+
+        Returns
+        -------
+        filled : DataFrame or ndarray of shape (n_rows, n_used_columns)
+            The rows without gaps. A data frame gives a data frame, and images give images.
+        std : DataFrame or ndarray of shape (n_rows, n_used_columns)
+            The predictive standard deviation of each cell, which is 0 if it was observed. It is
+            returned only if `return_std` is True.
         """
         filled, std = self._fill_gaps(self._aligned(X), return_std)
         filled = self._in_form_of(X, filled)
@@ -71,10 +110,23 @@ class TablePredictions(Model):
     def sample(
         self, n: int = 1, given: Mapping[Any, Any] | None = None, random_state: Any = None
     ) -> Any:
-        """n new rows from the posterior predictive, with the columns in `given` held as given.
+        """Draw new rows from the posterior predictive distribution.
 
-        They are a data frame, unless the model was fitted to images or to all of an array. Without
-        a `random_state`, successive calls give different rows that follow from the model's seed.
+        Parameters
+        ----------
+        n : int, default=1
+            The number of rows.
+        given : dict, optional
+            Values to hold fixed, by column. The other columns are drawn given these.
+        random_state : int, Generator or RandomState, optional
+            The seed. By default, successive calls give different results that follow from the
+            model's own seed.
+
+        Returns
+        -------
+        DataFrame or ndarray of shape (n, n_used_columns)
+            A data frame, unless the model was fitted to all the columns of an array. A model of
+            images returns n images.
         """
         check_is_fitted(self)
         check_whole("n", n)

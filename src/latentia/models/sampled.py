@@ -91,7 +91,32 @@ class SampledModel(Model):
         return pd.DataFrame({"stability": getattr(self, "stability_", []), "weight": 1.0})
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Sample the posterior given X. `y` is ignored."""
+        """Sample the posterior given the data, and summarise it as one best answer.
+
+        Any earlier fit is forgotten. Ctrl-C stops the run and keeps the draws so far.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix or documents
+            The data, in one of the forms that the estimator's description lists.
+        y : ignored
+            It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted model.
+
+        Raises
+        ------
+        InputError
+            If the data or an option cannot be used. An earlier fit is then left whole.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If the chains do not find the same answer, or the run is too short to tell.
+        """
         self._check_run_options()
         earlier, options = dict(vars(self)), self.get_params(deep=False)
         for name in earlier:
@@ -114,7 +139,22 @@ class SampledModel(Model):
         return self._run_from(as_generator(self.random_state))
 
     def resume(self, n_sweeps: int | None = None) -> Self:
-        """Run each chain `n_sweeps` further, or with None, finish a run that was cut short."""
+        """Run the chains on from where they stopped, and summarise them again.
+
+        The model must still hold its data, and the options that define it must be unchanged. The
+        parts may be numbered afresh, so any names from `name_parts` are dropped.
+
+        Parameters
+        ----------
+        n_sweeps : int, optional
+            The number of further sweeps of each chain. By default, a run that was cut short is
+            finished, and a finished run is left as it is.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         if not hasattr(self, "_run"):
             raise NotFittedError(f"This {type(self).__name__} has no run to resume. Call fit.")
         check_whole("n_sweeps", n_sweeps, optional=True)
@@ -131,7 +171,16 @@ class SampledModel(Model):
         return self._sample(sampler)
 
     def to_arviz(self) -> Any:
-        """The count, the log joint and the hyperparameters of each draw, for ArviZ."""
+        """Export the draws to ArviZ, which must be installed.
+
+        If the chains differ in length, each gives its latest draws, as many as the shortest has.
+
+        Returns
+        -------
+        arviz.InferenceData, or xarray.DataTree from ArviZ 1.0
+            Its posterior has the `count`, the `log_joint` and each hyperparameter, by chain and
+            draw.
+        """
         check_is_fitted(self)
         from latentia.report.arviz_export import to_arviz
 

@@ -123,7 +123,20 @@ class StreamedModel(_Stream):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Forget any earlier rows, and take these in order. `y` is ignored."""
+        """Forget any earlier rows, and learn from these in order.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_columns)
+            The rows, which may have gaps. `StreamingFeatures` also takes images.
+        y : ignored
+            It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         fresh = type(self)(**self.get_params(deep=False))
         fresh._take(X)
         fresh._tell_notices()
@@ -133,15 +146,38 @@ class StreamedModel(_Stream):
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Take more rows, in order. If one is refused, none is taken. `y` is ignored.
+        """Learn from more rows, in order.
 
-        Calls from several threads take turns.
+        If one row is refused, none is taken. Calls from several threads take turns.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_columns)
+            The rows, as for `fit`. They must have the columns of any earlier rows.
+        y : ignored
+            It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted model.
         """
         self._take(X)
         return self
 
     def update(self, X: Any) -> pd.DataFrame:
-        """`partial_fit`, returning these rows' lines of `history_`."""
+        """Learn from more rows, as `partial_fit` does, and say what each was when it arrived.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_columns)
+            The rows, as for `fit`. They must have the columns of any earlier rows.
+
+        Returns
+        -------
+        DataFrame
+            A line for each of these rows, with the columns of `history_`.
+        """
         reports: list[Batch] = []
         self._take(X, reports)
         return _as_frame(join(reports))
@@ -291,6 +327,7 @@ class StreamedModel(_Stream):
 
     @property
     def history_(self) -> pd.DataFrame:
+        """What was said of each kept row when it arrived."""
         check_is_fitted(self)
         return _as_frame(self._history.rows())
 
@@ -298,14 +335,17 @@ class StreamedModel(_Stream):
 
     @property
     def log_evidence_(self) -> float:
+        """The log probability of all rows so far."""
         return self._viewed("state").log_evidence
 
     @property
     def n_rows_seen_(self) -> int:
+        """The number of rows taken so far."""
         return self._viewed("state").n_rows
 
     @property
     def effective_size_(self) -> float:
+        """The effective number of particles, given their weights."""
         return effective_size(self._viewed("state").weights)
 
     def _shared_results(self) -> dict[str, Any]:

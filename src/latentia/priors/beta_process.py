@@ -23,10 +23,17 @@ def bernoulli_rows(rng: Generator, n: int, weights: NDArray[np.float64]) -> NDAr
 
 @dataclass(frozen=True)
 class BetaProcess:
-    """Infinitely many atoms, whose weights sum to `alpha` on average.
+    """The beta process, a prior on the weights of infinitely many atoms.
 
-    Each row has each atom with the probability that is its weight. The larger `beta`, the more
-    evenly the total is spread.
+    Each row has each atom, independently, with the probability that is the atom's weight. With the
+    weights summed out, the rows follow `IBP(alpha, beta)`.
+
+    Parameters
+    ----------
+    alpha : float
+        The mean of the sum of all weights, which is above 0.
+    beta : float, default=1.0
+        Above 0. The larger it is, the more evenly that sum is spread over the atoms.
     """
 
     alpha: float
@@ -39,10 +46,22 @@ class BetaProcess:
     def sample_weights(
         self, random_state: Any = None, *, method: str = "size_biased", tolerance: float = TOLERANCE
     ) -> NDArray[np.float64]:
-        """The atoms' weights, by "size_biased" or "stick_breaking" rounds.
+        """Draw the atoms' weights, leaving out those that are negligible.
 
-        The atoms left out weigh at most `tolerance` in all, on average. So the chance that any of
-        n rows would have had one of them is at most n * tolerance.
+        Parameters
+        ----------
+        random_state : int, Generator or RandomState, optional
+            The seed. By default each call differs.
+        method : "size_biased" or "stick_breaking", default="size_biased"
+            The construction. Both give the same process.
+        tolerance : float, default=1e-09
+            The most that the atoms left out weigh in all, on average. The chance that any of n rows
+            would have had one of them is therefore at most n times this.
+
+        Returns
+        -------
+        ndarray of shape (n_atoms,)
+            The weights, each between 0 and 1.
         """
         check_choice("method", method, ("size_biased", "stick_breaking"))
         check_positive("tolerance", tolerance)
@@ -76,26 +95,72 @@ class BetaProcess:
         return stick_left * rng.beta(1.0, self.beta, len(rounds))
 
     def sample(self, n: int, random_state: Any = None) -> NDArray[np.bool_]:
-        """n Bernoulli-process rows from one draw of the weights, without the unused atoms."""
+        """Draw the weights once, and then draw n rows from them.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows.
+        random_state : int, Generator or RandomState, optional
+            The seed. By default each call differs.
+
+        Returns
+        -------
+        ndarray of bool of shape (n, n_used_atoms)
+            Which row has which atom. Atoms that no row has are left out.
+        """
         check_whole("n", n, least=0)
         rng = as_generator(random_state)
         Z = bernoulli_rows(rng, n, self.sample_weights(rng))
         return Z[:, Z.any(axis=0)]
 
     def log_prob(self, Z: Any) -> float:
-        """The log probability of the left-ordered class of Z, with the weights summed out."""
+        """Compute the log probability of a feature matrix, with the weights summed out.
+
+        Parameters
+        ----------
+        Z : array-like of shape (n_rows, n_features)
+            A matrix of 0 and 1, or of bool, that says which row has which feature.
+
+        Returns
+        -------
+        float
+            The log probability of all matrices that have the same `left_order` as Z.
+        """
         matrix = left_order(Z)
         n, sizes = len(matrix), matrix.sum(axis=0)
         rates = math.log(self.alpha * self.beta) + betaln(sizes, n - sizes + self.beta)
         return float(rates.sum()) - log_repeats(matrix) - self.expected_count(n)
 
     def expected_count(self, n: int) -> float:
-        """The mean number of atoms that n rows use: alpha sum_i beta/(beta + i - 1)."""
+        """Compute the mean number of atoms that n rows use.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows.
+
+        Returns
+        -------
+        float
+            The sum over i from 1 to n of alpha beta/(beta + i - 1).
+        """
         check_whole("n", n, least=0)
         return float(self.alpha * self.beta * (digamma(self.beta + n) - digamma(self.beta)))
 
     def posterior(self, Z: Any) -> "BetaProcessPosterior":
-        """The process given these rows. Every column of Z that is not empty is a known atom."""
+        """Condition the process on some rows.
+
+        Parameters
+        ----------
+        Z : array-like of shape (n_rows, n_features)
+            A matrix of 0 and 1, or of bool, that says which row has which feature.
+
+        Returns
+        -------
+        BetaProcessPosterior
+            The process given these rows. Each column of Z that is not empty is a known atom.
+        """
         matrix = as_feature_matrix(Z)
         sizes, concentration = matrix.sum(axis=0), self.beta + len(matrix)
         unseen = BetaProcess(self.alpha * self.beta / concentration, concentration)
@@ -104,7 +169,19 @@ class BetaProcess:
 
 @dataclass(frozen=True, eq=False)
 class BetaProcessPosterior:
-    """A known atom that m of N rows have weighs Beta(m, N - m + beta). The rest are `unseen`."""
+    """A beta process given N rows, as `BetaProcess.posterior` returns it.
+
+    A known atom that m of the rows have has a weight from Beta(m, N - m + beta).
+
+    Attributes
+    ----------
+    sizes : ndarray of int of shape (n_known_atoms,)
+        The number of rows, m, that have each known atom.
+    expected_weights : ndarray of shape (n_known_atoms,)
+        Each known atom's probability in the next row, which is m/(N + beta).
+    unseen : BetaProcess
+        The process of the atoms that no row has had.
+    """
 
     sizes: NDArray[np.int64]
     unseen: BetaProcess
@@ -115,13 +192,39 @@ class BetaProcessPosterior:
         return self.sizes / self.unseen.beta
 
     def sample_weights(self, random_state: Any = None, **options: Any) -> NDArray[np.float64]:
-        """The known atoms' weights, then unseen ones', with the options of `BetaProcess`."""
+        """Draw the weights of the known atoms, and then those of unseen ones.
+
+        Parameters
+        ----------
+        random_state : int, Generator or RandomState, optional
+            The seed. By default each call differs.
+        **options : dict
+            The `method` and `tolerance` of `BetaProcess.sample_weights`, for the unseen atoms.
+
+        Returns
+        -------
+        ndarray of shape (n_atoms,)
+            The weights, beginning with those of the known atoms.
+        """
         rng = as_generator(random_state)
         known = rng.beta(self.sizes, self.unseen.beta - self.sizes)
         return np.concatenate([known, self.unseen.sample_weights(rng, **options)])
 
     def sample(self, n: int, random_state: Any = None) -> NDArray[np.bool_]:
-        """n further rows: a column for every known atom, then one for each new atom they use."""
+        """Draw n further rows.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows.
+        random_state : int, Generator or RandomState, optional
+            The seed. By default each call differs.
+
+        Returns
+        -------
+        ndarray of bool of shape (n, n_atoms)
+            A column for every known atom, and then one for each new atom that these rows use.
+        """
         check_whole("n", n, least=0)
         rng = as_generator(random_state)
         known = bernoulli_rows(rng, n, rng.beta(self.sizes, self.unseen.beta - self.sizes))

@@ -17,9 +17,23 @@ from latentia.priors.histories import left_order, log_repeats
 
 @dataclass(frozen=True)
 class IBP:
-    """The Indian buffet process. A row has `alpha` features on average.
+    """The Indian buffet process, a prior on which rows have which of any number of features.
 
-    The larger `beta`, the less the rows share them.
+    Parameters
+    ----------
+    alpha : float
+        The mean number of features of a row, which is above 0.
+    beta : float, default=1.0
+        Above 0. The larger it is, the less the rows share their features.
+
+    Examples
+    --------
+    >>> from latentia.priors import IBP
+    >>> prior = IBP(alpha=2.0)
+    >>> round(prior.expected_count(100), 2)
+    10.37
+    >>> len(prior.sample(100, random_state=0))
+    100
     """
 
     alpha: float
@@ -36,10 +50,23 @@ class IBP:
     def sample(
         self, n: int, random_state: Any = None, *, method: str = "buffet"
     ) -> NDArray[np.bool_]:
-        """An (n, K+) matrix, by "buffet", "histories" or "beta_process".
+        """Draw the features of n rows.
 
-        The methods order the columns differently, and agree on the law of `left_order(Z)`.
-        "beta_process" is truncated, and loses a feature with probability n / 10^9 at most.
+        Parameters
+        ----------
+        n : int
+            The number of rows.
+        random_state : int, Generator or RandomState, optional
+            The seed. By default each call differs.
+        method : "buffet", "histories" or "beta_process", default="buffet"
+            The construction. All give `left_order(Z)` the same distribution, but they order the
+            columns differently. "beta_process" is truncated, and loses a feature with probability
+            at most n/10^9.
+
+        Returns
+        -------
+        ndarray of bool of shape (n, n_features)
+            Which row has which feature. No column is empty.
         """
         check_choice("method", method, ("buffet", "histories", "beta_process"))
         count = self.expected_count(n)
@@ -70,17 +97,51 @@ class IBP:
         return left_order(rng.permuted(np.arange(n)[:, None] < sizes, axis=0))
 
     def log_prob(self, Z: Any) -> float:
-        """The log probability of the left-ordered class of Z."""
+        """Compute the log probability of a feature matrix, whatever the order of its columns.
+
+        Parameters
+        ----------
+        Z : array-like of shape (n_rows, n_features)
+            A matrix of 0 and 1, or of bool, that says which row has which feature.
+
+        Returns
+        -------
+        float
+            The log probability of all matrices that have the same `left_order` as Z.
+        """
         return self._process.log_prob(Z)
 
     def expected_count(self, n: int) -> float:
-        """The mean number of features among n rows."""
+        """Compute the mean number of features among n rows.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows.
+
+        Returns
+        -------
+        float
+            The expected number of features that some row has.
+        """
         return self._process.expected_count(n)
 
 
 @dataclass(frozen=True)
 class FiniteFeatures:
-    """k features, each with a probability from Beta(alpha beta/k, beta). Tends to the IBP."""
+    """A prior on k features, each of which has a probability from Beta(alpha beta/k, beta).
+
+    It tends to `IBP(alpha, beta)` as k grows.
+
+    Parameters
+    ----------
+    alpha : float
+        Above 0. As k grows, it becomes the mean number of features of a row.
+    k : int
+        The number of features, some of which may go unused.
+    beta : float, default=1.0
+        Above 0. The larger it is, the less the rows share their features.
+    """
 
     alpha: float
     k: int
@@ -99,14 +160,40 @@ class FiniteFeatures:
         return betaln(self._shape + m, self.beta + n - m) - betaln(self._shape, self.beta)
 
     def sample(self, n: int, random_state: Any = None) -> NDArray[np.bool_]:
-        """An (n, k) matrix, empty columns included."""
+        """Draw the features of n rows.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows.
+        random_state : int, Generator or RandomState, optional
+            The seed. By default each call differs.
+
+        Returns
+        -------
+        ndarray of bool of shape (n, k)
+            Which row has which feature, empty columns included.
+        """
         check_whole("n", n, least=0)
         require_memory(8.0 * self.k, f"a draw of {self.k:,} features")
         rng = as_generator(random_state)
         return bernoulli_rows(rng, n, rng.beta(self._shape, self.beta, self.k))
 
     def log_prob(self, Z: Any) -> float:
-        """The log probability of the left-ordered class of Z, whatever its empty columns."""
+        """Compute the log probability of a feature matrix, whatever the order of its columns.
+
+        Empty columns are ignored. A matrix that uses more than k features gets minus infinity.
+
+        Parameters
+        ----------
+        Z : array-like of shape (n_rows, n_features)
+            A matrix of 0 and 1, or of bool, that says which row has which feature.
+
+        Returns
+        -------
+        float
+            The log probability of all matrices that have the same `left_order` as Z.
+        """
         matrix = left_order(Z)
         n, used = matrix.shape
         if used > self.k:
@@ -116,6 +203,17 @@ class FiniteFeatures:
         return float(orderings + columns + (self.k - used) * self._log_column(0, n))
 
     def expected_count(self, n: int) -> float:
-        """The mean number of columns that are not empty among n rows."""
+        """Compute the mean number of features among n rows.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows.
+
+        Returns
+        -------
+        float
+            The expected number of columns that are not empty.
+        """
         check_whole("n", n, least=0)
         return -self.k * math.expm1(self._log_column(0, n))

@@ -38,7 +38,26 @@ def left_order_columns(Z: NDArray[np.bool_]) -> NDArray[np.int64]:
 
 
 def left_order(Z: Any) -> NDArray[np.bool_]:
-    """Drop the empty columns of a 0/1 matrix, and sort the rest by falling history."""
+    """Put a feature matrix in left-ordered form, which is the same for any order of its columns.
+
+    A column's history is the column read as a binary number, with the first row as the highest bit.
+
+    Parameters
+    ----------
+    Z : array-like of shape (n_rows, n_features)
+        A matrix of 0 and 1, or of bool, that says which row has which feature.
+
+    Returns
+    -------
+    ndarray of bool of shape (n_rows, n_used_features)
+        The columns that are not empty, sorted by falling history.
+
+    Examples
+    --------
+    >>> from latentia.priors import left_order
+    >>> left_order([[0, 0, 1], [1, 0, 1]]).astype(int).tolist()
+    [[1, 0], [1, 1]]
+    """
     matrix = as_feature_matrix(Z)
     return matrix[:, left_order_columns(matrix)]
 

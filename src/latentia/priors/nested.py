@@ -30,9 +30,17 @@ def number_nodes(paths: NDArray[np.integer]) -> NDArray[np.int64]:
 
 @dataclass(frozen=True)
 class NestedCRP:
-    """Everyone starts at the root, which counts as a level.
+    """The nested Chinese restaurant process, a prior on trees of fixed depth and any width.
 
-    At each node a CRP(gamma) among that node's visitors picks the child.
+    Every object starts at the root. At each node, a `CRP(gamma)` among that node's visitors picks
+    the child.
+
+    Parameters
+    ----------
+    gamma : float
+        The concentration at each node, which is above 0. A larger value gives more branches.
+    depth : int
+        The number of levels, the root included.
     """
 
     gamma: float
@@ -43,7 +51,21 @@ class NestedCRP:
         check_whole("depth", self.depth)
 
     def sample(self, n: int, random_state: Any = None) -> NDArray[np.int64]:
-        """(n, depth): each object's node at each level. Nodes are numbered level by level."""
+        """Draw the paths of n objects.
+
+        Parameters
+        ----------
+        n : int
+            The number of objects.
+        random_state : int, Generator or RandomState, optional
+            The seed. By default each call differs.
+
+        Returns
+        -------
+        ndarray of int of shape (n, depth)
+            Each object's node at each level. Nodes are numbered level by level, from 0 for the
+            root.
+        """
         check_whole("n", n, least=0)
         rng, paths = as_generator(random_state), np.zeros((n, self.depth), dtype=np.int64)
         for level in range(1, self.depth if n else 0):
@@ -55,9 +77,18 @@ class NestedCRP:
         return paths
 
     def log_prob(self, structure: ArrayLike) -> float:
-        """The log probability of the tree that these paths make, whatever its nodes' names.
+        """Compute the log probability of a tree.
 
-        A name need only differ from those of the node's siblings.
+        Parameters
+        ----------
+        structure : array-like of shape (n_objects, depth)
+            Each object's node at each level. All must have the same root. A node's name need only
+            differ from those of its siblings.
+
+        Returns
+        -------
+        float
+            The log probability of the tree that the paths make, whatever its nodes' names.
         """
         names = np.asarray(structure)
         if names.ndim != 2 or names.shape[1] != self.depth:
@@ -86,9 +117,21 @@ class NestedCRP:
         )
 
     def expected_count(self, n: int) -> float:
-        """The mean number of nodes that n objects visit, the root included, to about 7 digits.
+        """Compute the mean number of nodes that n objects visit.
 
-        Level l has E[(1 - (1 - W)^n) / W] of them, where W, the weight of one object's node, is a
+        Parameters
+        ----------
+        n : int
+            The number of objects.
+
+        Returns
+        -------
+        float
+            The expected number of nodes, the root included, to about 7 digits.
+
+        Notes
+        -----
+        Level l has `E[(1 - (1 - W)^n) / W]` nodes, where W, the weight of one object's node, is a
         product of l draws from Beta(1, gamma). The factors are integrated out one at a time.
         """
         from scipy.interpolate import CubicSpline  # slow to import

@@ -16,14 +16,38 @@ class _PartitionPrior:
         raise NotImplementedError
 
     def sample(self, n: int, random_state: Any = None) -> NDArray[np.int64]:
-        """Labels for n objects, numbered from 0 in order of first appearance."""
+        """Draw a partition of n objects.
+
+        Parameters
+        ----------
+        n : int
+            The number of objects.
+        random_state : int, Generator or RandomState, optional
+            The seed. By default each call differs.
+
+        Returns
+        -------
+        ndarray of int of shape (n,)
+            Each object's class. Classes are numbered from 0 in order of first appearance.
+        """
         check_whole("n", n, least=0)
         labels, sizes = np.zeros(n, dtype=np.int64), np.zeros(n + 1)
         draw_seats(as_generator(random_state), self._seating(), labels, sizes)
         return labels
 
     def log_prob(self, structure: ArrayLike) -> float:
-        """The log probability of the partition that these labels make, whatever their names."""
+        """Compute the log probability of a partition.
+
+        Parameters
+        ----------
+        structure : array-like of shape (n_objects,)
+            Each object's label. Only which objects share a label matters.
+
+        Returns
+        -------
+        float
+            The log probability of the partition that the labels make.
+        """
         labels = np.asarray(structure)
         if labels.ndim != 1:
             raise InputError(
@@ -37,17 +61,45 @@ class _PartitionPrior:
         return log_partition(self._seating(), sizes.astype(np.float64))
 
     def expected_count(self, n: int) -> float:
-        """The mean number of non-empty classes among n objects."""
+        """Compute the mean number of classes that n objects fill.
+
+        Parameters
+        ----------
+        n : int
+            The number of objects.
+
+        Returns
+        -------
+        float
+            The expected number of classes that are not empty.
+        """
         check_whole("n", n, least=0)
         return expected_tables(self._seating(), int(n))
 
 
 @dataclass(frozen=True)
 class CRP(_PartitionPrior):
-    """The Chinese restaurant process; with 0 < discount < 1, the Pitman-Yor process.
+    """The Chinese restaurant process, a prior on partitions into any number of classes.
 
-    Customer i joins a table of m with probability (m - discount)/(i - 1 + alpha), and opens
-    table K + 1 with probability (alpha + discount K)/(i - 1 + alpha).
+    When K tables are taken, customer i joins a table of m customers with probability (m -
+    discount)/(i - 1 + alpha), and opens a new one with probability (alpha + discount K)/(i - 1 +
+    alpha).
+
+    Parameters
+    ----------
+    alpha : float
+        The concentration, which is above 0. A larger value gives more classes.
+    discount : float, default=0.0
+        At least 0 and below 1. Above 0, this is the Pitman-Yor process.
+
+    Examples
+    --------
+    >>> from latentia.priors import CRP
+    >>> prior = CRP(alpha=1.0)
+    >>> round(prior.expected_count(100), 2)
+    5.19
+    >>> prior.sample(100, random_state=0).shape
+    (100,)
     """
 
     alpha: float
@@ -63,7 +115,17 @@ class CRP(_PartitionPrior):
 
 @dataclass(frozen=True)
 class FiniteClasses(_PartitionPrior):
-    """k classes with weights from Dirichlet(alpha/k). It tends to CRP(alpha) as k grows."""
+    """A prior on partitions into at most k classes, with weights from Dirichlet(alpha/k).
+
+    It tends to `CRP(alpha)` as k grows.
+
+    Parameters
+    ----------
+    alpha : float
+        The concentration, which is above 0. A larger value makes the weights more even.
+    k : int
+        The number of classes, some of which may stay empty.
+    """
 
     alpha: float
     k: int

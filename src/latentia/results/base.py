@@ -13,6 +13,26 @@ from latentia.inference.verdict import Verdict
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Result:
+    """The record that an estimator's `result` returns, from which its report is made.
+
+    The fields listed here are public. The others may change between releases.
+
+    Attributes
+    ----------
+    model : str
+        The name of the estimator's class.
+    options : dict
+        The estimator's options, by name.
+    summary : DataFrame
+        The table that the estimator's `summary` returns.
+    posterior : Posterior
+        The kept draws, or a filter's particles.
+    notices : list of Message
+        The choices that were made for you.
+    diagnostics : dict or None
+        A sampler's `diagnostics_`. A filter has none.
+    """
+
     model: str  # the estimator's name
     options: dict[str, Any]
     given_options: list[str]  # those that differ from their defaults

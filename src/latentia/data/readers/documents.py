@@ -41,24 +41,29 @@ def read_documents(
     embeddings: Source | None = None,
     **options: Any,
 ) -> Corpus:
-    """Read one document a line, a folder, a PDF or Word file, a table, UCI bag-of-words or LDA-C.
+    """Read documents from a file or a folder, for either topic model.
 
-    A table holds a column of text or of token lists; counts with a column for each word; or rows
-    of document, word and count. A folder holds plain text, PDF and .docx files.
+    A file may be text with a document on each line, a PDF or Word file, a table, UCI bag-of-words
+    or LDA-C. A table holds a column of text or of token lists, or counts with a column for each
+    word, or rows of document, word and count. A folder holds plain text, PDF and .docx files.
 
     Parameters
     ----------
-    source : path, or "-" for standard input
-    vocabulary : path or None
-        A file of words, one a line or as gensim saves them, for counts whose words are numbered.
-    embeddings : path, name of a column, or None
-        A file with a row of numbers for each document, or the table's column of lists of numbers.
-    **options
-        Those of `latentia.read`. `columns` chooses the text.
+    source : str or path-like
+        A file or a folder, or "-" for standard input.
+    vocabulary : str or path-like, optional
+        For counts whose words are numbered, a file of the words, one on each line or as gensim
+        saves them.
+    embeddings : str or path-like, optional
+        A file with a row of numbers for each document, or the name of the table's column of lists
+        of numbers.
+    **options : dict
+        The options of `latentia.read`. `columns` chooses the column of text.
 
     Returns
     -------
-    Documents, with their names and any embeddings, which both topic models take.
+    Corpus
+        The documents, with their names and any embeddings.
     """
     settings = Settings(name=source_name(source), for_documents=True, **options)
     is_table = suffix_of(source) in _TABLE_SUFFIXES or bool(options.keys() & _TABLE_OPTIONS)

@@ -129,9 +129,10 @@ def read_metadata(folder: Source, **options: object) -> pd.DataFrame:
 
     Parameters
     ----------
-    folder : path
-    **options
-        Those of `latentia.read`.
+    folder : str or path-like
+        The folder that holds the documents and metadata.csv.
+    **options : dict
+        The options of `latentia.read`.
 
     Returns
     -------

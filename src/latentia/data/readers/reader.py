@@ -43,29 +43,56 @@ def read(
     encoding: str | None = None,
     baskets: bool = False,
 ) -> Any:
-    """Read a file as people save it: a data frame, or the array or sparse matrix that it holds.
+    """Read a file as people save it, into the table or array that it holds.
 
     It reads delimited text, workbooks (.xlsx, .xls, .ods), SPSS, Stata, SAS, Parquet, Feather,
-    JSON, event sequences (.seq), .npy, .npz, .mat and Matrix Market, compressed or not; a TIFF's
-    pages; and folders of Parquet files or of images. What is left as None is found from the file.
-    A guess is reported by a warning, and a file that can be read in two ways raises `InputError`.
+    JSON, event sequences (.seq), .npy, .npz, .mat and Matrix Market, compressed or not. It also
+    reads the pages of a TIFF, and folders of Parquet files or of images. An option that is not
+    given is found from the file, and a guess is reported by a warning.
 
     Parameters
     ----------
-    source : path, or "-" for standard input
-    columns, drop : the columns to keep, in this order, and those to leave out
-    types : {column: "number", "count", "ordinal", "category", "yes/no" or "text"}
-    row_names : the column that names the rows; by default, a first column that has no name
-    missing : further spellings of a missing value, such as "-999"
-    separator : one character, "tab" or "space"
-    decimal : "." or ","
-    header : whether the first row names the columns; if not, they are column1, column2, ...
-    skip_rows : the number of lines above the table
-    sheet : a sheet's name or number (from 1), or an array's name in a .npz or .mat file
-    encoding : needed only for text that is neither Unicode nor Windows-1252
-    baskets : whether the file has a basket on each line, or a row for each basket and item. The
-        result has a yes/no column for each item. `columns` then names the basket's column and the
-        item's, and `drop` names items.
+    source : str or path-like
+        A file or a folder, or "-" for standard input.
+    columns : list of str, optional
+        The columns to keep, in this order.
+    drop : list of str, optional
+        The columns to leave out.
+    types : dict from str to str, optional
+        The types of some columns, each "number", "count", "ordinal", "category", "yes/no" or
+        "text".
+    row_names : str, optional
+        The column that names the rows. By default it is a first column that has no name.
+    missing : list of str, optional
+        Further spellings of a missing value, such as "-999".
+    separator : str, optional
+        What separates the cells: one character, "tab" or "space".
+    decimal : "." or ",", optional
+        The decimal mark.
+    header : bool, optional
+        Whether the first row names the columns. If it does not, they are called column1, column2,
+        and so on.
+    skip_rows : int, optional
+        The number of lines above the table.
+    sheet : str or int, optional
+        A sheet's name or its number from 1, or the name of an array in a .npz or .mat file.
+    encoding : str, optional
+        The encoding of the text. It is needed only if that is neither Unicode nor Windows-1252.
+    baskets : bool, default=False
+        Whether the file has a basket on each line, or a row for each basket and item. The result
+        then has a yes/no column for each item, `columns` names the basket's column and the item's,
+        and `drop` names items.
+
+    Returns
+    -------
+    DataFrame, ndarray or sparse matrix
+        A data frame of shape (n_rows, n_columns), unless the file holds an array, a sparse matrix
+        or images.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or can be read in two ways.
     """
     options = {name: value for name, value in locals().items() if name not in ("source", "baskets")}
     settings = Settings(name=source_name(source), **options)

@@ -61,10 +61,11 @@ class MixtureComparison(MixtureFindings):
         return twin._run_from(np.random.default_rng(self._run.summary_seed))
 
     def compare(self, ks: Iterable[int]) -> pd.DataFrame:
-        """The table over the number of groups, with replication between halves of the rows.
+        """Compare numbers of groups, by fitting each half of the rows and testing on the other.
 
         The k groups are those of `cut(k)`. If this model has `n_components`, they come from a new
-        fit with `n_components=k`. Each k takes two or three short fits.
+        fit with `n_components=k`. Each k takes two or three short fits, and the model must still
+        hold its data.
 
         Parameters
         ----------
@@ -73,16 +74,16 @@ class MixtureComparison(MixtureFindings):
 
         Returns
         -------
-        pandas.DataFrame
+        DataFrame
             A line for each number of `groups`, with these columns.
 
-            - `clusters`: how many of them are kinds. The others come from cuts of a continuum.
-            - `held_out`: the mean log density of a row, under at most that many clusters that were
-              fitted to the other half of the rows; and its `standard_error`.
-            - `behind_best`: how far that is below the best, with its paired `behind_error`.
-            - `entropy`: from 0 to 1, how sure the rows are of their groups. Cuts have none.
-            - `smallest_share`: that of the smallest group.
-            - `replication`: the adjusted Rand index between the groups that the two halves give.
+            - `clusters` is how many of the groups are clusters. The others are cuts of a continuum.
+            - `held_out` is the mean log density of a row, under at most that many clusters fitted
+              to the other half of the rows. Its error is `standard_error`.
+            - `behind_best` is how far that is below the best. Its paired error is `behind_error`.
+            - `entropy` says, from 0 to 1, how sure the rows are of their groups. Cuts have none.
+            - `smallest_share` is the share of the rows in the smallest group.
+            - `replication` is the adjusted Rand index between the groups that the two halves give.
         """
         check_is_fitted(self)
         ks = list(dict.fromkeys(ks)) if isinstance(ks, Iterable) else []

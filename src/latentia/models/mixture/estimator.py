@@ -33,6 +33,7 @@ from latentia.models.mixture.findings import Groups
 from latentia.models.mixture.nested_options import LikelihoodOptions
 from latentia.models.mixture.sampler import MixtureSampler
 from latentia.models.mixture.shards.on_dask import is_distributed
+from latentia.models.shared_entries import with_shared_entries
 from latentia.results.clusters import ClusterResult, FittedRows, Parts
 from latentia.store.model_file import Document
 
@@ -53,42 +54,73 @@ def _of_empty_rows(table: Any, used: list[int]) -> list[Message]:
     return [Message(text, code="empty_rows", rows=n)] if n else []
 
 
+@with_shared_entries
 @dataclass(kw_only=True, repr=False, eq=False)
 class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOptions):
-    """A Chinese restaurant process mixture.
+    """Find clusters of rows, and how many there are, with a Chinese restaurant process mixture.
+
+    The data are a table whose columns may hold measurements, counts, ratings, categories and yes/no
+    answers, with gaps. Each row belongs to one cluster.
 
     Parameters
     ----------
-    likelihood : "auto", a name such as "poisson", or an object from `latentia.likelihoods`
-        "auto" and the names leave out identifiers, dates and constant columns, and say so.
-    alpha : float or None
-        The concentration. None learns it, under Gamma(1, 1).
-    discount : float
-        From 0 to below 1. Above 0, the prior is the Pitman-Yor process.
-    n_components : int or None
-        If given, a finite mixture with weights from Dirichlet(alpha/n_components).
-    split_merge : bool
-        False leaves Gibbs sampling alone, which is as exact but mixes worse.
-    weight_type : "auto", "frequency" or "survey"
-        What `sample_weight` is. A frequency of n is n copies of the row. Survey weights weigh the
-        shares, profiles and `describe`, but not the fit. "auto" takes whole numbers as frequencies.
-    n_sweeps, burn_in, thin, n_chains, n_jobs, random_state, max_time, verbose, checkpoint, ...
-        The options of every sampler. Left alone, chains run until they agree or a budget ends.
+    $likelihood
+    alpha : float, optional
+        The concentration. A larger value favours more clusters. By default it is learned, under a
+        Gamma(1, 1) prior.
+    discount : float, default=0
+        At least 0 and below 1. Above 0, the prior is the Pitman-Yor process, which expects many
+        small clusters.
+    n_components : int, optional
+        If it is given, the model is a finite mixture of at most this many clusters, with weights
+        from Dirichlet(alpha/n_components). It cannot be combined with `discount`. For an exact
+        number of groups, see `cut`.
+    split_merge : bool, default=True
+        Whether to propose splits and merges of whole clusters. Without them the sampler is still
+        exact, but mixes more slowly.
+    weight_type : "auto", "frequency" or "survey", default="auto"
+        What the `sample_weight` of `fit` means. A frequency of n stands for n copies of the row.
+        Survey weights weigh the shares, the profiles and `describe`, but not the fit. "auto" takes
+        whole numbers as frequencies.
+    $run_options
 
     Attributes
     ----------
-    labels_ : (rows,). Each row's likeliest cluster, as `predict` gives it; 0 is the largest.
-    uncertainty_ : (rows,). The probability that the row belongs elsewhere.
-    outliers_ : the positions of the rows that are of no kind. Their label is the nearest cluster.
-    stability_ : (clusters,). From 0 to 1, how well each chain alone reproduces the cluster.
-    hierarchy_ : (clusters - 1, 4). A SciPy linkage matrix over the clusters: see `cut`.
-    components_ : a data frame of each cluster's means, or its shares of categories and counts.
-        A doubtful row counts in part. `profiles` gives their intervals.
-    loadings_ : a data frame of the used columns by the dimensions along which rows vary within
-        their clusters. It may have no dimension. See `transform`.
-    relevance_ : for each used column, the probability that it tells clusters apart.
-    likelihood_ : the likelihood that was used.
-    posterior_, converged_, diagnostics_, notices_ : as for every sampler.
+    labels_ : ndarray of int of shape (n_rows,)
+        Each row's likeliest cluster, as `predict` gives it. Cluster 0 is the largest.
+    uncertainty_ : ndarray of shape (n_rows,)
+        The probability that each row belongs elsewhere.
+    outliers_ : ndarray of int of shape (n_outliers,)
+        The positions of the rows that belong to no reported cluster. Their label is that of the
+        nearest cluster.
+    stability_ : ndarray of shape (n_clusters,)
+        From 0 to 1, how well each chain alone reproduces the cluster.
+    hierarchy_ : ndarray of shape (n_clusters - 1, 4)
+        A SciPy linkage matrix over the clusters, which `cut` uses.
+    components_ : DataFrame
+        A line for each cluster, with its means, or its shares of categories and counts. A doubtful
+        row counts in part. `profiles` gives their intervals.
+    loadings_ : DataFrame of shape (n_used_columns, n_dimensions)
+        How the columns load on the dimensions along which rows vary within their clusters. There
+        may be no dimension. `transform` gives the rows' scores on them.
+    relevance_ : Series of shape (n_used_columns,)
+        The probability that each column tells the clusters apart.
+    likelihood_ : an object from latentia.likelihoods
+        The likelihood that was used.
+    $run_attributes
+
+    Examples
+    --------
+    >>> from latentia import CRPMixture
+    >>> from latentia.datasets import make_clusters
+    >>> table, truth = make_clusters(150, 3, separation=8, random_state=0)
+    >>> model = CRPMixture(random_state=0, verbose=False).fit(table)
+    >>> len(model.summary())  # a line for each cluster that was found
+    3
+    >>> model.predict_proba(table[:5]).shape
+    (5, 3)
+    >>> sorted(set(model.cut(2).tolist()))  # the same rows in two groups
+    [0, 1]
     """
 
     likelihood: Any = "auto"
@@ -101,9 +133,34 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
     _unit: ClassVar[str] = "clusters"
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Sample the posterior given X. `y` is ignored.
+        """Sample the posterior over clusterings of the rows, and summarise it as one best answer.
 
-        `sample_weight` has a number from 0 up for each row: see `weight_type`.
+        Any earlier fit is forgotten. Ctrl-C stops the run and keeps the draws so far.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_columns)
+            The table, which may have gaps. The rows of a Dask array or data frame, or of a path to
+            Parquet files, stay on Dask workers.
+        y : ignored
+            It is there for scikit-learn's pipelines.
+        sample_weight : array-like of shape (n_rows,), optional
+            A weight of 0 or more for each row. `weight_type` says what the weights mean.
+
+        Returns
+        -------
+        self
+            The fitted model.
+
+        Raises
+        ------
+        InputError
+            If the data or an option cannot be used. An earlier fit is then left whole.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If the chains do not find the same answer, or the run is too short to tell.
         """
         return super().fit(_Weighted(X, sample_weight))
 
@@ -168,6 +225,7 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
 
     @property
     def stability_(self) -> Floats:
+        """From 0 to 1, how well each chain alone reproduces each cluster."""
         check_is_fitted(self)
         if (found := self._answer.stability) is None:
             chains = [[d.structure["assignments"] for d in c] for c in self._draws_by_chain()]
@@ -191,16 +249,18 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
         return with_doubt_about_count(verdict, count, self._count_probabilities())
 
     def transform(self, X: Any) -> Floats:
-        """Rows' scores on the dimensions of `loadings_`.
+        """Score rows on the continuous dimensions of `loadings_`.
 
         Parameters
         ----------
-        X : data frame or array, shape (rows, columns)
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_columns)
+            Rows with the fitted columns, in any form that `fit` takes. They may have gaps.
 
         Returns
         -------
-        array, shape (rows, dimensions)
-            How far each row lies from the middle of its cluster, in standard deviations.
+        ndarray of shape (n_rows, n_dimensions)
+            How far each row lies from the middle of its cluster, in standard deviations. It has no
+            column if the model found no dimension.
         """
         table = self._aligned(X)
         rows = self._layout.encode(table)
@@ -213,15 +273,30 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
         return scores_of(self._layout, self._continuum, centres, rows, probabilities)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
-        """The names of the columns of `transform`: "dimension0", "dimension1", and so on."""
+        """Name the columns of `transform`.
+
+        Parameters
+        ----------
+        input_features : ignored
+            It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        ndarray of str of shape (n_dimensions,)
+            The names "dimension0", "dimension1", and so on.
+        """
         check_is_fitted(self)
         return np.array([f"dimension{q}" for q in self.loadings_], dtype=object)
 
     def summary(self) -> pd.DataFrame:
-        """A line for each cluster.
+        """Summarise the clusters in a table.
 
-        It has its `rows` and their `share`; the `expected share`, in which a doubtful row counts
-        in part; its rows' mean `certainty`; its `stability`; and what it is `marked by`.
+        Returns
+        -------
+        DataFrame
+            A line for each cluster, largest first. It has the number of its `rows` and their
+            `share`, its rows' mean `certainty`, the columns that it is `marked by`, its
+            `stability`, and its `expected share`, in which a doubtful row counts in part.
         """
         check_is_fitted(self)
         answer = self._answer
@@ -237,7 +312,6 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
         return pd.DataFrame(known, index=self.components_.index)
 
     def result(self) -> ClusterResult:
-        """All that reports, tables and JSON are made from."""
         shared, cases, layout = self._shared_results(), self._cases, self._layout
         measures, fitted = Measures(layout), None
         if (rows := cases.rows or self._table.rows) is not None:

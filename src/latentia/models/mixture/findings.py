@@ -99,7 +99,7 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
 
     @property
     def hierarchy_(self) -> Floats:
-        """(clusters - 1, 4): a SciPy linkage matrix over the clusters."""
+        """A SciPy linkage matrix over the clusters, of shape (n_clusters - 1, 4)."""
         check_is_fitted(self)
         if (places := self._answer.mean_scores) is None:
             places = self._profile["contrasts"].to_numpy()
@@ -155,10 +155,11 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
         return can
 
     def cut(self, k: int) -> Ints:
-        """The fitted rows in k groups.
+        """Divide the fitted rows into a given number of groups.
 
-        If there are more clusters, they are joined by `hierarchy_`. If there are fewer, they are
-        cut into segments along the directions in which their rows vary most.
+        If there are more clusters than groups, they are joined by `hierarchy_`. If there are fewer,
+        they are cut into segments along the directions in which their rows vary most. There is a
+        warning if that many groups cannot be made.
 
         Parameters
         ----------
@@ -167,7 +168,7 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
 
         Returns
         -------
-        array of int, shape (fitted rows,)
+        ndarray of int of shape (n_fitted_rows,)
             Each row's group. Group 0 is the largest.
         """
         return self._groups(k).labels.copy()
@@ -185,6 +186,7 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
         Returns
         -------
         self
+            The model.
         """
         if (k := None if k is None else self._groups(k).k) != self._kept_groups:
             self._forget_part_names()
@@ -217,53 +219,58 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
         return labels, grouping.pooled(places, of_clusters)
 
     def predict_proba(self, X: Any, *, groups: int | None = None) -> Floats:
-        """Rows' probabilities of the clusters, given that they are in one.
+        """Compute each row's probability of each cluster, given that it is in one of them.
 
         Parameters
         ----------
-        X : data frame or array, shape (rows, columns)
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_columns)
+            Rows with the fitted columns, in any form that `fit` takes. They may have gaps.
         groups : int, optional
-            If given, the parts are the groups of `cut(groups)`.
+            If it is given, the groups of `cut(groups)` take the place of the clusters.
 
         Returns
         -------
-        array, shape (rows, parts)
+        ndarray of shape (n_rows, n_clusters)
+            A column for each cluster, or group, in order of number. Each row sums to 1.
         """
         table = self._aligned(X)
         return self._placed(self._layout.encode(table), groups)[1]
 
     def predict(self, X: Any, *, groups: int | None = None) -> Ints:
-        """Rows' likeliest clusters, numbered as in `labels_`.
+        """Find each row's likeliest cluster.
 
         Parameters
         ----------
-        X : data frame or array, shape (rows, columns)
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_columns)
+            Rows with the fitted columns, in any form that `fit` takes. They may have gaps.
         groups : int, optional
-            If given, each row gets its group of `cut(groups)` instead.
+            If it is given, the groups of `cut(groups)` take the place of the clusters.
 
         Returns
         -------
-        array of int, shape (rows,)
+        ndarray of int of shape (n_rows,)
+            Each row's cluster, numbered as in `labels_`, or its group.
         """
         table = self._aligned(X)
         return self._placed(self._layout.encode(table), groups)[0]
 
     def profiles(self, groups: int | None = None) -> pd.DataFrame:
-        """Each cluster's share, and its means and shares of the fitted columns, with intervals.
+        """Estimate each cluster's size, means and shares in the fitted columns, with intervals.
 
-        A doubtful row counts in each cluster as often as the draws put it there.
+        A doubtful row counts in each cluster as often as the draws put it there. The model must
+        still hold its data.
 
         Parameters
         ----------
         groups : int, optional
-            If given, the parts are the groups of `cut(groups)`.
+            If it is given, the groups of `cut(groups)` take the place of the clusters.
 
         Returns
         -------
-        pandas.DataFrame
-            A line for each `part`, `column` and `value`: the `estimate`, and its 95% interval from
-            `lower` to `upper`. A number or a rating has its mean, a yes/no column its share of yes,
-            and each category its share. The column "(rows)" has the part's share of the rows.
+        DataFrame
+            A line for each `part`, `column` and `value`, with the `estimate` and its 95% interval
+            from `lower` to `upper`. A number or a rating has its mean, a yes/no column its share of
+            yes, and each category its share. The column "(rows)" has the part's share of the rows.
         """
         given, cases = self._fitted_rows(), self._cases
         if (sampled := self._sampled_labels()) is None:
@@ -278,14 +285,16 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
         )
 
     def misfit(self) -> pd.DataFrame:
-        """The pairs of columns that the model fits worst, by rows simulated from it.
+        """Find the pairs of columns that the model fits worst, by simulating rows from it.
+
+        The model must still hold its data.
 
         Returns
         -------
-        pandas.DataFrame
+        DataFrame
             A line for each pair of columns or categories, `first` and `second`, with the worst at
             the top. It has their correlation of ranks in the `data` and in the `model`, and the
-            `residual`, which is their difference in standard errors.
+            `residual`, which is the difference in standard errors.
         """
         rows, layout = self._fitted_rows(), self._layout
         origins = self._cases.repeat(np.arange(len(rows.x)))
@@ -296,19 +305,20 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
         return compare_pairs(real, simulated.set_axis(real.columns, axis=1))
 
     def describe(self, table: Any, *, groups: int | None = None) -> pd.DataFrame:
-        """How columns that did not define the clusters differ between them.
+        """Estimate how columns that did not define the clusters differ between them.
 
         Parameters
         ----------
-        table : data frame or array, shape (fitted rows, columns)
-            Its rows are matched by name, if both tables have names.
+        table : DataFrame or array-like of shape (n_fitted_rows, n_other_columns)
+            Columns that were not fitted, with a row for each fitted row. Rows are matched by name
+            if both tables have names, and otherwise by position.
         groups : int, optional
-            If given, the parts are the groups of `cut(groups)`.
+            If it is given, the groups of `cut(groups)` take the place of the clusters.
 
         Returns
         -------
-        pandas.DataFrame
-            A line for each `part`, `column` and `value`: the `estimate` of a mean or a share,
+        DataFrame
+            A line for each `part`, `column` and `value`, with the `estimate` of a mean or a share,
             corrected for uncertain membership, and its 95% interval from `lower` to `upper`.
         """
         return describe_parts(table, **self._fitted_parts(groups))
@@ -320,22 +330,29 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
         *,
         groups: int | None = None,
     ) -> pd.DataFrame:
-        """How each cluster's share changes with each column, the other columns held fixed.
+        """Estimate how each cluster's share changes with each column, the others held fixed.
+
+        Rows with a gap in `table` are left out, with a warning.
 
         Parameters
         ----------
-        table : data frame or array, shape (fitted rows, columns)
-            Columns that did not define the clusters.
-        source : column name or array of shape (fitted rows,), optional
-            Where each row comes from. Rows of one source do not count as independent.
+        table : DataFrame or array-like of shape (n_fitted_rows, n_other_columns)
+            Columns that were not fitted, with a row for each fitted row. Rows are matched by name
+            if both tables have names, and otherwise by position.
+        source : column name or array-like of shape (n_fitted_rows,), optional
+            Where each row comes from, such as a speech or a school. Rows of one source do not count
+            as independent.
         groups : int, optional
-            If given, the parts are the groups of `cut(groups)`.
+            If it is given, the groups of `cut(groups)` take the place of the clusters.
 
         Returns
         -------
-        pandas.DataFrame
-            A line for each `part` and `term`: the `estimate` of the change in the share for a unit
-            of the term, and its 95% interval from `lower` to `upper`.
+        DataFrame
+            A line for each `part` and `term`, with the `estimate` of the change in the part's share
+            for a unit of the term, and its 95% interval from `lower` to `upper`. The term of a
+            number or a yes/no column is its name. That of a category is "column=value", and is
+            compared with the column's first category. That of a date is a trend, such as "column
+            (per year)".
         """
         return effects_on_parts(table, source, **self._fitted_parts(groups))
 

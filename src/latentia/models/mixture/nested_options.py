@@ -32,10 +32,36 @@ class LikelihoodOptions(BaseEstimator):
     likelihood: Any
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get the estimator's options.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to include the parameters of a likelihood object, under names such as
+            `likelihood__kappa`.
+
+        Returns
+        -------
+        dict
+            Each option's value, by name.
+        """
         nested = _hyperparameters(self.likelihood) if deep else {}
         return super().get_params(deep) | {_PREFIX + name: v for name, v in nested.items()}
 
     def set_params(self, **params: Any) -> Self:
+        """Set some of the estimator's options.
+
+        Parameters
+        ----------
+        **params : dict
+            New values, by name. A name such as `likelihood__kappa` sets a parameter of the
+            likelihood object, or of every part of a `Columns` that has it.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
         nested = {
             k.removeprefix(_PREFIX): params.pop(k) for k in [*params] if k.startswith(_PREFIX)
         }

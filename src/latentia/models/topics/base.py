@@ -60,7 +60,22 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
         raise NotImplementedError
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Add documents, and any new words, then run the chains on from where they stand."""
+        """Add documents, and any new words, and run the chains on from where they stand.
+
+        On a model that is not fitted, this is `fit`. A fitted one must still hold its data.
+
+        Parameters
+        ----------
+        X : list of str, list of lists of str, or counts of shape (n_documents, n_words)
+            The documents, in any form that `fit` takes.
+        y : ignored
+            It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
         self._check_run_options()
@@ -84,16 +99,40 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
         return self._run_from(rng, states)
 
     def score_samples(self, X: Any) -> NDArray[np.float64]:
-        """The log probability of each document's known words, in sequence."""
+        """Compute the log probability of each document's known words, taken as a sequence.
+
+        Parameters
+        ----------
+        X : list of str, list of lists of str, or counts of shape (n_documents, n_words)
+            The documents, in any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_documents,)
+            Log probabilities. Words outside `vocabulary_` are left out, so a document with no known
+            word gets 0.
+        """
         counts, passages = self._encode(X)
         scores = [passages.total(log_likelihoods(counts, topics)) for topics in self._topic_sets()]
         return np.minimum(0.0, logsumexp(scores, axis=0) - np.log(len(scores)))
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean log probability of all of a document's words. Higher is better.
+        """Compute the mean log probability of a document, with all its words.
 
-        A word outside the vocabulary has its frequency in the fitted text, so that models of
+        A word outside the vocabulary has its frequency in the fitted text, so that models with
         different vocabularies can be compared.
+
+        Parameters
+        ----------
+        X : list of str, list of lists of str, or counts of shape (n_documents, n_words)
+            The documents, in any form that `fit` takes.
+        y : ignored
+            It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        float
+            The mean over the documents. Higher is better.
         """
         corpus = self._read(X)
         scores, others = self.score_samples(corpus), self._other_words
@@ -108,11 +147,23 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
         return float(total / len(scores))
 
     def describe(self, table: Any) -> pd.DataFrame:
-        """The topics' prevalence in the groups that other columns make of the fitted documents.
+        """Estimate how prevalent each topic is in groups of documents, such as years or authors.
 
-        Dates are grouped by period, and many numbers by quartile. Returns a data frame with a row
-        for each `part` (a topic), `column` and `value`: the `estimate` of the topic's mean share
-        of those documents, and its 95% interval, from `lower` to `upper`.
+        Each column of the table groups the fitted documents by its values. Dates are grouped by
+        period, and a column of many different numbers by quartile. The topics of a tree are the
+        nodes of its first level.
+
+        Parameters
+        ----------
+        table : DataFrame or array-like of shape (n_fitted_documents, n_columns)
+            A row for each fitted document. Rows are matched by name if both have names, and
+            otherwise by position.
+
+        Returns
+        -------
+        DataFrame
+            A line for each `part` (a topic), `column` and `value`, with the `estimate` of the
+            topic's mean share of those documents, and its 95% interval from `lower` to `upper`.
         """
         check_is_fitted(self)
         shares, draws, parts = self._prevalence()
@@ -125,7 +176,18 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
         return Memberships(row_names=names, memberships=shares, draws=draws, parts=parts)
 
     def perplexity(self, X: Any) -> float:
-        """exp(-log probability per known word). Lower is better."""
+        """Compute the perplexity of the documents' known words.
+
+        Parameters
+        ----------
+        X : list of str, list of lists of str, or counts of shape (n_documents, n_words)
+            The documents, in any form that `fit` takes.
+
+        Returns
+        -------
+        float
+            The exponential of minus the log probability per known word. Lower is better.
+        """
         corpus = self._read(X)
         n_tokens = corpus.counts_of(self.vocabulary_).sum()
         if not n_tokens:
@@ -133,7 +195,21 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
         return float(np.exp(-self.score_samples(corpus).sum() / n_tokens))
 
     def sample(self, n: int = 1, random_state: Any = None) -> list[list[str]]:
-        """New documents, as lists of words. Their lengths are those of fitted documents."""
+        """Draw new documents from the model, with lengths like those of the fitted passages.
+
+        Parameters
+        ----------
+        n : int, default=1
+            The number of documents.
+        random_state : int, Generator or RandomState, optional
+            The seed. By default, successive calls give different results that follow from the
+            model's own seed.
+
+        Returns
+        -------
+        list of lists of str
+            The words of each document.
+        """
         check_is_fitted(self)
         check_whole("n", n)
         rng = self._sampling_generator(random_state)
@@ -154,13 +230,40 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
         return sparse.csr_array(cells, (len(lengths), len(self.vocabulary_)))
 
     def top_words(self, n: int = 10) -> list[list[str]]:
-        """The likeliest words of each row of `components_`."""
+        """List the likeliest words of each topic.
+
+        Parameters
+        ----------
+        n : int, default=10
+            The number of words for each topic.
+
+        Returns
+        -------
+        list of lists of str
+            A list for each row of `components_`, with the likeliest word first.
+        """
         check_is_fitted(self)
         check_whole("n", n)
         return np.array(self.vocabulary_, dtype=object)[top_word_ids(self.components_, n)].tolist()
 
     def coherence(self, X: Any = None, n_words: int = 10) -> NDArray[np.float64]:
-        """Each topic's NPMI, from -1 to 1, in X or by default in the fitted documents."""
+        """Measure how often each topic's likeliest words occur in the same documents.
+
+        Parameters
+        ----------
+        X : list of str, list of lists of str, or counts, optional
+            The documents in which to look. By default they are the fitted ones, which the model
+            must still hold.
+        n_words : int, default=10
+            The number of each topic's words to compare, which is at least 2.
+
+        Returns
+        -------
+        ndarray of shape (n_topics,)
+            For each row of `components_`, the mean normalised pointwise mutual information (NPMI)
+            of its pairs of words. It is -1 if they never meet, 0 if they are independent, and 1 if
+            they always come together.
+        """
         check_is_fitted(self)
         check_whole("n_words", n_words, least=2)
         if X is None:
@@ -169,9 +272,14 @@ class TopicModel(Effects, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tex
         return npmi(counts, top_word_ids(self.components_, n_words))
 
     def to_pyldavis(self) -> dict[str, Any]:
-        """The arguments of `pyLDAvis.prepare(**model.to_pyldavis())`.
+        """Export the topics for pyLDAvis, as in `pyLDAvis.prepare(**model.to_pyldavis())`.
 
-        They include `mds` only where pyLDAvis's own map of the topics would fail.
+        Returns
+        -------
+        dict
+            The arguments `topic_term_dists`, `doc_topic_dists`, `doc_lengths`, `vocab` and
+            `term_frequency`, in which each passage is a document. It also has `mds` where
+            pyLDAvis's own map of the topics would fail.
         """
         check_is_fitted(self)
         weights = self._passage_topics()

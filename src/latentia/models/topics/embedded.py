@@ -31,49 +31,78 @@ class EmbeddedTopicModel(TopicModel):
     ) -> Self:
         """Sample the posterior given the documents, and any embeddings of them.
 
+        Any earlier fit is forgotten. Ctrl-C stops the run and keeps the draws so far.
+
         Parameters
         ----------
-        X : documents
-            Strings, lists of tokens, or the rows of a matrix of counts.
+        X : list of str, list of lists of str, or counts of shape (n_documents, n_words)
+            The documents, as strings, lists of tokens, the rows of a dense or sparse matrix of
+            counts, or what `latentia.read_documents` returns.
         y : ignored
-        embeddings : (documents, width) array, path of a file, name of a column of X, or None
-            A row of NaN is a missing embedding. With None, any `embedder` computes them.
+            It is there for scikit-learn's pipelines.
+        embeddings : array-like of shape (n_documents, width), path-like or str, optional
+            The documents' embeddings, a file of them, or the name of their column in X. A row of
+            NaN is a missing embedding. By default, any `embedder` computes them.
 
         Returns
         -------
         self
+            The fitted model.
+
+        Raises
+        ------
+        InputError
+            If the data or an option cannot be used. An earlier fit is then left whole.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If the chains do not find the same answer, or the run is too short to tell.
         """
         return super().fit(X if embeddings is None else with_embeddings(X, embeddings))
 
     def partial_fit(
         self, X: object, y: object = None, *, embeddings: GivenEmbeddings | None = None
     ) -> Self:
-        """Add documents, and any new words, then run the chains on from where they stand.
+        """Add documents, and any new words, and run the chains on from where they stand.
+
+        On a model that is not fitted, this is `fit`. A fitted one must still hold its data.
 
         Parameters
         ----------
-        X, y, embeddings
-            As for `fit`. The embeddings must come from the same encoder as the first ones.
+        X : list of str, list of lists of str, or counts of shape (n_documents, n_words)
+            The documents, in any form that `fit` takes.
+        y : ignored
+            It is there for scikit-learn's pipelines.
+        embeddings : array-like of shape (n_documents, width), path-like or str, optional
+            The documents' embeddings, a file of them, or the name of their column in X. They must
+            come from the same encoder as the fitted ones. By default, any `embedder` computes them.
 
         Returns
         -------
         self
+            The fitted model.
         """
         return super().partial_fit(X if embeddings is None else with_embeddings(X, embeddings))
 
     def fit_transform(
         self, X: object, y: object = None, **fit_params: GivenEmbeddings | None
     ) -> NDArray[np.float64]:
-        """`fit`, and then `transform` of the same documents and embeddings.
+        """Fit the model, and then transform the same documents and embeddings.
 
         Parameters
         ----------
-        X, y, **fit_params
-            As for `fit`, whose one parameter is `embeddings`.
+        X : list of str, list of lists of str, or counts of shape (n_documents, n_words)
+            The documents, in any form that `fit` takes.
+        y : ignored
+            It is there for scikit-learn's pipelines.
+        **fit_params : dict
+            Passed to `fit`, whose only further parameter is `embeddings`.
 
         Returns
         -------
-        (documents, nodes) array
+        ndarray of shape (n_documents, n_nodes)
+            Each document's weights over the nodes, as `transform` gives them.
         """
         corpus = with_embeddings(X, **fit_params)
         return self.fit(corpus).transform(corpus)

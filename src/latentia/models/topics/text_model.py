@@ -59,7 +59,7 @@ class TextModel(SampledModel, Explorable):
 
     @property
     def passages_(self) -> pd.DataFrame:
-        """A line for each fitted row: its `document`, its `passage` there, and how it `begins`."""
+        """A line for each passage: its `document`, its `passage` there, and how it `begins`."""
         check_is_fitted(self)
         names = np.array(self.document_names_, dtype=object)[self._passages.owners]
         columns = {"document": names, "passage": self._passages.numbers, "begins": self._excerpts}

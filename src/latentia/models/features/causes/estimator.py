@@ -43,6 +43,7 @@ from latentia.models.features.causes.state import ABSENT, MISSING, PRESENT
 from latentia.models.findings import Effects, Memberships
 from latentia.models.predictions import TablePredictions
 from latentia.models.sampled import SampledModel
+from latentia.models.shared_entries import with_shared_entries
 from latentia.results.causes import CauseResult
 from latentia.store.model_file import Document
 
@@ -59,35 +60,63 @@ def _beam_width(n_cases: int) -> int:
     return int(np.clip(BEAM_EFFORT // n_cases, LEAST_BEAM_WIDTH, BEAM_WIDTH))
 
 
+@with_shared_entries
 @dataclass(kw_only=True, repr=False, eq=False)
 class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
-    """A noisy-OR network with an unknown number of causes (Wood, Griffiths and Ghahramani 2006).
+    """Explain yes/no signs by hidden causes, and find how many causes there are.
 
-    X is cases by signs, each a yes, a no or a gap. A sign is absent with probability
-    (1 - leak) prod (1 - strength), over its links to the causes that are on. Left as None, each
-    link has its own strength, each sign its own leak and each cause its own prevalence, around
-    learned typical values. A number is shared by all.
+    This is the noisy-OR network of Wood, Griffiths and Ghahramani (2006). The data are a table of
+    shape (n_cases, n_signs), in which each cell is a yes, a no or a gap. A sign is absent with
+    probability (1 - leak) times the product of (1 - strength) over its links to the causes that are
+    on.
 
     Parameters
     ----------
-    alpha : the concentration. Under the IBP, the mean number of causes of a sign.
-    strength : the probability that a cause which is on produces a sign that it is linked to.
-    leak : the probability of a sign when no cause is on.
-    prevalence : the probability that a cause is on in a case.
-    prior : "ibp" for any number of causes of each sign, or "crp" for exactly one.
-    presence : whether any number above 0, such as a count, is a yes.
-    yes : 1 or 2, the yes of answers that are coded 1 and 2. None takes the rarer, with a notice.
-
-    The options of the run, from `n_sweeps` to `scheduler`, are those of every sampler.
+    alpha : float, optional
+        The concentration. Under the Indian buffet process it is the mean number of causes of a
+        sign. It is learned by default.
+    strength : float, optional
+        The probability that a cause which is on produces a sign that it is linked to. A number is
+        shared by all links. By default each link has its own, around a learned typical value.
+    leak : float, optional
+        The probability of a sign when no cause is on. A number is shared by all signs. By default
+        each sign has its own, around a learned typical value.
+    prevalence : float, optional
+        The probability that a cause is on in a case. A number is shared by all causes. By default
+        each cause has its own, around a learned typical value.
+    prior : "ibp" or "crp", default="ibp"
+        Under "ibp" a sign may have any number of causes. Under "crp" it has exactly one.
+    presence : bool, default=False
+        Whether any number above 0, such as a count, is a yes.
+    yes : 1 or 2, optional
+        Which code means yes in answers that are coded 1 and 2. By default it is the rarer, and a
+        notice says so.
+    $run_options
 
     Attributes
     ----------
-    features_ : (signs, causes) bool, the links of probability one half or more. Causes of several
-        signs come first, then any of one sign alone, which need a given `leak` or the CRP.
-    components_ : (causes, signs), the probability of each link.
-    activations_ : (cases, causes), the probability that each cause is on in each case.
-    stability_ : (causes,), from 0 to 1, how well each chain reproduces each cause.
-    posterior_ : the draws. Its `features` keep identical causes apart; `features_` merges them.
+    features_ : ndarray of bool of shape (n_signs, n_causes)
+        The links whose probability is one half or more. Causes of several signs come first, and
+        then any of one sign alone, which need a given `leak` or `prior="crp"`. Identical causes are
+        merged here, but are kept apart in `posterior_.features`.
+    components_ : ndarray of shape (n_causes, n_signs)
+        The probability of each link.
+    activations_ : ndarray of shape (n_cases, n_causes)
+        The probability that each cause is on in each fitted case.
+    stability_ : ndarray of shape (n_causes,)
+        From 0 to 1, how well each chain reproduces each cause.
+    $run_attributes
+
+    Examples
+    --------
+    >>> from latentia import HiddenCauses
+    >>> from latentia.datasets import make_causes
+    >>> cases, graph, active = make_causes(200, 12, 2, size=5, random_state=0)
+    >>> model = HiddenCauses(random_state=0, verbose=False).fit(cases)
+    >>> model.features_.shape  # which sign is linked to which of the two causes
+    (12, 2)
+    >>> model.predict_proba(cases[:5]).shape  # which causes are on in these cases
+    (5, 2)
     """
 
     alpha: float | None = None
@@ -213,6 +242,7 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
 
     @cached_property
     def stability_(self) -> NDArray[np.float64]:
+        """From 0 to 1, how well each chain reproduces each cause."""
         check_is_fitted(self)
         chains = self._draws_by_chain()
         networks = [[*map(network_of, spaced(c, MAX_DRAWS / len(chains) + 1))] for c in chains]
@@ -254,17 +284,52 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
         return (graph_of(network_of(draws[d])) for d in self._averaged)
 
     def transform(self, X: Any) -> NDArray[np.float64]:
-        """(cases, causes): the probability that each cause of `features_` is on."""
+        """Compute the probability that each cause is on in each case, as `predict_proba` does.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_cases, n_signs)
+            Cases with the fitted signs. They may have gaps.
+
+        Returns
+        -------
+        ndarray of shape (n_cases, n_causes)
+            A column for each cause of `features_`.
+        """
         return self.predict_proba(X)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The same as `transform`. Causes do not exclude each other, so rows need not sum to 1."""
+        """Compute the probability that each cause is on in each case.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_cases, n_signs)
+            Cases with the fitted signs. They may have gaps.
+
+        Returns
+        -------
+        ndarray of shape (n_cases, n_causes)
+            A column for each cause of `features_`. Causes do not exclude each other, so a row need
+            not sum to 1.
+        """
         values = self._coded(self._aligned(X))
         return activations(
             self._networks, self.features_, values, _beam_width(len(self.activations_))
         )
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Name the columns of `transform`.
+
+        Parameters
+        ----------
+        input_features : ignored
+            It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        ndarray of str of shape (n_causes,)
+            The names "cause_0", "cause_1", and so on.
+        """
         check_is_fitted(self)
         return np.array([f"cause_{k}" for k in range(self.features_.shape[1])], dtype=object)
 
@@ -325,7 +390,14 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
         ]
 
     def summary(self) -> pd.DataFrame:
-        """Each cause's signs, most raised first, and its probability, prevalence and stability."""
+        """Summarise the causes in a table.
+
+        Returns
+        -------
+        DataFrame
+            A line for each cause. It has its `signs`, beginning with the one that it raises most,
+            the `probability` that it exists, its `prevalence` among the cases, and its `stability`.
+        """
         check_is_fitted(self)
         names = self._schema.used_names
         signs = [[str(names[i]) for i in ranked] for ranked in self._ranked_signs()]
@@ -338,16 +410,19 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
         return pd.DataFrame(columns).rename_axis("cause")
 
     def describe(self, table: Any) -> pd.DataFrame:
-        """Relate the causes to other columns of the fitted cases, allowing for doubtful cases.
+        """Estimate what other columns are like among the cases in which each cause is on.
 
         Parameters
         ----------
-        table : a row for each fitted case, matched by name if it has them all, or else in order.
+        table : DataFrame or array-like of shape (n_fitted_cases, n_other_columns)
+            Columns that were not fitted, with a row for each fitted case. Rows are matched by name
+            if both tables have names, and otherwise by position.
 
         Returns
         -------
-        A data frame of `part`, `column`, `value`, `estimate`, `lower` and `upper`: among the cases
-        in which each cause is on, a column's mean or a value's share, with a 95% interval.
+        DataFrame
+            A line for each `part` (a cause), `column` and `value`, with the `estimate` of a mean or
+            a share, corrected for doubtful cases, and its 95% interval from `lower` to `upper`.
         """
         check_is_fitted(self)
         return describe_parts(table, **self._fitted_parts())

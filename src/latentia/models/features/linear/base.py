@@ -96,18 +96,22 @@ class LinearFeatureModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tabl
 
     @property
     def image_shape_(self) -> tuple[int, ...] | None:
+        """The shape of one image, or None for a table."""
         return self._schema.image_shape
 
     @property
     def components_(self) -> Matrix:
+        """What each feature adds to each used column, of shape (n_features, n_columns)."""
         return self._units.steps * self._best.images[1:]
 
     @property
     def background_(self) -> Vector:
+        """What a row with no features looks like, of shape (n_columns,)."""
         return self._units.centre + self._units.steps * self._best.images[0]
 
     @property
     def loadings_(self) -> pd.DataFrame:
+        """What one standard deviation of each continuous dimension adds to each column."""
         loadings = self._units.steps * self._best.shared
         frame = pd.DataFrame(loadings.T, pd.Index(self._schema.used_names, name="column"))
         return frame.rename_axis(columns="dimension")
@@ -117,17 +121,50 @@ class LinearFeatureModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tabl
         return len(self._best.rates)
 
     def transform(self, X: Any) -> Matrix:
-        """Each row's expected value of each feature of the best answer, shape (rows, features)."""
+        """Estimate how much of each feature of the best answer each row has.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns), or images
+            Rows with the fitted columns, or images of the fitted shape. They may have gaps.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+            The expected value of each feature. For yes/no features it is their probability.
+        """
         cells = self._cells(self._aligned(X))
         return Predictor([self._best], self._units).expected_values(cells, presence=False)
 
     def predict_proba(self, X: Any) -> Matrix:
-        """Each row's probability of having each feature, shape (rows, features)."""
+        """Compute each row's probability of having each feature of the best answer.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns), or images
+            Rows with the fitted columns, or images of the fitted shape. They may have gaps.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+            Probabilities. A row may have any number of features, so they need not sum to 1.
+        """
         cells = self._cells(self._aligned(X))
         return Predictor([self._best], self._units).expected_values(cells, presence=True)
 
     def inverse_transform(self, X: Any) -> NDArray[np.float64]:
-        """The rows, or images, that these values of the features make, without noise."""
+        """Rebuild rows from their features, without noise.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The value of each feature in each row, as `transform` returns it.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_used_columns), or images
+            `background_ + X @ components_`. A model of images returns them in the fitted shape.
+        """
         check_is_fitted(self)
         shape, k = np.shape(X), self._n_features_out
         if len(shape) != 2 or shape[1] != k:
@@ -138,7 +175,18 @@ class LinearFeatureModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tabl
         return rows.reshape(len(rows), *(self.image_shape_ or rows.shape[1:]))
 
     def novelty(self, X: Any) -> Vector:
-        """Each row's probability of having a feature that no fitted row has, shape (rows,)."""
+        """Compute each row's probability of having a feature that no fitted row has.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_rows, n_columns), or images
+            Rows with the fitted columns, or images of the fitted shape. They may have gaps.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Probabilities, which are near 1 for rows that the known features do not explain.
+        """
         cells = self._cells(self._aligned(X))
         return Predictor(self._averaged, self._units).density_and_novelty(cells)[1]
 

@@ -38,6 +38,7 @@ from latentia.models.features.linear.units import (
 )
 from latentia.models.findings import Effects, Memberships
 from latentia.models.sampled import SampledModel
+from latentia.models.shared_entries import with_shared_entries
 from latentia.results.features import FeatureResult, FitCheck
 from latentia.store.model_file import Document
 
@@ -46,46 +47,65 @@ UNEVEN_SPREAD = 20.0
 MAX_UNFOLDED_CELLS = 10**5  # a wide table with more has its columns' noise estimated beforehand
 
 
+@with_shared_entries
 @dataclass(kw_only=True, repr=False, eq=False)
 class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
-    """Each row is the sum of some features, plus noise: X = (Z * V) A + E, with Z ~ IBP.
+    """Find overlapping features that add up to each row or image, and how many there are.
 
-    X is a table, in which NaN is missing, or images of shape (n, height, width[, colours]).
-    Yes and no count as 1 and 0; identifiers and dates are left out. A hyperparameter that is None
-    is learned.
+    The model is `X = (Z * V) A + E`. Z says which row has which feature, and has an Indian buffet
+    process prior. V holds the features' values, A what each feature adds to each column, and E the
+    noise.
+
+    The data are a table, in which NaN is missing, or images of shape (n_images, height, width) or
+    (n_images, height, width, n_colours). Yes and no count as 1 and 0, and identifiers and dates are
+    left out. If `sigma_a` is learned, each feature has its own, around that typical value. If
+    `sigma_x` is learned too, each column of a table has its own noise in the same way.
 
     Parameters
     ----------
-    alpha : the mean number of features of a row.
-    beta : the larger it is, the less the rows share their features.
-    sigma_x, sigma_a : the standard deviations of the noise and of A's entries, in X's units.
-        If sigma_a is learned, each feature has its own, around that typical value. If both are
-        learned, each column of a table has its own noise in the same way.
-    offset : whether every row also has a background, so that shifting a column changes nothing.
-    values : V's entries are 1 ("binary"), 1 to `n_levels` ("levels") or N(0, 1) ("continuous").
-    n_levels : the highest level, for `values="levels"`.
-    standardise : whether to divide each column by its spread, for columns in different units.
-        sigma_x and sigma_a are then multiples of a column's spread.
-    correlated_noise : whether continuous variation that columns share is noise, and not features.
-        The noise is independent if this is False, a sigma is given, or the values are continuous.
-    n_sweeps, burn_in, thin, n_chains, n_jobs, random_state, max_time, verbose, checkpoint,
-    scheduler : how the chains run. Left alone, they run until they agree or their budget ends.
+    $feature_options
+    values : "binary", "levels" or "continuous", default="binary"
+        How much of a feature a row can have: exactly 1, a whole number from 1 to `n_levels`, or a
+        draw from N(0, 1). With "continuous" the noise is always independent.
+    n_levels : int, default=3
+        The highest level for `values="levels"`, which is at most 50.
+    $run_options
 
     Attributes
     ----------
-    features_ : (rows, features) bool. Z of the best answer, the commonest feature first.
-    values_ : (rows, features). Z * V of the best answer.
-    components_ : (features, columns). The features' images: the mean of A, given `values_`.
-    background_ : (columns,). What a row with no features looks like.
-    loadings_ : a data frame, columns by dimensions. What one standard deviation of each dimension
-        of continuous variation adds to each column. It may have no dimension.
-    existence_ : (features,). The share of the draws that have each feature.
-    membership_ : (rows, features). The probability that a row has a feature, if that exists.
-    stability_ : (features,). From 0 to 1, how well each chain's own answer reproduces a feature.
-    alpha_, beta_, sigma_x_, sigma_a_ : the medians of the draws.
-    image_shape_ : the shape of one image, or None for a table.
-    row_names_ : the rows' names, or None.
-    posterior_, converged_, diagnostics_, notices_ : the draws, and how far to trust them.
+    features_ : ndarray of bool of shape (n_rows, n_features)
+        Which row has which feature in the best answer. The commonest feature comes first.
+    values_ : ndarray of shape (n_rows, n_features)
+        How much of each feature each row has in the best answer, which is `Z * V`.
+    $feature_attributes
+    existence_ : ndarray of shape (n_features,)
+        The share of the draws that have each feature.
+    membership_ : ndarray of shape (n_rows, n_features)
+        The probability that a row has a feature, given that the feature exists.
+    stability_ : ndarray of shape (n_features,)
+        From 0 to 1, how well each chain's own answer reproduces each feature.
+    alpha_ : float
+        The median of `alpha` over the draws.
+    beta_ : float
+        The median of `beta` over the draws.
+    sigma_x_ : float
+        The median of `sigma_x` over the draws.
+    sigma_a_ : float
+        The median of `sigma_a` over the draws.
+    row_names_ : list or None
+        The names of the fitted rows, if they had any.
+    $run_attributes
+
+    Examples
+    --------
+    >>> from latentia import LatentFeatures
+    >>> from latentia.datasets import make_blocks
+    >>> images, truth = make_blocks(100, noise=0.2, random_state=0)
+    >>> model = LatentFeatures(random_state=0, verbose=False).fit(images)
+    >>> model.features_.shape  # which image has which of the four shapes
+    (100, 4)
+    >>> model.inverse_transform(model.transform(images)).shape  # the images without their noise
+    (100, 6, 6)
     """
 
     alpha: float | None = None
@@ -330,13 +350,20 @@ class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
                 self.stability_ = matcher.stability(self.values_, answers)
 
     def describe(self, table: Any) -> pd.DataFrame:
-        """Relate the features to other columns, given for the fitted rows.
+        """Estimate what other columns are like among the rows that have each feature.
+
+        Parameters
+        ----------
+        table : DataFrame or array-like of shape (n_fitted_rows, n_other_columns)
+            Columns that were not fitted, with a row for each fitted row. Rows are matched by name
+            if both tables have names, and otherwise by position.
 
         Returns
         -------
-        A data frame with the columns `part`, `column`, `value`, `estimate`, `lower` and `upper`:
-        each column's mean, or its values' shares, among the rows that have each feature, with a
-        95% interval. Uncertain membership is corrected for.
+        DataFrame
+            A line for each `part` (a feature), `column` and `value`, with the `estimate` of a mean
+            or a share, corrected for uncertain membership, and its 95% interval from `lower` to
+            `upper`.
         """
         check_is_fitted(self)
         return describe_parts(table, **self._fitted_parts())
@@ -361,7 +388,15 @@ class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
         )
 
     def summary(self) -> pd.DataFrame:
-        """Each feature's rows, share, probability, strength (length over noise) and stability."""
+        """Summarise the features in a table.
+
+        Returns
+        -------
+        DataFrame
+            A line for each feature. It has the number of its `rows` and their `share`, the
+            `probability` that it exists, its `strength` (its length in units of the noise), and its
+            `stability`.
+        """
         check_is_fitted(self)
         sizes = self.features_.sum(axis=0)
         typical = np.sqrt(np.square(self.values_).sum(axis=0) / sizes)

@@ -41,6 +41,7 @@ from latentia.models.features.similarity.summaries import (
 )
 from latentia.models.features.similarity.tempering import SIGMA_FRACTION
 from latentia.models.sampled import SampledModel
+from latentia.models.shared_entries import with_shared_entries
 from latentia.results.similarity import SURE, ChoiceResult, MatrixResult, SimilarityResult
 from latentia.store.model_file import Document
 
@@ -54,48 +55,88 @@ _SIGMA_SOURCES = {
 }
 
 
+@with_shared_entries
 @dataclass(kw_only=True, repr=False, eq=False)
 class AdditiveClustering(SampledModel):
-    """Similarity as a constant plus the weights of shared features (Navarro and Griffiths 2007).
+    """Explain the similarities of items by the weighted features that they share.
 
-    `fit` takes a square or triangular matrix with NaN for missing pairs, a condensed vector, a
-    data frame of pairs (item, item, value, and perhaps a participant), or a sequence of matrices,
-    one for each participant. The diagonal is ignored. It also takes a data frame of triplets
-    (`anchor`, `chosen` and `other`, or three items and the `odd` one), or of free sorts (a row for
-    each item, and a column of group labels for each person). A hyperparameter left as None is
-    learned.
+    This is the model of Navarro and Griffiths (2007): the similarity of two items is a constant
+    plus the weights of their shared features. `fit` takes any of these forms.
+
+    - A square or triangular matrix, with NaN for missing pairs. Its diagonal is ignored.
+    - A condensed vector of the pairs, or a sequence of matrices with one for each participant.
+    - A data frame of pairs, with two items, a value, and perhaps a participant.
+    - A data frame of triplets, with `anchor`, `chosen` and `other`, or three items and the `odd`.
+    - A data frame of free sorts, with a row for each item and a column of labels for each person.
 
     Parameters
     ----------
-    alpha : the concentration of the Indian buffet process.
-    sigma : the noise's standard deviation. "auto" is the standard error between participants, or
-        for one matrix, a third of the similarities' standard deviation.
-    weight_shape, weight_scale : of the Gamma prior on the weights.
-    constant : whether all pairs share a constant.
-    dissimilar : whether larger values mean less alike. Each value d becomes max(d) - d.
-    absent : whether the pairs that a list leaves out are "zero" or "missing". None takes them as
-        zero in a column of counts, and refuses whole numbers that might be counts.
-    form : "values", "triplets", "odd-one-out" or "sorts". None finds it from the table.
-
-    The options of the run, from `n_sweeps` to `scheduler`, are those of every sampler.
+    alpha : float, optional
+        The concentration of the Indian buffet process. A larger value favours more features. It is
+        learned by default.
+    sigma : "auto", float or None, default="auto"
+        The standard deviation of the noise. A larger value gives fewer features. "auto" is the
+        standard error between participants or, for one matrix, a third of the similarities'
+        standard deviation. None learns it. It does not apply to triplets.
+    weight_shape : float, optional
+        The shape of the Gamma prior on the weights. It is learned by default.
+    weight_scale : float, optional
+        The scale of the Gamma prior on the weights. It is learned by default.
+    constant : bool, default=True
+        Whether all pairs share a constant.
+    dissimilar : bool, default=False
+        Whether larger values mean less alike. Each value d then becomes max(d) - d.
+    absent : "zero" or "missing", optional
+        What the pairs that a list leaves out are. By default they are zero in a column of counts,
+        and whole numbers that might be counts are refused.
+    form : "values", "triplets", "odd-one-out" or "sorts", optional
+        The form of the data. By default it is found from the table.
+    $run_options
 
     Attributes
     ----------
-    features_ : (items, features) bool, the best set: the features that are more likely than not.
-    membership_ : (items, features), each item's probability of having each, if the feature exists.
-    weights_, constant_ : the least-squares weights and constant of that set. For triplets, the
-        posterior mean weights, in log odds, and 0.
-    fitted_ : (items, items), the posterior mean of the similarities, missing pairs included.
-    similarities_ : (items, items), the matrix that was fitted.
-    item_names_ : the labels of its rows and columns.
-    sigma_ : the sigma used; its posterior mean if it was learned.
-    r2_, best_r2_ : the variance accounted for by `fitted_`, and by the best set.
-    held_out_r2_ : the same for pairs that were left out, by cross-validation; NaN if a time
-        limit or Ctrl-C cut that short.
-    held_out_accuracy_ : for triplets, the share of held-out choices that are predicted. It is NaN
-        for other data. For triplets each r² is NaN, and `similarities_` and `sigma_` are None.
-    stability_ : (features,), from 0 to 1, how well each chain's own best set has each feature.
-    posterior_ : the draws. Its `features` keep identical columns apart; `summary()` merges them.
+    features_ : ndarray of bool of shape (n_items, n_features)
+        The best set of features, which are those that are more likely than not. Identical features
+        are merged here, but are kept apart in `posterior_.features`.
+    membership_ : ndarray of shape (n_items, n_features)
+        Each item's probability of having each feature, given that the feature exists.
+    weights_ : ndarray of shape (n_features,)
+        The least-squares weights of the best set. For triplets they are the posterior mean weights,
+        in log odds.
+    constant_ : float
+        The least-squares constant of the best set. It is 0 for triplets.
+    stability_ : ndarray of shape (n_features,)
+        From 0 to 1, how well each chain's own best set has each feature.
+    fitted_ : ndarray of shape (n_items, n_items)
+        The posterior mean of the similarities, missing pairs included.
+    similarities_ : ndarray of shape (n_items, n_items) or None
+        The matrix that was fitted. It is None for triplets.
+    item_names_ : list of str
+        The names of the items, in the order of these arrays.
+    sigma_ : float or None
+        The `sigma` that was used, or its posterior mean if it was learned. It is None for triplets.
+    r2_ : float
+        The share of the similarities' variance that `fitted_` accounts for. It is NaN for triplets,
+        as are the next two.
+    best_r2_ : float
+        The share that the best set accounts for.
+    held_out_r2_ : float
+        The share that is accounted for in pairs that were left out, by cross-validation. It is NaN
+        if a time limit or Ctrl-C cut that short.
+    held_out_accuracy_ : float
+        For triplets, the share of held-out choices that are predicted. It is NaN for other data.
+    $run_attributes
+
+    Examples
+    --------
+    >>> from latentia import AdditiveClustering
+    >>> from latentia.datasets import make_similarities
+    >>> similarities, features, weights = make_similarities(10, 2, size=4, random_state=0)
+    >>> model = AdditiveClustering(random_state=0, verbose=False).fit(similarities)
+    >>> model.features_.shape  # which item has which of the two features
+    (10, 2)
+    >>> bool(model.best_r2_ > 0.8)
+    True
     """
 
     alpha: float | None = None
@@ -241,11 +282,13 @@ class AdditiveClustering(SampledModel):
 
     @property
     def stability_(self) -> NDArray[np.float64]:
+        """From 0 to 1, how well each chain's own best set has each feature of `features_`."""
         check_is_fitted(self)
         return self._stabilities[self._table["best"]]
 
     @property
     def membership_(self) -> NDArray[np.float64]:
+        """Each item's probability of having each feature of `features_`, if that exists."""
         check_is_fitted(self)
         return self._table["membership"][:, self._table["best"]]
 
@@ -313,19 +356,21 @@ class AdditiveClustering(SampledModel):
             self._table, self.features_ = answer, answer["members"][:, answer["best"]]
 
     def summary(self, exact: bool = False) -> pd.DataFrame:
-        """The features that recur in the draws: the best set, weightiest first, and then others.
+        """Summarise the features that recur in the draws, beginning with the best set.
 
         Parameters
         ----------
-        exact : if True, list each exact set of members that has probability 0.05 or more. By
-            default a feature and its near copies are one row, listed from probability 0.1.
+        exact : bool, default=False
+            By default a feature and its near copies share one line, which is listed from
+            probability 0.1. True lists each exact set of members whose probability is 0.05 or more.
 
         Returns
         -------
-        A data frame of `members`, `probability` and `weight`, which is the expected weight given
-        that the feature exists. Unless `exact`, also `best`, which marks the columns of
-        `features_`; `stability`; and `doubtful`, the items whose probability of belonging is
-        between 0.1 and 0.9.
+        DataFrame
+            A line for each feature, with its `members`, its `probability`, and its expected
+            `weight` given that it exists. Unless `exact` is True, it also has `best`, which marks
+            the columns of `features_` (the weightiest first), the `stability`, and the `doubtful`
+            items, whose probability of belonging is between 0.1 and 0.9.
         """
         check_is_fitted(self)
         names = np.array(self.item_names_, dtype=object)
@@ -353,16 +398,18 @@ class AdditiveClustering(SampledModel):
         return mean_fit([draw]) + noise + noise.T
 
     def choice_probabilities(self, triplets: object) -> NDArray[np.float64]:
-        """The probability of each recorded choice, for a model that was fitted to triplets.
+        """Compute the probability of each recorded choice, under a model fitted to triplets.
 
         Parameters
         ----------
-        triplets : a table of trials of the fitted kind, in any layout that `fit` takes.
+        triplets : DataFrame or array-like
+            Trials of the fitted kind among the fitted items, in any layout that `fit` takes.
 
         Returns
         -------
-        An array (trials,), averaged over the draws. A trial without an answer, or that shows one
-        item twice, gets NaN.
+        ndarray of shape (n_trials,)
+            The probabilities, averaged over the draws. A trial that has no answer, or that shows
+            one item twice, gets NaN.
         """
         check_is_fitted(self)
         if self._task is None:

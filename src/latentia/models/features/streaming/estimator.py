@@ -18,6 +18,7 @@ from latentia.models.features.linear.units import Units, in_units_of_noise, meas
 from latentia.models.features.streaming.filter import FeatureFilter
 from latentia.models.features.streaming.step import MAX_SLOTS
 from latentia.models.features.streaming.view import FeatureView
+from latentia.models.shared_entries import with_shared_entries
 from latentia.models.streamed import StreamedModel, from_view
 from latentia.results.streams import StreamingFeaturesResult
 from latentia.store.model_file import Document
@@ -26,32 +27,43 @@ ENOUGH_TO_MEASURE = 8  # rows; the spread of fewer gives way to a stated sigma
 ENOUGH_FOR_COLUMNS = 32  # rows; with fewer, a table's columns are taken to have equal noise
 
 
+@with_shared_entries
 @dataclass(kw_only=True, repr=False, eq=False)
 class StreamingFeatures(LinearFeatureModel, StreamedModel):
-    """A particle filter for the model of `LatentFeatures`, with up to 62 yes/no features.
+    """Find features one row at a time, with a particle filter for the model of `LatentFeatures`.
 
-    A feature's name is a number that it gets when a row is first said to have it, and then keeps.
+    The data are a table or images, as for `LatentFeatures`. There are at most 62 features, each of
+    which a row either has or lacks. A feature's name is a number that it gets when a row is first
+    said to have it, and then keeps.
 
     Parameters
     ----------
-    alpha, beta, sigma_x, sigma_a, offset, standardise, correlated_noise : as for `LatentFeatures`.
-    n_particles, rejuvenation, window, n_initial, random_state, verbose : as for `StreamingMixture`.
-    greedy : whether to keep one particle that takes the likeliest features it can find.
+    $feature_options
+    $filter_options
 
     Attributes
     ----------
-    history_ : a data frame of what was said of each kept row when it arrived: the names of its
-        `features`, its `novelty` (the probability that it brings a new one), its `surprise`
-        (minus its log predictive density), and the mean `count` of features after it.
-    features_ : (kept rows, features) bool. Z now, in the heaviest particle.
-    names_ : the name of each of its columns.
-    components_ : (features, columns). The features' images, given all rows so far.
-    background_ : (columns,). What a row with no features looks like.
-    loadings_ : a data frame, columns by dimensions, of the continuous variation.
-    log_evidence_ : log p(all rows so far). Its exponential is unbiased if nothing is learned.
-    posterior_ : the weighted particles, and the hyperparameters that they share.
-    source_position_ : None, or where `latentia stream` stands in its source. It is saved.
-    effective_size_, n_rows_seen_, image_shape_, notices_
+    history_ : DataFrame of shape (n_kept_rows, 4)
+        What was said of each row when it arrived: the names of its `features`, its `novelty` (the
+        probability that it brings a new one), its `surprise` (minus its log predictive density),
+        and the mean `count` of features after it.
+    features_ : ndarray of bool of shape (n_kept_rows, n_features)
+        Which row has which feature now, in the heaviest particle.
+    names_ : ndarray of int of shape (n_features,)
+        The name of each column of `features_`.
+    $feature_attributes
+    $filter_attributes
+
+    Examples
+    --------
+    >>> from latentia import StreamingFeatures
+    >>> from latentia.datasets import make_blocks
+    >>> images, truth = make_blocks(120, noise=0.2, random_state=0)
+    >>> model = StreamingFeatures(random_state=0, verbose=False).partial_fit(images[:100])
+    >>> said = model.update(images[100:])  # a line for each new image
+    >>> most_novel = said.nlargest(3, "novelty")
+    >>> len(said), model.n_rows_seen_
+    (20, 120)
     """
 
     alpha: float | None = None
@@ -115,7 +127,15 @@ class StreamingFeatures(LinearFeatureModel, StreamedModel):
     _best, _averaged, features_, names_ = map(from_view, ("best", "averaged", "features", "names"))
 
     def summary(self) -> pd.DataFrame:
-        """Each feature: its rows, their share, its probability, and its length over sigma_x."""
+        """Summarise the present features in a table.
+
+        Returns
+        -------
+        DataFrame
+            A line for each feature, by name and commonest first. It has the number of its `rows`
+            and their `share`, the `probability` that it exists, and its `strength` (its length in
+            units of the noise).
+        """
         columns = {
             "rows": self._viewed("sizes"),
             "share": self._viewed("sizes") / self.n_rows_seen_,

@@ -39,7 +39,18 @@ class MixturePredictions(TablePredictions):
         return predictive.memberships(self._layout, self._snapshots, rows, len(self.components_))
 
     def predict_proba(self, X: Any) -> Floats:
-        """(rows, clusters): the probability of each cluster of `labels_`, if no new one opens."""
+        """Compute each row's probability of each cluster, given that it opens no new one.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_columns)
+            Rows with the fitted columns, in any form that `fit` takes. They may have gaps.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_clusters)
+            The columns are in the order of the rows of `components_`, and each row sums to 1.
+        """
         known = self._memberships(X)[:, :-1] + 1e-300  # even odds for a row unlike every cluster
         return known / known.sum(axis=1, keepdims=True)
 
@@ -48,17 +59,43 @@ class MixturePredictions(TablePredictions):
         return self.predict_proba(X).argmax(axis=1)
 
     def novelty(self, X: Any) -> Floats:
-        """Each row's probability of needing a new cluster, shape (rows,)."""
+        """Compute each row's probability of needing a new cluster.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_columns)
+            Rows with the fitted columns, in any form that `fit` takes. They may have gaps.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Probabilities, which are near 1 for rows that no known cluster explains.
+        """
         return self._memberships(X)[:, -1]
 
     def _log_density(self, table: tables.Table) -> Floats:
         return log_density(self._layout, self._snapshots, self._layout.encode(table))
 
     def impute(self, X: Any, return_std: bool = False) -> Any:
-        """X, with all its columns, and gaps filled by predictive means or likeliest categories.
+        """Fill each gap with its predictive mean, or with the likeliest category.
 
-        With `return_std`, also each cell's predictive standard deviation (0 if it was observed);
-        for a category, the probability that it is wrong.
+        Columns that the model left out are returned as they came.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_columns)
+            Rows with the fitted columns, in any form that `fit` takes. They may have gaps.
+        return_std : bool, default=False
+            Whether also to return how uncertain each cell is.
+
+        Returns
+        -------
+        filled : DataFrame, ndarray or sparse matrix of shape (n_rows, n_columns)
+            The rows with their gaps filled, in the form of X.
+        std : DataFrame, ndarray or sparse matrix of shape (n_rows, n_columns)
+            The predictive standard deviation of each cell, which is 0 if it was observed. For a
+            category it is the probability that the category is wrong. It is returned only if
+            `return_std` is True.
         """
         table, given = self._aligned(X), tables.as_table(X)
         rows, layout = self._layout.encode(table), self._layout

@@ -23,44 +23,56 @@ from latentia.models.mixture.choice.pilot import with_fixed_powers
 from latentia.models.mixture.streaming.encoding import StreamLayout
 from latentia.models.mixture.streaming.filter import MixtureFilter
 from latentia.models.mixture.streaming.view import MixtureView
+from latentia.models.shared_entries import with_shared_entries
 from latentia.models.streamed import StreamedModel, from_view
 from latentia.results.streams import StreamingMixtureResult
 from latentia.store.model_file import Document
 
 
+@with_shared_entries
 @dataclass(kw_only=True, repr=False, eq=False)
 class StreamingMixture(MixturePredictions, ClusterMixin, StreamedModel):
-    """A particle filter for the model of `CRPMixture`.
+    """Find clusters one row at a time, with a particle filter for the model of `CRPMixture`.
 
     A cluster's name is a number that it gets when a row is first said to be in it, and then keeps.
     Clusters that merge or empty leave gaps among the names.
 
     Parameters
     ----------
-    likelihood : "auto", a name such as "poisson", or an object from `latentia.likelihoods`
-    alpha : the concentration, or None to learn it.
-    n_particles : the most particles that are kept.
-    rejuvenation : sweeps of the batch sampler each time the rows have grown by a quarter.
-        0 turns it off. None is 10, or 0 if `greedy`.
-    window : if given, only this many latest rows are kept. Earlier ones still count, but can no
-        longer change cluster.
-    greedy : whether to keep one particle that takes the likeliest cluster (Anderson 1991).
-    n_initial : the first rows, from which the likelihood, the units and the hyperparameters left
-        as None are set. Each rejuvenation then revises the hyperparameters.
-    random_state, verbose : the seed, and whether choices are told on standard error.
+    $likelihood
+    alpha : float, optional
+        The concentration. A larger value favours more clusters. It is learned by default.
+    $filter_options
 
     Attributes
     ----------
-    history_ : a data frame of what was said of each kept row when it arrived: its `cluster` and
-        the `probability` of that, its `novelty` (the probability that it opens a cluster), its
-        `surprise` (minus its log predictive density), and the mean `count` of clusters after it.
-    labels_ : each kept row's cluster now, in the heaviest particle.
-    names_ : that particle's clusters, in the order of the columns of `predict_proba`.
-    components_ : a data frame of their predictive means, or shares of categories and counts.
-    log_evidence_ : log p(all rows so far). Its exponential is unbiased if nothing is learned.
-    posterior_ : the weighted particles.
-    source_position_ : None, or where `latentia stream` stands in its source. It is saved.
-    effective_size_, n_rows_seen_, likelihood_, notices_
+    history_ : DataFrame of shape (n_kept_rows, 5)
+        What was said of each row when it arrived: its `cluster` and the `probability` of that, its
+        `novelty` (the probability that it opens a cluster), its `surprise` (minus its log
+        predictive density), and the mean `count` of clusters after it.
+    labels_ : ndarray of int of shape (n_kept_rows,)
+        The name of each row's cluster now, in the heaviest particle.
+    names_ : ndarray of int of shape (n_clusters,)
+        The names of that particle's clusters, in the order of the columns of `predict_proba`.
+    components_ : DataFrame
+        A line for each of those clusters, with its predictive means, or its shares of categories
+        and counts.
+    relevance_ : Series of shape (n_used_columns,)
+        The probability that each column tells the clusters apart.
+    likelihood_ : an object from latentia.likelihoods
+        The likelihood that is used.
+    $filter_attributes
+
+    Examples
+    --------
+    >>> from latentia import StreamingMixture
+    >>> from latentia.datasets import make_stream
+    >>> table, truth = make_stream(200, 3, random_state=0)
+    >>> model = StreamingMixture(random_state=0, verbose=False).partial_fit(table[:150])
+    >>> said = model.update(table[150:])  # a line for each new row
+    >>> most_surprising = said.nlargest(3, "surprise")
+    >>> len(said), model.n_rows_seen_
+    (50, 200)
     """
 
     likelihood: Any = "auto"
@@ -117,23 +129,53 @@ class StreamingMixture(MixturePredictions, ClusterMixin, StreamedModel):
 
     @property
     def components_(self) -> pd.DataFrame:  # type: ignore[override]
+        """Each cluster's predictive means, or its shares of categories and counts."""
         return self._viewed("profile")["means"]
 
     def predict(self, X: Any) -> NDArray[np.int64]:
-        """The name of each row's likeliest cluster. The rows are not learned from."""
+        """Find each row's likeliest cluster, without learning from the rows.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_columns)
+            Rows with the fitted columns, in any form that `fit` takes. They may have gaps.
+
+        Returns
+        -------
+        ndarray of int of shape (n_rows,)
+            The name of each row's cluster, which is one of `names_`.
+        """
         return self.names_[super().predict(X)]
 
     def novelty(self, X: Any) -> NDArray[np.float64]:
-        """Each row's probability of being no ordinary member of a known cluster, shape (rows,).
+        """Compute each row's probability of being no ordinary member of a known cluster.
 
-        It is that of opening a cluster, if heavy tails are not allowed to explain the row.
+        It is the probability of opening a cluster if heavy tails are not allowed to explain the
+        row. The rows are not learned from.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_columns)
+            Rows with the fitted columns, in any form that `fit` takes. They may have gaps.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Probabilities, which are near 1 for rows that no known cluster explains.
         """
         table, layout = self._aligned(X), self._filter.layout
         rows = layout.without_tails(layout.encode(table))
         return predictive.memberships(layout, self._snapshots, rows, len(self.components_))[:, -1]
 
     def summary(self) -> pd.DataFrame:
-        """A line for each cluster, largest first: its rows, their share, and its marks."""
+        """Summarise the present clusters in a table.
+
+        Returns
+        -------
+        DataFrame
+            A line for each cluster, by name and largest first. It has the number of its `rows`,
+            their `share`, and the columns that it is `marked by`.
+        """
         sizes = self._viewed("sizes")
         columns = {
             "rows": sizes,

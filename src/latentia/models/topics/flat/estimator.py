@@ -23,6 +23,7 @@ from latentia.inference.pools import Shards, ThreadPool
 from latentia.inference.sampler import Draw, Sampler, State
 from latentia.inference.segments import SegmentRunner, on_threads
 from latentia.models.findings import Memberships
+from latentia.models.shared_entries import with_shared_entries
 from latentia.models.topics.base import SCORED_CHAINS, TopicModel, check_hyperparameter
 from latentia.models.topics.flat import consensus
 from latentia.models.topics.flat.model import Options
@@ -38,68 +39,66 @@ SETTLING_SWEEPS = 20
 SMALL_FIRST = 0.25  # small topics join others early, so that a cut is spent on large differences
 
 
+@with_shared_entries
 @dataclass(kw_only=True, repr=False, eq=False)
 class LDA(TopicModel):
-    """Topics, of which each document is a mixture, by collapsed Gibbs sampling.
+    """Find topics, of which each document is a mixture, by latent Dirichlet allocation.
 
-    Documents are strings, lists of tokens, or the rows of a matrix of counts. With a `scheduler`,
-    those of a Dask series or bag stay on the workers.
+    The documents are strings, lists of tokens, the rows of a dense or sparse matrix of counts, or
+    what `latentia.read_documents` returns. With a `scheduler`, those of a Dask series or bag stay
+    on the workers. The posterior is sampled by collapsed Gibbs sampling.
 
     Parameters
     ----------
-    n_topics : int or None
-        None learns the number: the narrow topics of a hierarchical Dirichlet process are
-        grouped by the documents that use them.
-    alpha : float, array of length `n_topics`, or None
-        A document's topic weights are Dirichlet(alpha). When the number of topics is learned,
-        alpha is the sum over all topics. None learns a value for each topic.
-    eta : float or None
-        A topic's word probabilities are Dirichlet(eta). None learns it.
-    gamma : float or None
-        How readily new topics appear, when their number is learned. None learns it.
-    seed_words : list of lists of words, or None
-        Words for the first topics, a list for each. The other topics are free.
-    classic : bool or None
-        True gives the classic model, with no background topic and no allowance for a word's
-        repeats within a document. None does so if both `alpha` and `eta` are given.
-    language : "auto", a code such as "de", a list of codes, or None
-        Whose stop words to leave out. "auto" finds out, for strings, and says which it chose.
-    tokenizer : function, "whitespace" or None
-        Turns a string into its tokens, which then stay as they are.
-    phrases : bool or list of phrases
-        True joins pairs of words that keep coming together, as in "prime_minister".
-    stop_words : "auto", "english", list of words, or None
-        Words to leave out. "auto" takes those of the `language`.
-    min_df, max_df : int, float or None
-        Keep words found in at least, and at most, this number or share of the documents. By
-        default strings lose their rarest words, and other input loses none.
-    max_words : int or None
-        Keep only this many words, the most frequent.
-    vocabulary : list of words, gensim's id2word, or None
-        The words of a matrix's columns, or the only words of a text to model.
-    passages : "auto", int or None
-        Cut documents into passages of about this many words, or with 0 or None, keep them whole.
-        "auto" cuts to 100 if documents of over 1,000 hold most of the text, unless `classic`.
-    n_sweeps, burn_in, thin, n_chains, n_jobs, random_state, max_time, verbose, and others
-        The run, as for every sampler.
+    n_topics : int, optional
+        The number of topics. By default it is learned: the narrow topics of a hierarchical
+        Dirichlet process are grouped by the documents that use them.
+    alpha : float or array-like of shape (n_topics,), optional
+        A document's topic weights are Dirichlet(alpha), so a smaller value gives it fewer topics.
+        When the number of topics is learned, alpha is the sum over all topics. By default a value
+        is learned for each topic. With `n_topics` given, the "alpha" of `posterior_` is the mean
+        over the topics.
+    eta : float, optional
+        A topic's word probabilities are Dirichlet(eta), so a smaller value gives it fewer words. It
+        is learned by default.
+    gamma : float, optional
+        How readily new topics appear. It is learned by default, and cannot be combined with
+        `n_topics`.
+    seed_words : list of lists of str, optional
+        Words for the first topics, with a list for each. The other topics are free.
+    classic : bool, optional
+        Whether to fit the classic model, which has no background topic and makes no allowance for a
+        word's repeats within a document. By default it is fitted if both `alpha` and `eta` are
+        given.
+    $topic_options
 
     Attributes
     ----------
-    components_ : (topics, words) array
-        Each topic's word probabilities: seeded topics first, and then the largest.
-    document_topics_ : (documents, topics) array
-        Each fitted document's topic weights.
-    passages_, passage_topics_ : DataFrame, and (passages, topics) array
-        Each passage's place and topic weights. A document that is not cut is one passage.
-    alpha_ : (topics,) array
+    components_ : ndarray of shape (n_topics, n_words)
+        Each topic's word probabilities. Seeded topics come first, and then the largest.
+    document_topics_ : ndarray of shape (n_documents, n_topics)
+        Each fitted document's topic weights, which sum to 1.
+    passage_topics_ : ndarray of shape (n_passages, n_topics)
+        The topic weights of each line of `passages_`.
+    alpha_ : ndarray of shape (n_topics,)
         Each topic's prior weight in a document.
-    hierarchy_ : (topics - 1, 4) array
-        A SciPy linkage over the topics, by how alike their documents' words are.
-    stability_ : (topics,) array
-        From 0 to 1: the mean cosine between two chains' versions of each topic.
-    vocabulary_, document_names_ : lists of str
-    posterior_, converged_, diagnostics_, notices_
-        As for every sampler. With `n_topics` given, the posterior's "alpha" is the topics' mean.
+    hierarchy_ : ndarray of shape (n_topics - 1, 4)
+        A SciPy linkage matrix over the topics, by how alike their documents' words are.
+    stability_ : ndarray of shape (n_topics,)
+        From 0 to 1, the mean cosine between two chains' versions of each topic.
+    $topic_attributes
+
+    Examples
+    --------
+    >>> from latentia import LDA
+    >>> documents = ["goal match team coach score", "oven flour butter sugar dough"] * 30
+    >>> model = LDA(n_topics=2, random_state=0, verbose=False).fit(documents)
+    >>> for words in sorted(map(sorted, model.top_words(5))):
+    ...     print(*words)
+    butter dough flour oven sugar
+    coach goal match score team
+    >>> model.transform(["The team needs a goal."]).shape
+    (1, 2)
     """
 
     n_topics: int | None = None
@@ -113,15 +112,37 @@ class LDA(TopicModel):
     _most_chains: ClassVar[int] = 8
 
     def transform(self, X: Any) -> NDArray[np.float64]:
-        """(documents, topics): the weights of `components_`. With no known word, the prior's."""
+        """Estimate each document's topic weights, without changing the topics.
+
+        Parameters
+        ----------
+        X : list of str, list of lists of str, or counts of shape (n_documents, n_words)
+            The documents, in any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_documents, n_topics)
+            The weights of the rows of `components_`, which sum to 1. A document with no known word
+            gets the prior's weights.
+        """
         counts, passages = self._encode(X)
         return passages.mean(level_weights(counts, self._topics._replace(unseen=0.0).with_unseen()))
 
     def novelty(self, X: Any) -> NDArray[np.float64]:
-        """Each document's probability of needing a new topic, which is 0 if `n_topics` is given.
+        """Compute each document's probability of needing a new topic.
 
-        Unknown words count, as words that no topic has used. A document that is cut into passages
-        gets their mean.
+        Unknown words count, as words that no topic has used.
+
+        Parameters
+        ----------
+        X : list of str, list of lists of str, or counts of shape (n_documents, n_words)
+            The documents, in any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_documents,)
+            Probabilities, which are all 0 if `n_topics` is given. A document that is cut into
+            passages gets their mean.
         """
         corpus = self._read(X)
         known, passages = self._encode(corpus)
@@ -131,6 +152,7 @@ class LDA(TopicModel):
 
     @property
     def hierarchy_(self) -> NDArray[np.float64]:
+        """A SciPy linkage matrix over the topics, of shape (n_topics - 1, 4)."""
         check_is_fitted(self)
         weights = self.passage_topics_.T @ self._likeness
         weights = (weights + weights.T) / 2
@@ -140,10 +162,19 @@ class LDA(TopicModel):
         return linkage
 
     def cut(self, k: int) -> NDArray[np.int64]:
-        """Each fitted document's group, when `hierarchy_` is cut into at most k groups of topics.
+        """Join the topics into groups by cutting `hierarchy_`, and put each document in one.
 
         A document goes to the group whose documents' words are most like its own, by the cosine.
-        Returns (documents,) labels. The group of topic 0 is 0, and so on.
+
+        Parameters
+        ----------
+        k : int
+            The number of groups. With fewer topics than that, each is a group.
+
+        Returns
+        -------
+        ndarray of int of shape (n_fitted_documents,)
+            Each fitted document's group. Topic 0 is in group 0.
         """
         check_whole("k", k)
         member = consensus.one_hot(cut_linkage(self.hierarchy_, k))
@@ -152,8 +183,15 @@ class LDA(TopicModel):
         return self._passages.mean(cosines).argmax(axis=1)
 
     def summary(self) -> pd.DataFrame:
-        """For each topic: its share of the topics' tokens, the documents or passages that it leads,
-        its support (the share of chains that found it), stability, coherence and words."""
+        """Summarise the topics in a table.
+
+        Returns
+        -------
+        DataFrame
+            A line for each topic. It has its `share` of all topics' tokens, the number of
+            `documents` (or `passages`) that it leads, its `support` (the share of chains that found
+            it), its `stability` and `coherence`, and its most telling `words`.
+        """
         check_is_fitted(self)
         sizes = self._topics.counts.sum(axis=1).astype(np.float64)
         leading = self.passage_topics_[self._lengths > 0].argmax(axis=1)
@@ -168,7 +206,6 @@ class LDA(TopicModel):
         return pd.DataFrame(columns).rename_axis("topic")
 
     def result(self) -> TopicResult:
-        """All that reports, tables and JSON are made from."""
         return TopicResult(
             **self._shared_results(),
             hierarchy=lambda: self.hierarchy_,

@@ -19,6 +19,7 @@ from latentia.data.embeddings import GivenEmbeddings, with_embeddings
 from latentia.inference.hierarchy import cut_linkage
 from latentia.inference.sampler import Draw, State
 from latentia.inference.summaries import spaced_indices
+from latentia.models.shared_entries import with_shared_entries
 from latentia.models.topics.base import SCORED_CHAINS, check_hyperparameter
 from latentia.models.topics.embedded import EmbeddedTopicModel
 from latentia.models.topics.heldout import TopicSet, level_weights, path_log_joints
@@ -67,60 +68,80 @@ MIN_USES = 0.5  # a node's top words are those it gave rise to, on average, at l
 MAX_SUPPORT_DRAWS = 400
 
 
+@with_shared_entries
 @dataclass(kw_only=True, repr=False, eq=False)
 class HierarchicalLDA(EmbeddedTopicModel):
-    """A tree of topics of any width (Blei, Griffiths and Jordan 2010).
+    """Find a tree of topics, from general at the root to specific at the leaves.
 
+    This is the model of Blei, Griffiths and Jordan (2010), in which the tree may have any width.
     Each document follows one path from the root to a leaf, and draws its words from the topics on
-    that path. Documents are strings, lists of tokens, or rows of a matrix of counts. With
-    embeddings, from `fit(X, embeddings=...)` or an `embedder`, the path also gives rise to those.
+    that path. If there are embeddings, from `fit(X, embeddings=...)` or an `embedder`, the path
+    also gives rise to those.
 
     Parameters
     ----------
-    depth : int or None
-        The number of levels, the root included; from 2 to 20. None is 3, or 2 for short texts.
-    gamma : float or None
-        How readily the tree branches. None learns it.
-    eta : "auto", float, a float for each level, or None
-        The topics' Dirichlet parameter: smaller gives more and narrower topics. "auto" sets one
-        for each level, by the documents' length. None learns them, which on real text gives a
-        leaf to every few documents.
-    alpha : float, a float for each level, or None
-        The Dirichlet parameter of a document's weights over levels. None learns one for each.
-    classic : bool or None
-        True gives the classic model, with no allowance for a word's repeats within a document.
-        None does so if `alpha` is given and `eta` is not learned.
-    embedder : "auto", a model's name or folder, a function, or None
-        Computes the embeddings that are not given. A name or folder is loaded by
-        sentence-transformers, and "auto" picks a model for the language. A function takes a list
-        of strings, and returns a (strings, width) array.
-    language, tokenizer, phrases, stop_words, min_df, max_df, max_words, vocabulary, passages
-        Which words are kept, and whether long documents are cut, as for `LDA`.
-    n_sweeps, burn_in, thin, n_chains, n_jobs, random_state, max_time, verbose, and others
-        The run, as for every sampler.
+    depth : int, optional
+        The number of levels, the root included, from 2 to 20. The default is 3, or 2 for short
+        texts.
+    gamma : float, optional
+        How readily the tree branches. It is learned by default.
+    eta : "auto", float, array-like of shape (depth,) or None, default="auto"
+        The topics' Dirichlet parameter, for all levels or for each. A smaller value gives more and
+        narrower topics. "auto" sets one for each level by the documents' length. None learns them,
+        which on real text gives a leaf to every few documents.
+    alpha : float or array-like of shape (depth,), optional
+        The Dirichlet parameter of a document's weights over the levels. By default one is learned
+        for each level.
+    classic : bool, optional
+        Whether to fit the classic model, which makes no allowance for a word's repeats within a
+        document. By default it is fitted if `alpha` is given and `eta` is not learned.
+    embedder : "auto", str, path-like or callable, optional
+        What computes the embeddings that are not given. A model's name or folder is loaded by
+        sentence-transformers, and "auto" picks a model for the language. A function takes a list of
+        strings, and returns an array of shape (n_strings, width). By default none are computed.
+    $topic_options
 
     Attributes
     ----------
     tree_ : DataFrame
-        A row for each node of the best tree, depth first: `parent` (-1 for the root), `level`,
-        `size` (documents), `share` (of all tokens), `top_words`, `typical_documents` (row
-        positions), `coherence` (NPMI), `support` (the share of draws that hold the node),
-        `chains` (how many chains hold it in most of their draws) and `stability`. Where documents
-        are cut, sizes and positions are those of `passages_`.
-    stability_ : (nodes,)
-        From 0 to 1: how nearly other chains' trees have the node, by the overlap of documents.
-    paths_ : (documents, depth)
-        Each document's node at each level of that tree.
-    passages_, passage_paths_ : DataFrame, and (passages, depth)
-        Each passage's place and nodes. A document that is not cut is one passage.
-    hierarchy_ : (first-level nodes - 1, 4)
-        A SciPy linkage over the first level's nodes, in their order.
-    encoder_ : str or None
-        The name or folder of the model that computes embeddings.
-    components_ : (nodes, words)
+        The best tree, with a line for each node, depth first. Where documents are cut, sizes and
+        positions are those of `passages_`. The columns are these.
+
+        - `parent` is the number of the node's parent, or -1 for the root.
+        - `level` is its depth below the root.
+        - `size` is the number of documents whose path passes through it.
+        - `share` is its share of all tokens.
+        - `top_words` lists its most telling words.
+        - `typical_documents` lists the positions of its most typical documents.
+        - `coherence` is the NPMI of its likeliest words.
+        - `support` is the share of the draws that hold the node.
+        - `chains` is the number of chains that hold it in most of their draws.
+        - `stability` is as in `stability_`.
+    components_ : ndarray of shape (n_nodes, n_words)
         Each node's probabilities of the words of `vocabulary_`.
-    posterior_
-        The draws, with `paths`. `counts` counts nodes.
+    paths_ : ndarray of int of shape (n_documents, depth)
+        Each document's node at each level of the best tree.
+    passage_paths_ : ndarray of int of shape (n_passages, depth)
+        The same for each line of `passages_`.
+    stability_ : ndarray of shape (n_nodes,)
+        From 0 to 1, how nearly the other chains' trees have each node, by the overlap of its
+        documents.
+    hierarchy_ : ndarray of shape (n_first_level_nodes - 1, 4)
+        A SciPy linkage matrix over the nodes of the first level, in their order.
+    encoder_ : str or None
+        The name or folder of the model that computes the embeddings.
+    $topic_attributes
+
+    Examples
+    --------
+    >>> from latentia import HierarchicalLDA
+    >>> from latentia.datasets import make_topic_tree
+    >>> counts, paths, topics = make_topic_tree(60, branches=(3,), length=50, random_state=0)
+    >>> model = HierarchicalLDA(depth=2, random_state=0, verbose=False).fit(counts)
+    >>> model.tree_["parent"].tolist()  # the root and its three children
+    [-1, 0, 0, 0]
+    >>> model.predict(counts[:5]).shape  # a path for each document
+    (5, 2)
     """
 
     depth: int | None = None
@@ -134,20 +155,25 @@ class HierarchicalLDA(EmbeddedTopicModel):
     def predict(
         self, X: object, return_novelty: bool = False, *, embeddings: GivenEmbeddings | None = None
     ) -> NDArray[np.int64] | tuple[NDArray[np.int64], NDArray[np.float64]]:
-        """The likeliest path of the best tree for each document.
+        """Find each document's likeliest path in the best tree.
 
         Parameters
         ----------
-        X : documents
-        return_novelty : bool
-            Whether to return `novelty(X)` too.
-        embeddings : (documents, width) array, path of a file, name of a column of X, or None
-            From the same encoder as the fitted ones. With None, any `embedder` computes them.
+        X : list of str, list of lists of str, or counts of shape (n_documents, n_words)
+            The documents, in any form that `fit` takes.
+        return_novelty : bool, default=False
+            Whether also to return `novelty(X)`.
+        embeddings : array-like of shape (n_documents, width), path-like or str, optional
+            The documents' embeddings, a file of them, or the name of their column in X. They must
+            come from the same encoder as the fitted ones. By default, any `embedder` computes them.
 
         Returns
         -------
-        paths : (documents, depth) array of nodes
-        novelty : (documents,) array, if asked for
+        paths : ndarray of int of shape (n_documents, depth)
+            Each document's node at each level, numbered as in `tree_`.
+        novelty : ndarray of shape (n_documents,)
+            Each document's probability of opening a new branch. It is returned only if
+            `return_novelty` is True.
         """
         placed = self._place(X, embeddings)
         paths = placed.passages.main_paths(placed.paths)
@@ -156,16 +182,20 @@ class HierarchicalLDA(EmbeddedTopicModel):
     def novelty(
         self, X: object, *, embeddings: GivenEmbeddings | None = None
     ) -> NDArray[np.float64]:
-        """Each document's probability of opening a new branch, at any level.
+        """Compute each document's probability of opening a new branch, at any level.
 
         Parameters
         ----------
-        X, embeddings
-            As for `predict`.
+        X : list of str, list of lists of str, or counts of shape (n_documents, n_words)
+            The documents, in any form that `fit` takes.
+        embeddings : array-like of shape (n_documents, width), path-like or str, optional
+            The documents' embeddings, a file of them, or the name of their column in X. They must
+            come from the same encoder as the fitted ones. By default, any `embedder` computes them.
 
         Returns
         -------
-        (documents,) array. A document that is cut into passages gets their mean.
+        ndarray of shape (n_documents,)
+            Probabilities. A document that is cut into passages gets their mean.
         """
         placed = self._place(X, embeddings)
         return placed.passages.mean(placed.novelty)
@@ -173,16 +203,21 @@ class HierarchicalLDA(EmbeddedTopicModel):
     def predict_proba(
         self, X: object, *, embeddings: GivenEmbeddings | None = None
     ) -> NDArray[np.float64]:
-        """The probability that a document's path passes through each node.
+        """Compute the probability that each document's path passes through each node.
 
         Parameters
         ----------
-        X, embeddings
-            As for `predict`.
+        X : list of str, list of lists of str, or counts of shape (n_documents, n_words)
+            The documents, in any form that `fit` takes.
+        embeddings : array-like of shape (n_documents, width), path-like or str, optional
+            The documents' embeddings, a file of them, or the name of their column in X. They must
+            come from the same encoder as the fitted ones. By default, any `embedder` computes them.
 
         Returns
         -------
-        (documents, nodes) array. What a level lacks of 1 is the probability of a new node there.
+        ndarray of shape (n_documents, n_nodes)
+            A column for each line of `tree_`. The nodes of one level sum to at most 1, and the rest
+            is the probability of a new node at that level.
         """
         placed = self._place(X, embeddings)
         through = placed.chances
@@ -193,16 +228,21 @@ class HierarchicalLDA(EmbeddedTopicModel):
     def transform(
         self, X: object, *, embeddings: GivenEmbeddings | None = None
     ) -> NDArray[np.float64]:
-        """Each document's weights over the nodes of its likeliest path, or of its passages' paths.
+        """Estimate each document's weights over the nodes of its likeliest path.
 
         Parameters
         ----------
-        X, embeddings
-            As for `predict`.
+        X : list of str, list of lists of str, or counts of shape (n_documents, n_words)
+            The documents, in any form that `fit` takes.
+        embeddings : array-like of shape (n_documents, width), path-like or str, optional
+            The documents' embeddings, a file of them, or the name of their column in X. They must
+            come from the same encoder as the fitted ones. By default, any `embedder` computes them.
 
         Returns
         -------
-        (documents, nodes) array, whose rows sum to 1.
+        ndarray of shape (n_documents, n_nodes)
+            Weights that sum to 1 in each row, and are 0 off the path. A document that is cut into
+            passages gets their mean.
         """
         placed = self._place(X, embeddings)
         weights = level_weights(placed.counts, self._best_topic_set(), placed.paths[:, -1])
@@ -210,6 +250,7 @@ class HierarchicalLDA(EmbeddedTopicModel):
 
     @property
     def hierarchy_(self) -> NDArray[np.float64]:
+        """A SciPy linkage matrix over the nodes of the first level, in their order."""
         check_is_fitted(self)
         is_branch = (self.tree_["level"] == 1).to_numpy()
         rarity = np.log((len(self._lengths) + 1) / (self._spread + 0.5))
@@ -227,7 +268,8 @@ class HierarchicalLDA(EmbeddedTopicModel):
 
         Returns
         -------
-        (documents,) array: each fitted document's group. The largest node is in group 0.
+        ndarray of int of shape (n_fitted_documents,)
+            Each fitted document's group. The largest node is in group 0.
         """
         check_whole("k", k)
         of_branch = cut_linkage(self.hierarchy_, k)
@@ -235,7 +277,15 @@ class HierarchicalLDA(EmbeddedTopicModel):
         return self._passages.main_paths(of_passage[:, None])[:, 0]
 
     def summary(self) -> pd.DataFrame:
-        """The nodes of the best tree, depth first."""
+        """Summarise the best tree in a table.
+
+        Returns
+        -------
+        DataFrame
+            A line for each node, depth first. It has the `parent`, `level`, `size`, `support`,
+            `chains`, `stability` and `coherence` of `tree_`, rounded, and the `top_words` as one
+            string.
+        """
         check_is_fitted(self)
         table = self.tree_[
             ["parent", "level", "size", "support", "chains", "stability", "coherence"]
@@ -243,7 +293,6 @@ class HierarchicalLDA(EmbeddedTopicModel):
         return table.round(2).assign(top_words=self.tree_["top_words"].map(" ".join))
 
     def result(self) -> TreeResult:
-        """All that reports, tables and JSON are made from."""
         return TreeResult(
             **self._shared_results(),
             hierarchy=lambda: self.hierarchy_,
