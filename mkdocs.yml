@@ -7,7 +7,12 @@ validation:
   omitted_files: warn
   anchors: warn
 nav:
-  - Which model?: index.md
+  - Start:
+      - Which model?: index.md
+      - A first tutorial: tutorial.md
+  - Worked jobs:
+      - A survey: worked-survey.md
+      - A corpus: worked-corpus.md
   - Models:
       - Clusters: models/mixtures.md
       - Topic trees: models/topic-trees.md
@@ -18,18 +23,18 @@ nav:
       - Streams: models/streams.md
       - Priors: models/priors.md
   - Using it:
-      - Uncertainty: uncertainty.md
-      - Findings: findings.md
-      - A worked survey: worked-survey.md
-      - A worked corpus: worked-corpus.md
       - Input files: input.md
       - Command line: command-line.md
+      - Uncertainty: uncertainty.md
+      - Findings: findings.md
       - Reports: reports.md
-      - Model files: model-files.md
       - Threads and clusters: scaling.md
-      - API: api.md
   - Evidence:
       - Published results: results.md
       - Calibration: calibration.md
       - Performance: performance.md
-  - Architecture: architecture.md
+  - Reference:
+      - API: api.md
+  - Appendix:
+      - Model files: model-files.md
+      - Architecture: architecture.md
