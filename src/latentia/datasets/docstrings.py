@@ -26,7 +26,7 @@ def load_docstrings() -> pd.Series:
     Returns
     -------
     Series of str of shape (n_documents,)
-        The texts, by names such as "argparse.HelpFormatter".
+        The texts, each named by its module and its function or class, as in "module.name".
     """
     library = Path(sysconfig.get_path("stdlib"))
     names, texts = [], []

@@ -111,10 +111,12 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
 
     Examples
     --------
+    The run is kept short here. For real work, leave out `n_sweeps` and `n_chains`.
+
     >>> from latentia import CRPMixture
     >>> from latentia.datasets import make_clusters
     >>> table, truth = make_clusters(150, 3, separation=8, random_state=0)
-    >>> model = CRPMixture(random_state=0, verbose=False).fit(table)
+    >>> model = CRPMixture(n_sweeps=30, n_chains=2, random_state=0, verbose=False).fit(table)
     >>> len(model.summary())  # a line for each cluster that was found
     3
     >>> model.predict_proba(table[:5]).shape

@@ -109,10 +109,12 @@ class HiddenCauses(Effects, TransformerMixin, TablePredictions, SampledModel):
 
     Examples
     --------
+    The run is kept short here. For real work, leave out `n_sweeps` and `n_chains`.
+
     >>> from latentia import HiddenCauses
     >>> from latentia.datasets import make_causes
     >>> cases, graph, active = make_causes(200, 12, 2, size=5, random_state=0)
-    >>> model = HiddenCauses(random_state=0, verbose=False).fit(cases)
+    >>> model = HiddenCauses(n_sweeps=60, n_chains=2, random_state=0, verbose=False).fit(cases)
     >>> model.features_.shape  # which sign is linked to which of the two causes
     (12, 2)
     >>> model.predict_proba(cases[:5]).shape  # which causes are on in these cases

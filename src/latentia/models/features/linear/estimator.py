@@ -98,10 +98,12 @@ class LatentFeatures(Effects, LinearFeatureModel, SampledModel):
 
     Examples
     --------
+    The run is kept short here. For real work, leave out `n_sweeps` and `n_chains`.
+
     >>> from latentia import LatentFeatures
     >>> from latentia.datasets import make_blocks
     >>> images, truth = make_blocks(100, noise=0.2, random_state=0)
-    >>> model = LatentFeatures(random_state=0, verbose=False).fit(images)
+    >>> model = LatentFeatures(n_sweeps=60, n_chains=2, random_state=0, verbose=False).fit(images)
     >>> model.features_.shape  # which image has which of the four shapes
     (100, 4)
     >>> model.inverse_transform(model.transform(images)).shape  # the images without their noise

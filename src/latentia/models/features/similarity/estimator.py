@@ -129,10 +129,13 @@ class AdditiveClustering(SampledModel):
 
     Examples
     --------
+    The run is kept short here. For real work, leave out `n_sweeps` and `n_chains`.
+
     >>> from latentia import AdditiveClustering
     >>> from latentia.datasets import make_similarities
     >>> similarities, features, weights = make_similarities(10, 2, size=4, random_state=0)
-    >>> model = AdditiveClustering(random_state=0, verbose=False).fit(similarities)
+    >>> model = AdditiveClustering(n_sweeps=60, n_chains=2, random_state=0, verbose=False)
+    >>> model = model.fit(similarities)
     >>> model.features_.shape  # which item has which of the two features
     (10, 2)
     >>> bool(model.best_r2_ > 0.8)

@@ -58,12 +58,12 @@ class StreamingFeatures(LinearFeatureModel, StreamedModel):
     --------
     >>> from latentia import StreamingFeatures
     >>> from latentia.datasets import make_blocks
-    >>> images, truth = make_blocks(120, noise=0.2, random_state=0)
-    >>> model = StreamingFeatures(random_state=0, verbose=False).partial_fit(images[:100])
-    >>> said = model.update(images[100:])  # a line for each new image
+    >>> images, truth = make_blocks(60, noise=0.2, random_state=0)
+    >>> model = StreamingFeatures(random_state=0, verbose=False).partial_fit(images[:40])
+    >>> said = model.update(images[40:])  # a line for each new image
     >>> most_novel = said.nlargest(3, "novelty")
     >>> len(said), model.n_rows_seen_
-    (20, 120)
+    (20, 60)
     """
 
     alpha: float | None = None

@@ -67,12 +67,13 @@ class StreamingMixture(MixturePredictions, ClusterMixin, StreamedModel):
     --------
     >>> from latentia import StreamingMixture
     >>> from latentia.datasets import make_stream
-    >>> table, truth = make_stream(200, 3, random_state=0)
-    >>> model = StreamingMixture(random_state=0, verbose=False).partial_fit(table[:150])
-    >>> said = model.update(table[150:])  # a line for each new row
+    >>> table, truth = make_stream(60, 2, random_state=0)
+    >>> model = StreamingMixture(likelihood="gaussian", random_state=0, verbose=False)
+    >>> model = model.partial_fit(table[:40])
+    >>> said = model.update(table[40:])  # a line for each new row
     >>> most_surprising = said.nlargest(3, "surprise")
     >>> len(said), model.n_rows_seen_
-    (50, 200)
+    (20, 60)
     """
 
     likelihood: Any = "auto"

@@ -90,9 +90,12 @@ class LDA(TopicModel):
 
     Examples
     --------
+    The run is kept short here. For real work, leave out `n_sweeps` and `n_chains`.
+
     >>> from latentia import LDA
     >>> documents = ["goal match team coach score", "oven flour butter sugar dough"] * 30
-    >>> model = LDA(n_topics=2, random_state=0, verbose=False).fit(documents)
+    >>> model = LDA(n_topics=2, n_sweeps=40, n_chains=2, random_state=0, verbose=False)
+    >>> model = model.fit(documents)
     >>> for words in sorted(map(sorted, model.top_words(5))):
     ...     print(*words)
     butter dough flour oven sugar

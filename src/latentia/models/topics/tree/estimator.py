@@ -134,10 +134,13 @@ class HierarchicalLDA(EmbeddedTopicModel):
 
     Examples
     --------
+    The run is kept short here. For real work, leave out `n_sweeps` and `n_chains`.
+
     >>> from latentia import HierarchicalLDA
     >>> from latentia.datasets import make_topic_tree
     >>> counts, paths, topics = make_topic_tree(60, branches=(3,), length=50, random_state=0)
-    >>> model = HierarchicalLDA(depth=2, random_state=0, verbose=False).fit(counts)
+    >>> model = HierarchicalLDA(depth=2, n_sweeps=40, n_chains=2, random_state=0, verbose=False)
+    >>> model = model.fit(counts)
     >>> model.tree_["parent"].tolist()  # the root and its three children
     [-1, 0, 0, 0]
     >>> model.predict(counts[:5]).shape  # a path for each document
