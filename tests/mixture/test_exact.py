@@ -1,5 +1,7 @@
 """Each move alone, against the enumerated posterior."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from exactness import assert_visits_match, canonical, partitions
@@ -102,14 +104,19 @@ def test_blocked_step_alone(rng, is_sure, monkeypatch):
     assert_visits_match(visits(chain, chain.blocked_gibbs, 8000), exact, min_ess=100)
 
 
-@pytest.mark.parametrize("has_gap", [False, True])
-def test_no_row_is_skipped_if_any_shard_has_latent_cells(rng, has_gap):
+@pytest.mark.parametrize("likelihood", [L.Gaussian(), L.LatentGaussian()])
+def test_a_row_with_gaps_is_never_beyond_doubt(rng, likelihood):
     X = rng.normal(size=(2000, 3)) + 50 * rng.integers(2, size=(2000, 1))
-    X[0, 0] = np.nan if has_gap else X[0, 0]
-    model, rows = model_and_rows(X, L.Gaussian())
+    X[:10, 0] = np.nan
+    model, rows = model_and_rows(X, likelihood)
+    model = replace(model, layout=model.layout.frozen(model.layout.start[None]))
     shards = LocalShards(model, rows, 2)
     chain = ShardedChain(model, shards, sharded_start(rng, model, shards, 0), rng)
-    assert chain.positions[1].is_sure.any() != has_gap
+    for _ in range(2):
+        is_sure = chain.positions[0].is_sure
+        assert not is_sure[:10].any()
+        assert is_sure[10:].mean() > 0.9
+        chain.blocked_gibbs(marks=True, visits_all=True)
 
 
 @pytest.mark.parametrize("prior", PRIORS)

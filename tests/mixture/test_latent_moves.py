@@ -165,24 +165,55 @@ def test_the_moves_of_the_factors_given_many_rows(rng, are_alike, n):
     assert (np.abs(np.mean(changes, axis=0)) < LIMIT * np.std(changes, axis=0) / n**0.5).all()
 
 
+def sharded_chain(rng, layout, **gaps):
+    """At a draw from the prior, with some rows taken to be beyond doubt."""
+    seen, rows, state = draw_everything(rng, layout, **gaps)
+    halves = [[layout.take(r, cut) for r in (seen, rows)] for cut in (slice(3), slice(3, 6))]
+    state["latent"] = [latent_cells.latent_values(layout, *half) for half in halves]
+    state["is_sure"] = [np.packbits(marks) for marks in ([0, 1, 0], [0, 0, 1])]
+    model = MixtureModel(layout, 1.0)
+    chain = ShardedChain(model, LocalShards(model, seen, 2), state, rng)
+    chain.stride = 3
+    return chain
+
+
+def statistics_of_shards(chain):
+    """Also checks the clusters' statistics, which the chain keeps by their changes."""
+    layout, r = chain.model.layout, chain.restaurant
+    counted = (count_statistics(layout, at.rows, at.labels, len(r.sizes)) for at in chain.positions)
+    np.testing.assert_allclose(r.stats, sum(counted), atol=1e-7 * np.abs(r.stats).max())
+    labels = np.concatenate([at.labels for at in chain.positions])
+    return statistics(layout, r.learned, labels, chain.positions[0].rows)
+
+
+@pytest.mark.parametrize("n", [300, pytest.param(5000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["joint", "yes/no", "counts", "counts with gaps"])
+def test_the_blocked_step_on_shards(rng, name, n):
+    (layout, gaps), pairs = CASES[name], []
+    layout = layout.frozen(layout.start[None] * 0.7)
+    for _ in range(n):
+        chain = sharded_chain(rng, layout, **gaps)
+        before = statistics_of_shards(chain)
+        for _ in range(4):
+            chain.blocked_gibbs()
+        pairs.append([before, statistics_of_shards(chain)])
+    changes = np.diff(pairs, axis=1)[:, 0]
+    is_moved = (np.abs(changes) > 1e-6).mean(axis=0) > 0.02
+    assert is_moved[1:3].all()
+    changes = changes[:, is_moved]
+    assert (np.abs(changes.mean(axis=0)) < LIMIT * changes.std(axis=0) / n**0.5).all()
+
+
 @pytest.mark.parametrize("n", [250, pytest.param(2500, marks=pytest.mark.slow)])
 def test_sharded_sweeps(rng, n):
     layout = layout_of(["lone", "categories", "counts", "joint"])
     layout, pairs = layout.frozen(layout.start[None] * 0.7), []
-    model = MixtureModel(layout, 1.0)
     for _ in range(n):
-        seen, rows, state = draw_everything(rng, layout)
-        halves = [[layout.take(r, cut) for r in (seen, rows)] for cut in (slice(3), slice(3, 6))]
-        state["latent"] = [latent_cells.latent_values(layout, *half) for half in halves]
-        chain = ShardedChain(model, LocalShards(model, seen, 2), state, rng)
-        chain.stride, first = 3, chain.positions[0]
-        before = statistics(layout, state["learned"], state["labels"], first.rows)
+        chain = sharded_chain(rng, layout)
+        before = statistics_of_shards(chain)
         for _ in range(3):
             chain.sweep(1.0)
-        labels = np.concatenate([at.labels for at in chain.positions])
-        pairs.append(
-            [before, statistics(layout, chain.restaurant.learned, labels, chain.positions[0].rows)]
-        )
+        pairs.append([before, statistics_of_shards(chain)])
     changes = np.diff(pairs, axis=1)[:, 0]
     changes = changes[:, (np.abs(changes) > 1e-6).mean(axis=0) > 0.05]
     assert changes.shape[1] > 50

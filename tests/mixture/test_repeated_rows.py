@@ -7,8 +7,8 @@ import pytest
 from latentia import CRPMixture
 from latentia.datasets import make_clusters
 from latentia.models.mixture.answer import consensus, scored_rows
-from latentia.models.mixture.answer.repeated_rows import distinct_patterns
 from latentia.models.mixture.answer.scored_rows import ScoredRows
+from latentia.models.mixture.chain.repeated_rows import distinct_patterns
 
 
 def test_patterns_are_the_distinct_rows(rng):

@@ -62,6 +62,8 @@ def _small_data(name: str) -> Any:
 
 def _exercise(name: str) -> str:
     """Fit and use a small model, for a kernel is compiled when it is first called."""
+    import numpy as np
+
     import latentia
     from latentia.compute.switch import compile_other_bodies
 
@@ -80,6 +82,8 @@ def _exercise(name: str) -> str:
         if name == "CRPMixture":  # large tables have a chain of their own
             from latentia.models.mixture.sampler import SHARDED_FROM
 
-            model.set_params(n_sweeps=6, n_chains=1).fit(data.repeat(SHARDED_FROM // 50, axis=0))
+            rng, large = np.random.default_rng(0), data.repeat(SHARDED_FROM // 50, axis=0)
+            model.set_params(n_sweeps=6, n_chains=1).fit(rng.normal(large, 0.1))
+            model.set_params(likelihood="dirichlet-multinomial").fit(rng.poisson(2, data.shape))
             compile_other_bodies()
     return name

@@ -109,6 +109,15 @@ class Components(NamedTuple):
     hyper: Floats
 
 
+class Drawn(NamedTuple):
+    """Parameters that were drawn for some of the clusters, given which rows are independent."""
+
+    eta: Floats  # (groups, statistics, WIDTH): natural parameters, with the log weight in row SIZE
+    cluster_of_lane: Ints
+    lane_of_cluster: Ints  # -1 for a cluster that takes no part
+    rounding: Floats  # as in `Layout`
+
+
 class Moves(Protocol):
     """What a part adds to each sweep of one collapsed chain."""
 
@@ -209,6 +218,7 @@ class Part:
     is_share: ClassVar[bool] = False  # whether all of its profile is made of proportions
     is_latent: ClassVar[bool] = False  # whether it has `moves` and `latent_scores`
     sums_out_latents: ClassVar[bool] = False  # whether it has `add_summed_scores`
+    redraws_rows: ClassVar[bool] = False  # whether `redraw_rows` stands for `redraw_cells`
     has_shared_factors: ClassVar[bool] = False  # whether it has `dimensions` and `latent_columns`
 
     @property
@@ -378,6 +388,22 @@ class Part:
     def estimates(self, mean: Floats, variance: Floats) -> tuple[list[Any], Floats]:
         """Imputed columns and their uncertainty, from `moments` averaged over clusters."""
         return self.decode(mean), np.sqrt(variance)
+
+    def redraw_rows(
+        self,
+        rng: Generator,
+        b: Block,
+        drawn: Drawn,
+        seen: Rows,
+        rows: Rows,
+        labels: Labels,
+        tables: Floats,
+    ) -> None:
+        """Redraw the latent cells of the drawn clusters' rows, and add the change to `tables`.
+
+        Only the rows that `seen` calls gappy can have gaps outside the auxiliary columns.
+        """
+        raise NotImplementedError
 
     def add_summed_scores(self, b: Block, eta: Floats, seen: Rows, scores: Floats) -> None:
         """Add rows' log likelihoods under drawn natural parameters, with no latent value held."""

@@ -26,14 +26,17 @@ from latentia.likelihoods.latent.kernels import (
     WEIGHTS,
 )
 from latentia.likelihoods.latent.ordered import FAR_KAPPA, OrderedPart
+from latentia.likelihoods.latent.row_draws import redraw_joint_rows
 from latentia.likelihoods.protocol import (
     SPECIAL,
     Block,
     Components,
     Dimensions,
+    Drawn,
     Floats,
     Hyper,
     Ints,
+    Labels,
     Moves,
     Rows,
     fixed_or_log_normal,
@@ -73,7 +76,7 @@ class JointPart(OrderedPart):
 
     may_be_close: bool = True  # whether the prior lets clusters lie close: see `kept_apart`
 
-    fills_gaps = has_shared_factors = True
+    fills_gaps = has_shared_factors = redraws_rows = True
 
     @property
     def _n_moments(self) -> int:
@@ -308,6 +311,19 @@ class JointPart(OrderedPart):
         each = 0 * eta[:, :1] + self._log_weight_prior(latent) + d * LOG_WEIGHTS / 2
         constant = eta[:, -1] - d * np.log(2) / 2
         return np.hstack([self.sides.draw_natural(rng, c), eta[:, :-1], each]), constant
+
+    def redraw_rows(
+        self,
+        rng: Generator,
+        b: Block,
+        drawn: Drawn,
+        seen: Rows,
+        rows: Rows,
+        labels: Labels,
+        tables: Floats,
+    ) -> None:
+        places = np.array([b.first, self.at_weight, b.stats + self.sides.n_statistics])
+        redraw_joint_rows(rng, drawn, seen, rows, labels, places, self.width, tables)
 
     def _log_odds_of_weights(self, c: Components, t: Conditional) -> Floats:
         size, n_seen = 1 / WEIGHTS + t.per_kappa, self.width - t.mean.shape[1]

@@ -31,7 +31,7 @@ TAIL_STEPS = 4
 
 
 @subroutine
-def _unpack_precision(eta: Floats, d: int, padded: int, precision: Floats) -> None:
+def unpack_precision(eta: Floats, d: int, padded: int, precision: Floats) -> None:
     """Its d rows, and then minus the precision times the mean."""
     for a in range(d):
         precision[d * padded + a] = -eta[a]
@@ -41,7 +41,7 @@ def _unpack_precision(eta: Floats, d: int, padded: int, precision: Floats) -> No
 
 
 @subroutine
-def _pull(z: Floats, d: int, precision: Floats, pull: Floats) -> float:
+def set_pull(z: Floats, d: int, precision: Floats, pull: Floats) -> float:
     """pull = precision (z - mean). Returns the squared distance, less that of the origin."""
     padded, result = len(pull), 0.0
     for c in range(0, padded, WIDTH):
@@ -74,7 +74,7 @@ def _draw_tail(rng: Generator, odds: Floats, tail: int) -> int:
 
 
 @subroutine
-def _redraw_cells(
+def redraw_row(
     rng: Generator, seen: Floats, z: Floats, steps: Floats, at: int, precision: Floats, pull: Floats
 ) -> None:
     """Each gap, and each value within its interval, given the others. The weight is z[at]."""
@@ -93,7 +93,7 @@ def _redraw_cells(
 
 
 @subroutine
-def _add_moments(z: Floats, d: int, w: float, weighted: Floats, sums: Floats) -> None:
+def add_moments(z: Floats, d: int, w: float, weighted: Floats, sums: Floats) -> None:
     """Add w z z' to the lower triangle of the first d rows of `sums`, and w z to the last."""
     padded = len(weighted)
     for a in range(d):
@@ -134,7 +134,7 @@ def update_joint(
             for s in range(n_moments + 1):
                 stats[k, s] = table[at_stats + s]
             cluster_draws.draw_cluster(rng, table[SIZE], stats[k], hyper, eta[k], work)
-            _unpack_precision(eta[k], d, padded, precisions[k])
+            unpack_precision(eta[k], d, padded, precisions[k])
             for s in range(n_moments + 2):
                 eta[n_slots, s] += eta[k, s]
             stats[k, n_moments] = 0.0
@@ -142,7 +142,7 @@ def update_joint(
 
     for i in range(n):
         k = labels[i]
-        fit = eta[k, n_moments] - 0.5 * _pull(x[i, first:], d, precisions[k], pulls[i])
+        fit = eta[k, n_moments] - 0.5 * set_pull(x[i, first:], d, precisions[k], pulls[i])
         log_odds = fit * load(WEIGHTS, 0) + 0.5 * d * load(LOG_WEIGHTS, 0)
         store(odds, i, exp(log_odds - largest(log_odds)))
     tail = int64(0)
@@ -156,8 +156,8 @@ def update_joint(
     for i in range(n):
         k, z, g = labels[i], x[i, first:], draw_lane(rng, load(odds, i) * load(WEIGHT_PRIORS, tail))
         z[at_weight] = WEIGHTS[g]
-        _redraw_cells(rng, seen[i, first:], z, steps, at_weight, precisions[k], pulls[i])
-        _add_moments(z, d, WEIGHTS[g], pulls[n], sums[k])
+        redraw_row(rng, seen[i, first:], z, steps, at_weight, precisions[k], pulls[i])
+        add_moments(z, d, WEIGHTS[g], pulls[n], sums[k])
         stats[k, n_moments] += WEIGHTS[g]
         stats[k, n_moments + 1 + g] += 1.0
     for k in range(n_slots):

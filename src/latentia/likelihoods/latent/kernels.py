@@ -256,42 +256,8 @@ def fill_gaps(
     wishart.draw_gaps(z, rng, rows, i, table, k, m, dof + n_seen, size, scratch)
 
 
-@subroutine
-def redraw_joint(
-    b: Block, rng: Generator, seen: Rows, rows: Rows, i: int, steps: Floats, eta: Floats, k: int
-) -> None:
-    """Given lane k's natural parameters, redraw w, each gap, and each value in its interval."""
-    z, at = _split(b)[0], b.first + b.width
-    d, x, natural = z.width, rows.x[i], eta[z.stats :, k]
-    fit = natural[d + packed(d)]  # minus half the squared distance, once the rest is added
-    for a in range(d):
-        linear = natural[uint64(a)]
-        for c in range(a + 1):
-            linear += natural[uint64(d + packed(a) + c)] * x[uint64(z.first + c)]
-        fit += linear * x[uint64(z.first + a)]
-    log_odds = fit * load(WEIGHTS, 0)
-    for g in range(WIDTH):
-        log_odds += natural[d + packed(d) + 1 + g] * one_hot(g)
-    w = x[at] = _draw_weight(rng, log_odds)
-    for a in range(d):
-        j = z.first + a
-        is_gap = math.isnan(seen.x[i, j])
-        if not is_gap and (steps[j] == 0 or math.isnan(x[at + 1 + a])):
-            continue
-        linear, variance = natural[uint64(a)], -0.5 / natural[uint64(d + packed(a) + a)]
-        for c in range(a):
-            linear += natural[uint64(d + packed(a) + c)] * x[uint64(z.first + c)]
-        for c in range(a + 1, d):
-            linear += natural[uint64(d + packed(c) + a)] * x[uint64(z.first + c)]
-        mean, sd = linear * variance, math.sqrt(variance / w)
-        if is_gap:
-            x[j] = mean + sd * rng.standard_normal()
-        else:
-            x[j] = within(rng, x[j], mean, sd, x[at + 1 + a], x[at + 1 + d + a])
-
-
 JOINT = Kernels(
-    emit_joint, score_joint, log_marginal_joint, (refresh, track), fill_gaps, redraw_joint
+    emit_joint, score_joint, log_marginal_joint, (refresh, track), fill_gaps, redraw_cells=None
 )
 
 

@@ -111,7 +111,7 @@ class LowRankPart(Part):
     n_measured: int  # the rows from which the loadings come
     may_be_close: bool = True
 
-    fills_gaps = has_shared_factors = is_latent = True
+    fills_gaps = has_shared_factors = is_latent = redraws_rows = True
 
     @cached_property
     def scores(self) -> JointPart:
@@ -141,6 +141,7 @@ class LowRankPart(Part):
     summed_out = property(lambda self: self.scores.summed_out)
     n_wide = property(lambda self: self.scores.n_wide)
     n_encoded = property(lambda self: self.scores.n_encoded + self.width)
+    redraw_rows = property(lambda self: self.scores.redraw_rows)
     has_shapes = property(lambda self: self.scores.has_shapes)
 
     def shapes_differ(self, draws: Floats) -> bool:

@@ -16,7 +16,7 @@ from scipy.special import xlogy
 from latentia.compute.compiled import kernel
 from latentia.inference.summaries import contingency, spaced
 from latentia.likelihoods.protocol import Floats, Ints, Labels
-from latentia.models.mixture.answer.repeated_rows import distinct_patterns
+from latentia.models.mixture.chain.repeated_rows import distinct_patterns
 
 WORK = 4e8  # rows times draws times clusters
 MAX_TABLE_CELLS = 2**25

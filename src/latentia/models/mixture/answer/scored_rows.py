@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import Floats, Ints, Rows
 from latentia.models.mixture.answer.predictive import NEGLIGIBLE
-from latentia.models.mixture.answer.repeated_rows import distinct_rows
+from latentia.models.mixture.chain.repeated_rows import distinct_rows
 from latentia.models.mixture.chain.snapshot import Snapshot, chunks, cluster_shares
 
 MAX_KEPT = 2**26  # bytes of probabilities that are kept, so as not to score their rows again

@@ -4,8 +4,9 @@ It stays exact by never opening or emptying a cluster. Every `stride`-th row fro
 is an anchor, which keeps its cluster. Only clusters that hold an anchor take part; given that
 set, their weights are Dirichlet(m_k - d). Rows of the other clusters stay where they are.
 
-A row whose cluster was beyond doubt before the kept draws is visited only when its stretch of rows
-has its turn. Which rows those are is then fixed, so the step is still exact.
+A row whose cluster was beyond doubt before the kept draws may move only when its stretch of rows
+has its turn. Which rows those are is then fixed, so the step is still exact. Latent cells are
+redrawn in every row.
 """
 
 import math
@@ -17,11 +18,24 @@ from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.integers import int64, uint64
-from latentia.compute.simd import WIDTH, exp, largest, load, maximum, spread, store, total
+from latentia.compute.simd import (
+    WIDTH,
+    count_at_most,
+    exp,
+    lane,
+    largest,
+    load,
+    maximum,
+    running_sum,
+    spread,
+    store,
+    total,
+)
 from latentia.likelihoods.clusters import Clusters, add_listed, list_statistics, redraw_cells
-from latentia.likelihoods.layout import Layout
+from latentia.likelihoods.layout import Layout, statistics_of
 from latentia.likelihoods.protocol import (
     SIZE,
+    Drawn,
     Floats,
     Ints,
     Labels,
@@ -30,34 +44,25 @@ from latentia.likelihoods.protocol import (
     to_simd_tables,
 )
 from latentia.models.mixture.chain.gibbs import draw_slot
+from latentia.models.mixture.chain.repeated_rows import distinct_rows
 
 TURNS = 16
+SCORED_AT_ONCE = 4096  # rows
 DOUBT = 1e-4  # the odds against a row's likeliest cluster
 
 
-class Parameters(NamedTuple):
-    eta: Floats  # (groups, statistics, WIDTH): natural parameters, with the log weight in row SIZE
-    cluster_of_lane: Ints
-    lane_of_cluster: Ints  # -1 for a cluster that takes no part
-    rounding: Floats
+class Visits(NamedTuple):
+    """The rows that may move."""
+
     offset: int
     stride: int
-    redraws: bool  # whether rows have latent cells
-    is_sure: NDArray[np.bool_] = np.zeros(0, dtype=np.bool_)  # for each row; or empty, for none
     turn: tuple[float, float] = (0.0, 1.0)  # the stretch, as shares of the rows
-    marks: bool = False  # whether `is_sure` is to be revised
+    marks: bool = False  # whether to revise which rows are beyond doubt
 
 
 def draw_parameters(
-    rng: Generator,
-    layout: Layout,
-    hyper: Floats,
-    stats: Floats,
-    discount: float,
-    anchored: Ints,
-    anchors: tuple[int, int],
-    redraws: bool,
-) -> Parameters:
+    rng: Generator, layout: Layout, hyper: Floats, stats: Floats, discount: float, anchored: Ints
+) -> Drawn:
     eta = layout.draw_natural(rng, hyper, stats[anchored])
     eta[:, SIZE] += log_gammas(rng, stats[anchored, SIZE] - discount)
     n_groups = -(-len(anchored) // WIDTH)
@@ -65,7 +70,7 @@ def draw_parameters(
     lanes[-1, SIZE, len(anchored) - (n_groups - 1) * WIDTH :] = -np.inf
     lane_of_cluster = np.full(len(stats), -1, dtype=np.int64)
     lane_of_cluster[anchored] = np.arange(len(anchored))
-    return Parameters(lanes, anchored, lane_of_cluster, layout.rounding, *anchors, redraws)
+    return Drawn(lanes, anchored, lane_of_cluster, layout.rounding)
 
 
 @subroutine
@@ -94,36 +99,159 @@ def _weigh(c: Clusters, n: int, eta: Floats, weights: Floats) -> float:
 
 
 @kernel(allocates=False)
-def blocked_gibbs(
+def draw_labels(
     rng: Generator,
     sums: Clusters,
-    p: Parameters,
+    drawn: Drawn,
+    visits: Visits,
+    rows: Rows,
+    labels: Labels,
+    is_sure: NDArray[np.bool_],
+    weights: Floats,
+) -> None:
+    """Given the latent cells. The change in the statistics is added to `sums`."""
+    first, last = int(visits.turn[0] * len(labels)), int(visits.turn[1] * len(labels))
+    for i in range(len(labels)):
+        if is_sure[i] and not first <= i < last:
+            continue
+        old = int64(labels[i])
+        if drawn.lane_of_cluster[old] < 0 or i % visits.stride == visits.offset:
+            continue
+        n = list_statistics(sums, rows, i)
+        mass = _weigh(sums, n, drawn.eta, weights)
+        if visits.marks:
+            is_sure[i] = mass < 1 + DOUBT
+        place = draw_slot(rng, weights, len(drawn.eta))
+        if place >= 0 and drawn.cluster_of_lane[place] != old:
+            labels[i] = drawn.cluster_of_lane[place]
+            add_listed(sums, n, drawn.cluster_of_lane[place], 1.0)
+            add_listed(sums, n, old, -1.0)
+
+
+class Repeats(NamedTuple):
+    """Rows that are seen alike have the same odds, once their latent cells are summed out."""
+
+    distinct: Rows
+    members: Ints  # the rows, those of one distinct row after those of another
+    starts: Ints  # where each one's members begin, and where the last one's end
+
+    @classmethod
+    def of(cls, layout: Layout, seen: Rows) -> "Repeats":
+        distinct, places = distinct_rows(layout, seen)
+        starts = np.append(0, np.cumsum(np.bincount(places)))
+        return cls(distinct, np.argsort(places, kind="stable"), starts)
+
+
+@subroutine
+def _accumulate(scores: Floats) -> float:
+    """Turn log weights into running sums of weights, and return the last."""
+    top, reached = spread(-math.inf), 0.0
+    for g in range(len(scores)):
+        top = maximum(load(scores, g), top)
+    best = largest(top)
+    for g in range(len(scores)):
+        sums = running_sum(exp(load(scores, g) - best)) + reached
+        store(scores, g, sums)
+        reached = lane(sums, WIDTH - 1)
+    return reached
+
+
+@kernel(allocates=False)
+def _deal(
+    rng: Generator,
+    drawn: Drawn,
+    visits: Visits,
+    scores: Floats,
+    members: Ints,
+    starts: Ints,
+    labels: Labels,
+) -> None:
+    """Draw the labels of each distinct row's members from its log weights."""
+    for r in range(len(scores)):
+        mass = _accumulate(scores[r])
+        for i in members[starts[r] : starts[r + 1] if mass > 0 else 0]:
+            if drawn.lane_of_cluster[labels[i]] < 0 or i % visits.stride == visits.offset:
+                continue
+            limit, place = rng.random() * mass, 0
+            for g in range(scores.shape[1]):
+                place += count_at_most(load(scores[r], g), limit)
+            labels[i] = drawn.cluster_of_lane[min(place, len(drawn.cluster_of_lane) - 1)]
+
+
+def _draw_summed_labels(
+    rng: Generator, layout: Layout, drawn: Drawn, visits: Visits, repeats: Repeats, labels: Labels
+) -> None:
+    """With the latent cells summed out, so that they must be drawn afresh before any other step.
+
+    Held fixed, the latent counts of a long row would tie it to its cluster.
+    """
+    distinct, members, starts = repeats
+    for first in range(0, len(distinct.x), SCORED_AT_ONCE):
+        chunk = layout.take(distinct, slice(first, first + SCORED_AT_ONCE))
+        scores = np.tile(drawn.eta[:, SIZE], (len(chunk.x), 1, 1))
+        for part, block in zip(layout.parts, layout.blocks, strict=True):
+            part.add_summed_scores(block, drawn.eta, chunk, scores)
+        _deal(rng, drawn, visits, scores, members, starts[first:], labels)
+
+
+@kernel(allocates=False)
+def _redraw_cells(
+    rng: Generator,
+    sums: Clusters,
+    drawn: Drawn,
     seen: Rows,
     rows: Rows,
     labels: Labels,
-    weights: Floats,
+    in_every_row: bool,
+    subtracts: bool,
 ) -> None:
-    """Redraw latent cells and labels, and add the change in the statistics to `sums`."""
-    first, last = int(p.turn[0] * len(labels)), int(p.turn[1] * len(labels))
     for i in range(len(labels)):
-        if i < len(p.is_sure) and p.is_sure[i] and not first <= i < last:
-            continue
-        old = new = int64(labels[i])
-        lane = p.lane_of_cluster[old]
-        if lane < 0:
-            continue
-        if p.redraws:
-            add_listed(sums, list_statistics(sums, rows, i), old, -1.0)
-            redraw_cells(rng, sums, seen, rows, i, p.rounding, p.eta, lane)
-        n = list_statistics(sums, rows, i)
-        if i % p.stride != p.offset:
-            mass = _weigh(sums, n, p.eta, weights)
-            if p.marks:
-                p.is_sure[i] = mass < 1 + DOUBT
-            lane = draw_slot(rng, weights, len(p.eta))
-            new = p.cluster_of_lane[lane] if lane >= 0 else old
-        if p.redraws or new != old:
-            add_listed(sums, n, new, 1.0)
-            labels[i] = new
-            if not p.redraws:
-                add_listed(sums, n, old, -1.0)
+        k = int64(labels[i])
+        if k >= 0 and drawn.lane_of_cluster[k] >= 0 and (in_every_row or seen.gappy[i]):
+            if subtracts:
+                add_listed(sums, list_statistics(sums, rows, i), k, -1.0)
+            redraw_cells(
+                rng, sums, seen, rows, i, drawn.rounding, drawn.eta, drawn.lane_of_cluster[k]
+            )
+            add_listed(sums, list_statistics(sums, rows, i), k, 1.0)
+
+
+def redraw_latents(
+    rng: Generator,
+    layout: Layout,
+    sums: Clusters,
+    drawn: Drawn,
+    seen: Rows,
+    rows: Rows,
+    labels: Labels,
+) -> None:
+    """Given the labels. The change in the statistics is added to `sums`, whose caches go stale.
+
+    `seen` need call a row gappy only if it has gaps outside the auxiliary columns.
+    """
+    by_cell = [p for p, part in enumerate(layout.parts) if not part.redraws_rows]
+    others = [layout.parts[p] for p in by_cell]
+    in_every_row = any(part.rounding.any() or part.auxiliary != slice(0) for part in others)
+    if in_every_row or any(part.fills_gaps for part in others):
+        of_others = sums._replace(blocks=sums.blocks[by_cell])
+        _redraw_cells(rng, of_others, drawn, seen, rows, labels, in_every_row, True)
+    for part, block in zip(layout.parts, layout.blocks, strict=True):
+        if part.redraws_rows:
+            part.redraw_rows(rng, block, drawn, seen, rows, labels, sums.tables)
+
+
+def summed_step(
+    rng: Generator,
+    layout: Layout,
+    drawn: Drawn,
+    visits: Visits,
+    repeats: Repeats,
+    seen: Rows,
+    rows: Rows,
+    labels: Labels,
+) -> Floats:
+    """Move each row together with its latent cells. Returns the drawn clusters' new statistics."""
+    _draw_summed_labels(rng, layout, drawn, visits, repeats, labels)
+    sums = layout.clusters(layout.start, room=len(drawn.lane_of_cluster))
+    _redraw_cells(rng, sums, drawn, seen, rows, labels, True, False)
+    return statistics_of(sums)[drawn.cluster_of_lane]

@@ -1,14 +1,22 @@
 """The chain for data that one core handles: collapsed Gibbs and split-merge moves."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.random import Generator
 
 from latentia.inference.sampler import Draw, State
 from latentia.likelihoods.layout import statistics_of
-from latentia.likelihoods.protocol import SIZE, Labels, Part, Regrouping, Rows
+from latentia.likelihoods.protocol import Labels, Part, Regrouping, Rows
 from latentia.models.mixture.chain import latent_cells
 from latentia.models.mixture.chain.annealed import AnnealedMoves
-from latentia.models.mixture.chain.blocked import blocked_gibbs, draw_parameters
+from latentia.models.mixture.chain.blocked import (
+    Repeats,
+    Visits,
+    draw_parameters,
+    redraw_latents,
+    summed_step,
+)
 from latentia.models.mixture.chain.restaurant import MixtureModel, Restaurant, count_statistics
 from latentia.models.mixture.chain.split_merge import (
     Proposal,
@@ -73,7 +81,7 @@ class CollapsedChain:
 
     def sweep(self, warm_up: float) -> None:
         self.gibbs()
-        if all(part.sums_out_latents for part in self.layout.parts):
+        if self.layout.sums_out_latents:
             self.summed_step()
         if self.restaurant.model.split_merge:
             self.split_merge()
@@ -188,33 +196,26 @@ class CollapsedChain:
             self.annealed(part).search(int(affordable + self.rng.random()))
 
     def redraw_cells(self) -> None:
-        """A blocked step in which every row is an anchor, so that only latent cells move."""
+        """A blocked step in which only latent cells move."""
         r, used = self.restaurant, np.flatnonzero(self.restaurant.sizes)
-        p = draw_parameters(
-            self.rng, self.layout, r.clusters.hyper, r.stats, 0.0, used, (0, 1), True
-        )
-        blocked_gibbs(self.rng, r.clusters, p, self.seen, self.rows, self.labels, r.scores)
+        drawn = draw_parameters(self.rng, self.layout, r.clusters.hyper, r.stats, 0.0, used)
+        seen = self.seen._replace(gappy=self._reopened.gappy)
+        redraw_latents(self.rng, self.layout, r.clusters, drawn, seen, self.rows, self.labels)
+
+    @cached_property
+    def _repeats(self) -> Repeats:
+        return Repeats.of(self.layout, self.seen)
 
     def summed_step(self) -> None:
-        """A blocked step that moves each row together with its latent values.
-
-        Held fixed, the latent counts of a long row would tie it to its cluster.
-        """
+        """A blocked step that moves each row together with its latent values."""
         r, layout, offset = self.restaurant, self.layout, int(self.rng.integers(ANCHOR_STRIDE))
         if not len(anchored := np.unique(self.labels[offset::ANCHOR_STRIDE]).astype(np.int64)):
             return
-        hyper, discount = r.clusters.hyper, discount_of(r.seating)
-        p = draw_parameters(self.rng, layout, hyper, r.stats, discount, anchored, (0, 1), True)
-        scores = np.tile(p.eta[:, SIZE], (len(self.labels), 1, 1))
-        for part, block in zip(layout.parts, layout.blocks, strict=True):
-            part.add_summed_scores(block, p.eta, self.seen, scores)
-        scores = scores.reshape(len(scores), -1)[:, : len(anchored)]
-        is_free = p.lane_of_cluster[self.labels] >= 0
-        is_free[offset::ANCHOR_STRIDE] = False
-        drawn = anchored[(scores + self.rng.gumbel(size=scores.shape)).argmax(axis=1)]
-        self.labels[is_free] = drawn[is_free]
-        r.set_stats(count_statistics(layout, self.rows, self.labels, int(self.labels.max()) + 1))
-        blocked_gibbs(self.rng, r.clusters, p, self.seen, self.rows, self.labels, r.scores)
+        hyper, stats, visits = r.clusters.hyper, r.stats, Visits(offset, ANCHOR_STRIDE)
+        drawn = draw_parameters(self.rng, layout, hyper, stats, discount_of(r.seating), anchored)
+        data = (self._repeats, self.seen, self.rows, self.labels)
+        stats[anchored] = summed_step(self.rng, layout, drawn, visits, *data)
+        r.set_stats(stats[: self.labels.max() + 1])
 
     def draw(self) -> Draw:
         if self._log_base is None or (self._has_latent and len(self.rows.values)):

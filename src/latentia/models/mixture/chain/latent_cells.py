@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import Floats, Rows
@@ -26,15 +27,23 @@ def jittered(rng: Generator, layout: Layout, seen: Rows, hyper: Floats) -> Rows:
     return rows
 
 
+def has_gaps(layout: Layout, seen: Rows) -> NDArray[np.bool_]:
+    """For each row, whether a Gibbs step has gaps to sum out and fill in. Auxiliaries are none."""
+    if not any(mask.any() for mask in layout.is_auxiliary):
+        return seen.gappy
+    gappy = np.zeros(len(seen.x), dtype=np.bool_)
+    for part, x in layout.split(seen):
+        if part.summed_out != slice(0):
+            gappy |= np.isnan(x[:, part.summed_out].sum(axis=1))
+    return gappy
+
+
 def without_auxiliaries(layout: Layout, seen: Rows) -> Rows:
     """`seen`, in which auxiliary cells are no gaps, so that Gibbs steps leave them as they are."""
     dense, counted = layout.is_auxiliary
     if not dense.any() and not counted.any():
         return seen
-    gappy = np.zeros(len(seen.x), dtype=np.bool_)
-    for part, x in layout.split(seen):
-        gappy |= np.isnan(x[:, part.summed_out].sum(axis=1))
-    return seen._replace(x=np.where(dense, 0.0, seen.x), gappy=gappy)
+    return seen._replace(x=np.where(dense, 0.0, seen.x), gappy=has_gaps(layout, seen))
 
 
 def with_auxiliary_counts(layout: Layout, seen: Rows, rows: Rows) -> Rows:

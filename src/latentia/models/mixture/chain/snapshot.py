@@ -80,7 +80,7 @@ def separate_snapshots(stored: dict[str, Any]) -> list[Snapshot]:
 
 
 @kernel(allocates=False)
-def _normalise(scores: Floats, weights: Floats, log_mass: Floats) -> None:
+def normalise(scores: Floats, weights: Floats, log_mass: Floats) -> None:
     """Turn each row's log densities into probabilities of the clusters, and note their total."""
     for i in range(len(scores)):
         row, top, mass = scores[i], spread(-math.inf), spread(0.0)
@@ -109,7 +109,7 @@ def cluster_shares(layout: Layout, snapshot: Snapshot, rows: Rows) -> tuple[Floa
     for (part, x), components in zip(layout.split(rows), snapshot.components(layout), strict=True):
         if part.scores_intervals:
             scores.reshape(n, -1)[:, :k] += part.log_probabilities(components, x)
-    _normalise(scores, np.pad(snapshot.weights, (0, -k % WIDTH)).reshape(-1, WIDTH), log_mass)
+    normalise(scores, np.pad(snapshot.weights, (0, -k % WIDTH)).reshape(-1, WIDTH), log_mass)
     return scores.reshape(n, -1)[:, :k], log_mass + log_slope
 
 

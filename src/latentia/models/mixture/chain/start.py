@@ -1,19 +1,15 @@
 """Where the collapsed chain starts. These moves need not be exact."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from latentia.inference.sampler import State
-from latentia.likelihoods.clusters import add_rows, score_rows
+from latentia.likelihoods.clusters import score_rows
 from latentia.likelihoods.protocol import Floats, Labels, Rows
 from latentia.models.mixture.chain import latent_cells
-from latentia.models.mixture.chain.blocked import DOUBT
 from latentia.models.mixture.chain.collapsed import CollapsedChain
+from latentia.models.mixture.chain.newcomers import seat_newcomers
 from latentia.models.mixture.chain.restaurant import MixtureModel, Restaurant, count_statistics
-from latentia.models.mixture.chain.snapshot import Snapshot, chunks, cluster_shares
 from latentia.models.mixture.chain.tied_mixture import MAX_CLUSTERS, leading_scores, tied_mixture
 from latentia.models.mixture.chain.tied_start import try_tied_clusters
 
@@ -26,39 +22,6 @@ SEED_SHARES = (1.0, 0.5, 1.5, 0.75)  # of the square root of the rows, chain by 
 SWEEPS_AS_ONE = 20
 FIRST_SPLITS = 3  # rounds
 SWEEPS_BEFORE_MERGES = 20  # in a finite mixture
-
-
-class Seated(NamedTuple):
-    labels: Labels
-    rows: Rows  # with latent cells filled
-    is_sure: NDArray[np.bool_]  # see `blocked`
-
-
-def _seat_the_sure(r: Restaurant, rows: Rows, labels: Labels) -> None:
-    """Rows whose cluster is beyond doubt join it all at once, which costs half as much."""
-    slots, layout, first = np.flatnonzero(r.sizes), r.model.layout, 0
-    snapshot = Snapshot.of(r.stats[slots], r.learned, r.seating, slots, 1.0)
-    for chunk in chunks(layout, rows):
-        P = cluster_shares(layout, snapshot, chunk)[0]
-        i, k = np.nonzero(P[:, :-1] > 1 - DOUBT)
-        labels[first + i], first = slots[k], first + len(P)
-    add_rows(r.clusters, rows, labels)
-
-
-def seat_newcomers(rng: Generator, restaurant: Restaurant, seen: Rows) -> Seated:
-    """Seat rows one by one beside what the restaurant holds."""
-    layout = restaurant.model.layout
-    rows = latent_cells.jittered(rng, layout, seen, restaurant.clusters.hyper)
-    labels = np.full(len(seen.x), -1, dtype=np.int32)
-    if latent_cells.has_latent_cells(layout, seen) or not restaurant.sizes.any():
-        restaurant.reseat(rng, seen, rows, labels, 0, len(labels))
-        return Seated(labels, rows, np.zeros(len(labels), dtype=np.bool_))
-    _seat_the_sure(restaurant, rows, labels)
-    is_sure, doubtful = labels >= 0, np.flatnonzero(labels < 0)
-    rest, seated = layout.take(rows, doubtful), labels[doubtful]
-    restaurant.reseat(rng, rest, rest, seated, 0, len(seated))
-    labels[doubtful] = seated
-    return Seated(labels, rows, is_sure)
 
 
 def _from_one_cluster(rng: Generator, model: MixtureModel, seen: Rows, rows: Rows) -> State:

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from latentia.compute.simd import WIDTH
 from latentia.likelihoods.protocol import Floats, Ints
+from latentia.models.mixture.chain.snapshot import normalise
 
 MAX_ROWS, MAX_CLUSTERS = 2000, 32
 K_MEANS_STEPS, EM_STEPS, LAST_EM_STEPS = 5, 2, 8
@@ -34,27 +36,30 @@ class Tied(NamedTuple):
 
     @classmethod
     def of(cls, z: Floats, products: Floats, members: Floats) -> "Tied":
-        members = members[:, members.sum(axis=0) > 0.5]
-        sizes, sums = members.sum(axis=0), members.T @ z
+        sizes, sums = np.einsum("ik->k", members), members.T @ z
+        sizes, sums = sizes[sizes > 0.5], sums[sizes > 0.5]
         means = sums / sizes[:, None]
         covariance = (products - sums.T @ means) / len(z)
         return cls(sizes, means, covariance, np.linalg.solve(covariance, means.T))
 
-    def fits(self, z: Floats) -> Floats:
-        """(rows, clusters) of log weights, less what all clusters share."""
-        squares = (self.means.T * self.slopes).sum(axis=0)
-        return z @ self.slopes + np.log(self.sizes / self.sizes.sum()) - squares / 2
+    def memberships(self, z: Floats) -> tuple[Floats, Floats]:
+        """(rows, clusters) of probabilities, and log densities less what all clusters share."""
+        k, squares = len(self.sizes), (self.means.T * self.slopes).sum(axis=0)
+        lanes = np.zeros((len(self.slopes) + 2, k + -k % WIDTH))
+        lanes[:, :k] = np.vstack([self.slopes, -squares / 2, self.sizes / self.sizes.sum()])
+        fits, log_mass = z @ lanes[:-2], np.empty(len(z))
+        fits += lanes[-2]
+        normalise(fits.reshape(len(z), -1, WIDTH), lanes[-1].reshape(-1, WIDTH), log_mass)
+        return fits[:, :k], log_mass
 
 
 def _em(z: Floats, products: Floats, members: Floats, steps: int) -> tuple[Floats, float, Floats]:
     """The new memberships, the log likelihood less a constant, and the means' squared distances."""
     for _ in range(steps):
-        fits = (tied := Tied.of(z, products, members)).fits(z)
-        odds = np.exp(fits - (top := fits.max(axis=1, keepdims=True)))
-        members = odds / (totals := odds.sum(axis=1, keepdims=True))
+        members, log_mass = (tied := Tied.of(z, products, members)).memberships(z)
     squares = np.trace(np.linalg.solve(tied.covariance, products))
     log_det, inner = np.linalg.slogdet(tied.covariance)[1], tied.means @ tied.slopes
-    fit = (top + np.log(totals)).sum() - (squares + len(z) * log_det) / 2
+    fit = log_mass.sum() - (squares + len(z) * log_det) / 2
     return members, fit, np.add.outer(np.diag(inner), np.diag(inner)) - 2 * inner
 
 
@@ -74,7 +79,7 @@ def tied_mixture(rng: Generator, every: Floats, most: int = MAX_CLUSTERS) -> Int
     members, best = _k_means(rng, z, min(math.isqrt(n), MAX_CLUSTERS)), (-np.inf, np.ones((n, 1)))
     while True:
         members, fit, distances = _em(z, products, members, EM_STEPS)
-        sizes = members.sum(axis=0) + 1e-9
+        sizes = np.einsum("ik->k", members) + 1e-9
         fit -= (d * np.log1p(sizes * d / MEAN_PRECISION) + np.log(n)).sum() / 2
         if len(sizes) <= most and fit > best[0]:
             best = fit, members.copy()
@@ -85,4 +90,4 @@ def tied_mixture(rng: Generator, every: Floats, most: int = MAX_CLUSTERS) -> Int
         a, b = divmod(int(costs.argmin()), len(sizes))
         members[:, a], members[:, b] = members[:, a] + members[:, b], 0
     last = Tied.of(z, products, _em(z, products, best[1], LAST_EM_STEPS)[0])
-    return np.unique(last.fits(every).argmax(axis=1), return_inverse=True)[1]
+    return np.unique(last.memberships(every)[0].argmax(axis=1), return_inverse=True)[1]

@@ -1,5 +1,7 @@
 """Short runs on a sample of the rows, for what must be settled before the chains start."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
@@ -15,6 +17,9 @@ from latentia.models.mixture.chain.start import staged_start
 ROWS = 1500  # of a pilot
 SWEEPS = 100  # of which the first half are burn-in
 DRAWS = 25
+
+# A layout belongs to the table that it was bound to, so one pilot can answer several questions.
+_hyperparameters: WeakKeyDictionary[Layout, Floats] = WeakKeyDictionary()
 
 
 def encoded(layout: Layout, table: Table, chosen: Ints) -> Rows:
@@ -33,10 +38,12 @@ def run_pilot(rng: Generator, model: MixtureModel, rows: Rows) -> list[Draw]:
 
 def pilot_hyperparameters(layout: Layout, table: Table) -> Floats:
     """(draws, hyperparameters). The pilot's seed is fixed, so every run has the same model."""
-    rng, n = np.random.default_rng(0), table.shape[0]
-    rows = encoded(layout, table, np.sort(rng.choice(n, min(n, ROWS), replace=False)))
-    draws = run_pilot(rng, MixtureModel(layout, None), rows)
-    return np.array([layout.with_learned(draw.structure["learned"]) for draw in draws])
+    if layout not in _hyperparameters:
+        rng, n = np.random.default_rng(0), table.shape[0]
+        rows = encoded(layout, table, np.sort(rng.choice(n, min(n, ROWS), replace=False)))
+        learned = (d.structure["learned"] for d in run_pilot(rng, MixtureModel(layout, None), rows))
+        _hyperparameters[layout] = np.array([*map(layout.with_learned, learned)])
+    return _hyperparameters[layout]
 
 
 def shapes_differ(layout: Layout, table: Table) -> bool:

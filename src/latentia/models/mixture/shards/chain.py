@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from latentia.inference.sampler import Draw, State
 from latentia.likelihoods.protocol import SIZE, Floats
-from latentia.models.mixture.chain.blocked import TURNS, draw_parameters
+from latentia.models.mixture.chain.blocked import TURNS, Visits, draw_parameters
 from latentia.models.mixture.chain.restaurant import MixtureModel, Restaurant
 from latentia.models.mixture.chain.split_merge import Proposal, log_split_ratio
 from latentia.models.mixture.shards import tasks
@@ -39,10 +39,7 @@ def sharded_start(rng: Generator, model: MixtureModel, shards: Shards, index: in
         [(at, stats)] = shards.run(tasks.seat, [(s, None, (_seed(rng), totals))])
         totals = totals._replace(stats=stats[: np.flatnonzero(stats[:, SIZE])[-1] + 1])
         positions.append(at)
-    state = _state(Restaurant(model, *totals), shards, positions)
-    if shards.has_latent:  # in any shard: the warm-up then revises no marks
-        del state["is_sure"]
-    return state
+    return _state(Restaurant(model, *totals), shards, positions)
 
 
 class ShardedChain:
@@ -56,7 +53,6 @@ class ShardedChain:
         calls = [(s, None, (*saved, n_slots)) for s, saved in enumerate(each)]
         self.positions, stats = self._run(tasks.restore, calls)
         self.restaurant = Restaurant(model, state["alpha"], state["learned"], np.sum(stats, axis=0))
-        self._log_base: float | None = None
 
     def _run(self, task: Callable[..., Any], calls: Sequence[Call]) -> tuple[list[Any], list[Any]]:
         results = self.shards.run(task, calls)
@@ -76,8 +72,7 @@ class ShardedChain:
     def sweep(self, warm_up: float) -> None:
         self.reseat_window()
         has_split = self.model.split_merge and self.split_merge()
-        # Latent cells move only when their row is visited.
-        marks = warm_up < 1 and not self.shards.has_latent
+        marks = warm_up < 1
         self.blocked_gibbs(marks, marks and has_split)
         self.restaurant.update_hyperparameters(self.rng)
 
@@ -88,17 +83,22 @@ class ShardedChain:
         self.restaurant.set_stats(stats)
 
     def blocked_gibbs(self, marks: bool = False, visits_all: bool = False) -> None:
-        r, anchors = self.restaurant, (int(self.rng.integers(self.stride)), self.stride)
-        anchored = np.unique(np.concatenate(self._everywhere(tasks.anchored, *anchors)))
-        known = (r.clusters.hyper, self._totals().stats, discount_of(r.seating), anchored, anchors)
-        p = draw_parameters(self.rng, self.model.layout, *known, self.shards.has_latent)
+        r, layout, stats = self.restaurant, self.model.layout, self._totals().stats
+        visits = Visits(int(self.rng.integers(self.stride)), self.stride, marks=marks)
+        anchored = np.unique(np.concatenate(self._everywhere(tasks.anchored, *visits[:2])))
+        discount = discount_of(r.seating)
+        drawn = draw_parameters(self.rng, layout, r.clusters.hyper, stats, discount, anchored)
         if not visits_all:
             turn = int(self.rng.integers(TURNS))
-            p = p._replace(turn=(turn / TURNS, (turn + 1) / TURNS))
-        p = p._replace(marks=marks)
-        calls = [(s, at, (_seed(self.rng), p)) for s, at in enumerate(self.positions)]
-        self.positions, changes = self._run(tasks.blocked, calls)
-        r.set_stats(sum(changes, self._totals().stats))
+            visits = visits._replace(turn=(turn / TURNS, (turn + 1) / TURNS))
+        calls = [(s, at, (_seed(self.rng), drawn, visits)) for s, at in enumerate(self.positions)]
+        if layout.sums_out_latents:
+            self.positions, by_shard = self._run(tasks.summed, calls)
+            stats[anchored] = sum(by_shard)
+        else:
+            self.positions, changes = self._run(tasks.blocked, calls)
+            stats = sum(changes, stats)
+        r.set_stats(stats)
 
     def split_merge(self, effort_share: float = 0.1) -> bool:
         """One shard proposes and allocates first; the others go on side by side from its halves.
@@ -115,7 +115,7 @@ class ShardedChain:
             call = (lead, self.positions[lead], (_seed(self.rng), totals, attempts, effort, new))
             [at], [(p, log_q, halves)] = self._run(tasks.lead_allocation, [call])
             attempts = p.attempts_left
-            if p.first >= 0 and (p.first == p.second or log_q > p.threshold):
+            if p.first >= 0:
                 self._finish_allocation(totals, lead, at, p, log_q, halves, new)
         return bool(np.count_nonzero(self.restaurant.sizes) > count)
 
@@ -148,10 +148,12 @@ class ShardedChain:
             r.set_stats(stats)
 
     def draw(self) -> Draw:
-        if self._log_base is None or self.shards.has_latent:
-            self._log_base = sum(self._everywhere(tasks.log_base))
+        if (log_base := self.shards.log_base) is None:
+            log_base = sum(self._everywhere(tasks.log_base))
+            if not (self.shards.has_latent and self.model.layout.n_sparse):
+                self.shards.log_base = log_base
         labels = np.concatenate(self._everywhere(tasks.report_labels))
-        return self.restaurant.draw(labels, self._log_base, with_statistics=True)
+        return self.restaurant.draw(labels, log_base, with_statistics=True)
 
     def state(self) -> State:
         return _state(self.restaurant, self.shards, self.positions)

@@ -25,6 +25,7 @@ class Shards(Protocol):
 
     sizes: list[int]
     has_latent: bool
+    log_base: float | None  # the terms of single rows, once known, if no chain can change them
 
     def run(self, task: Callable[..., Any], calls: Sequence[Call]) -> list[tuple[Any, Any]]:
         """For each call, a handle on the new position, and the reply."""
@@ -74,6 +75,7 @@ class LocalShards:
         self.pieces = [self.model.layout.take(self.seen, cut) for cut in cuts]
         self.sizes = [len(piece.x) for piece in self.pieces]
         self.has_latent = has_latent_cells(self.model.layout, self.seen)
+        self.log_base: float | None = None
 
     def run(self, task: Callable[..., Any], calls: Sequence[Call]) -> list[tuple[Any, Any]]:
         def do(call: Call) -> tuple[Any, Any]:

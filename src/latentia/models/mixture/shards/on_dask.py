@@ -29,11 +29,16 @@ from latentia.likelihoods.protocol import Rows
 from latentia.models.mixture.chain.collapsed import row_cost
 from latentia.models.mixture.chain.latent_cells import has_latent_cells
 from latentia.models.mixture.chain.restaurant import MixtureModel
-from latentia.models.mixture.chain.start import Seated
 from latentia.models.mixture.choice import auto
 from latentia.models.mixture.choice.pilot import with_fixed_powers
 from latentia.models.mixture.shards.local import Call, on_each_shard
-from latentia.models.mixture.shards.tasks import PILOT_ROWS, Totals, pilot_totals
+from latentia.models.mixture.shards.tasks import (
+    IN_PLACE,
+    PILOT_ROWS,
+    Position,
+    Totals,
+    pilot_totals,
+)
 
 
 def is_distributed(X: Any) -> bool:
@@ -83,10 +88,12 @@ def _run_task(model: MixtureModel, seen: Rows, earlier: Any, message: bytes) -> 
     """Positions are kept without rows that are just `seen`, which Dask would count twice."""
     task, arguments = pickle.loads(message)
     at = earlier and earlier[0]
-    if isinstance(at, Seated) and at.rows is None:
+    if isinstance(at, Position) and at.rows is None:
         at = at._replace(rows=seen)
+    if task in IN_PLACE:
+        at = at.copy(model.layout, seen)
     at, reply = task(model, seen, at, *arguments)
-    if isinstance(at, Seated) and at.rows is seen:
+    if isinstance(at, Position) and at.rows is seen:
         at = at._replace(rows=None)  # type: ignore[arg-type]
     return at, pickle.dumps(reply)
 
@@ -158,6 +165,7 @@ class DaskShards:
         self._source = source  # which owns the connection
         self.client, self.sizes = source.client, source.sizes
         self.bytes_sent = 0  # messages and replies, both ways
+        self.log_base: float | None = None
         self._model = publish(self.client, model)
         self._sample = submit(self.client, _encode, self._model, source.sample, "The sample")
         pieces = zip(source.frames, source.names, strict=True)
