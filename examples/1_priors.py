@@ -1,13 +1,6 @@
-"""Draws from every prior, and the finite priors approaching their limits.
+"""Draws from every prior, and the finite priors approaching their limits. It needs no data."""
 
-    python examples/1_priors.py DATA_DIR FIGURE_DIR
-
-It needs no data, and ignores DATA_DIR.
-"""
-
-import sys
-from pathlib import Path
-
+import inputs
 import matplotlib.pyplot as plt
 import numpy as np
 
@@ -21,7 +14,8 @@ from latentia.priors import (
     left_order,
 )
 
-figures, rng = Path(sys.argv[2]), np.random.default_rng(0)
+_, figures = inputs.folders(__doc__)
+rng = np.random.default_rng(0)
 plt.rcParams.update({"axes.titlesize": 10, "figure.constrained_layout.use": True})
 
 

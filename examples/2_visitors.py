@@ -4,16 +4,14 @@ The data are the page views of 28 September 1999 by category (Heckerman; Cadez e
 models are fitted to 1,000 random visitors, and scored on 10,000 others.
 """
 
-import sys
-from pathlib import Path
-
+import inputs
 import matplotlib.pyplot as plt
 import numpy as np
 
 import latentia
 
-data, figures = map(Path, sys.argv[1:3])
-log = latentia.read(data / "counts" / "msnbc990928.seq.gz")
+data, figures = inputs.folders(__doc__)
+title, log = inputs.visits(data)
 chosen = np.random.default_rng(0).choice(len(log), 11_000, replace=False)
 visits, others = log.iloc[chosen[:1000]], log.iloc[chosen[1000:]]
 figure, axes = plt.subplots(2, 2, figsize=(11, 8), width_ratios=[1, 2], layout="constrained")
@@ -31,4 +29,5 @@ for (name, likelihood), (left, right) in zip(models.items(), axes, strict=True):
     left.bar(list(posterior), list(posterior.values()))
     left.set(title=name, xlabel="occupied clusters", ylabel="posterior probability")
     latentia.plot.draw(model, "profiles", ax=right)
+figure.suptitle(title)
 figure.savefig(figures / "visitors.png", dpi=90)

@@ -1,15 +1,11 @@
 """Topics of Psychological Review, flat and as a tree; planted trees; new branches.
 
-    python examples/3_topics.py DATA_DIR FIGURE_DIR
-
-DATA_DIR/text/psychreview.txt has one abstract a line. The abstracts are those of Griffiths and
-Steyvers's Matlab Topic Modeling Toolbox.
+The abstracts are those of Griffiths and Steyvers's Matlab Topic Modeling Toolbox.
 """
 
-import sys
 import warnings
-from pathlib import Path
 
+import inputs
 import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -18,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 import latentia
 from latentia.datasets import make_topic_tree
 
-data, figures = map(Path, sys.argv[1:])
+data, figures = inputs.folders(__doc__)
 warnings.simplefilter("ignore", ConvergenceWarning)
 SHORT = {"n_chains": 1, "n_sweeps": 90, "random_state": 0, "verbose": False}
 
@@ -27,13 +23,13 @@ def save(figure, name):
     figure.savefig(figures / f"topics-{name}.png", dpi=100)
 
 
-abstracts = np.array((data / "text" / "psychreview.txt").read_text().splitlines(), dtype=object)
+title, abstracts = inputs.abstracts(data)
 held_out = np.arange(len(abstracts)) % 10 == 0
 flat = latentia.LDA(random_state=0, verbose=False).fit(abstracts[~held_out])
 tree = latentia.HierarchicalLDA(random_state=0, verbose=False).fit(abstracts[~held_out])
 save(latentia.plot.draw(flat).figure, "flat")
 save(latentia.plot.draw(tree).figure, "tree")
-print(flat.summary().to_string(), tree.summary().query("level < 2").to_string(), sep="\n")
+print(title, flat.summary().to_string(), tree.summary().query("level < 2").to_string(), sep="\n")
 print("Nodes at each level:", np.bincount(tree.tree_["level"]))
 for model in (flat, tree):
     print(f"{type(model).__name__}: perplexity {model.perplexity(abstracts[held_out]):,.0f}")

@@ -1,14 +1,10 @@
 """Four objects in 100 images, put back by hand: features (IBP) beside classes (CRP).
 
-    python examples/4_objects.py DATA_DIR FIGURE_DIR
-
 The webcam photographs of Griffiths and Ghahramani (2006) could not be obtained. Generated scenes of
 the same size stand in for them. images/blocks.npz is the example data of PyIBP.
 """
 
-import sys
-from pathlib import Path
-
+import inputs
 import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.decomposition import PCA
@@ -17,7 +13,7 @@ import latentia
 from latentia.datasets import make_scenes
 from latentia.likelihoods import SphericalGaussian
 
-data, figures = map(Path, sys.argv[1:3])
+data, figures = inputs.folders(__doc__)
 RUN = {"random_state": 0, "verbose": False}
 
 images, truth = make_scenes(100, colour=False, shift=1.5, light=0.03, random_state=0)
@@ -55,9 +51,9 @@ for line, (title, pictures) in zip(axes, rows.items(), strict=True):
         ax.set(xticks=[], yticks=[])
 figure.savefig(figures / "objects.png", dpi=90)
 
-blocks = np.load(data / "images/blocks.npz")
-model = latentia.LatentFeatures(**RUN).fit(blocks["X"].reshape(-1, 6, 6))
-error = np.abs(model.components_ - blocks["A"][:, None]).max(axis=2).min(axis=1).max()
+blocks, shapes = inputs.blocks(data)
+model = latentia.LatentFeatures(**RUN).fit(blocks.reshape(-1, 6, 6))
+error = np.abs(model.components_ - shapes[:, None]).max(axis=2).min(axis=1).max()
 print(f"blocks: {len(model.components_)} features, no pixel off by more than {error:.2f}")
 figure, ax = plt.subplots(figsize=(7.5, 1.8), layout="constrained")
 latentia.plot.draw(model, "components", ax)

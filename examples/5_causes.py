@@ -1,16 +1,13 @@
 """Hidden causes of 38 signs in 50 cases, CRP beside IBP; and recovery as the true causes multiply.
 
-    python examples/5_causes.py DATA_DIR FIGURE_DIR
-
 The stroke records of Wood, Griffiths and Ghahramani (2006) are not public. Generated cases of the
 same size stand in for them, and so do the symptoms of Alzheimer's disease in binary/alzheimer.csv
 (Moran et al. 2004, from the R package BayesLCA).
 """
 
-import sys
 import warnings
-from pathlib import Path
 
+import inputs
 import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -18,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 import latentia
 from latentia.datasets import make_causes
 
-data, figures = map(Path, sys.argv[1:3])
+data, figures = inputs.folders(__doc__)
 RUN = {"random_state": 0, "verbose": False}
 
 X, truth, _ = make_causes(550, 38, 5, size=11, random_state=0)
@@ -55,8 +52,9 @@ left.axline((0, 0), slope=1, color="grey", linewidth=0.8)
 left.set(xlabel="true causes", ylabel="causes found", title="Recovery among 38 signs")
 left.legend(frameon=False)
 
-model = latentia.HiddenCauses(**RUN).fit(latentia.read(data / "binary/alzheimer.csv"))
+title, patients = inputs.symptoms(data)
+model = latentia.HiddenCauses(**RUN).fit(patients)
 latentia.plot.draw(model, "graph", right)
-right.set_title("Symptoms of Alzheimer's disease")
+right.set_title(title)
 print(model.summary().round(2).to_string())
 figure.savefig(figures / "causes-recovery.png", dpi=100)

@@ -4,22 +4,21 @@ The clusters are of disability in 16 daily tasks (National Long Term Care Survey
 Density Estimation Benchmark Datasets). The features are of the block images of PyIBP.
 """
 
-import sys
 import time
 import warnings
-from pathlib import Path
 
+import inputs
 import matplotlib.pyplot as plt
 import numpy as np
 
 import latentia
 
 warnings.simplefilter("ignore")  # the shortest runs are meant not to converge
-data, figures = map(Path, sys.argv[1:3])
-train, test = (latentia.read(data / f"binary/nltcs_{part}.csv.gz") for part in ("train", "test"))
-blocks = np.load(data / "images" / "blocks.npz")["X"]
+data, figures = inputs.folders(__doc__)
+survey, train, test = inputs.disabilities(data)
+blocks, _ = inputs.blocks(data)
 problems = {
-    "Clusters: NLTCS": (latentia.StreamingMixture, latentia.CRPMixture, train, test),
+    f"Clusters: {survey}": (latentia.StreamingMixture, latentia.CRPMixture, train, test),
     "Features: blocks": (
         latentia.StreamingFeatures,
         latentia.LatentFeatures,
