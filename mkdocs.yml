@@ -36,6 +36,10 @@ nav:
   - Worked jobs:
       - A survey: worked-survey.md
       - A corpus: worked-corpus.md
+      - Photographs: worked-images.md
+      - Symptoms: worked-causes.md
+      - Similarities: worked-similarities.md
+      - A stream: worked-stream.md
   - Models:
       - Clusters: models/mixtures.md
       - Topic trees: models/topic-trees.md
