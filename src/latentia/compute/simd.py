@@ -160,15 +160,18 @@ def one_hot(_: Any, index: Any) -> Any:
 
 @intrinsic
 def add_from(_: Any, value: Any, index: Any, amount: Any) -> Any:
-    """The value, with the amount added in every lane from `index` on."""
+    """The value, with a finite amount added in every lane from `index`, which is 0 to 8, on."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-        first = builder.insert_element(_all(0, _BITS), values[1], ir.IntType(32)(0))
-        first = builder.shuffle_vector(first, first, _all(0, _INDICES))
-        is_reached = builder.icmp_signed(">=", ir.Constant(_BITS, [*range(WIDTH)]), first)
-        return builder.select(
-            is_reached, builder.fadd(values[0], _spread(builder, values[2])), values[0]
+        # Eight zeros and eight ones, of which any eight neighbours are one load
+        steps = ir.Constant.literal_array(
+            [ir.DoubleType()(float(k >= WIDTH)) for k in range(2 * WIDTH)]
         )
+        table = context.insert_unique_const(builder.module, ".const.steps", steps)
+        skipped = builder.sub(values[1].type(WIDTH), values[1])
+        start = builder.gep(table, [cgutils.intp_t(0), skipped])
+        is_reached = builder.load(builder.bitcast(start, _REALS.as_pointer()), align=8)
+        return _fma(builder, is_reached, _spread(builder, values[2]), values[0])
 
     return SIMD(SIMD, types.int64, types.float64), emit
 
@@ -226,8 +229,13 @@ def count_at_most(_: Any, value: Any, limit: Any) -> Any:
     """How many lanes do not exceed the limit."""
 
     def emit(builder: ir.IRBuilder, x: ir.Value, y: ir.Value) -> ir.Value:
-        bits = builder.bitcast(builder.fcmp_ordered("<=", x, y), ir.IntType(WIDTH))
-        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+        counts, n = [], WIDTH // 2
+        for first in (0, n):  # joining the two registers' bits first would take a slow shuffle
+            half = ir.Constant(ir.VectorType(ir.IntType(32), n), [*range(first, first + n)])
+            halves = (builder.shuffle_vector(whole, whole, half) for whole in (x, y))
+            bits = builder.bitcast(builder.fcmp_ordered("<=", *halves), ir.IntType(n))
+            counts.append(builder.ctpop(builder.zext(bits, ir.IntType(64))))
+        return builder.add(*counts)
 
     return _elementwise(types.int64, [value, limit], emit)
 

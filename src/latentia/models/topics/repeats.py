@@ -7,7 +7,7 @@ its moves apply to them unchanged.
 """
 
 import math
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -15,12 +15,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from latentia.compute.compiled import implements, kernel
+from latentia.compute.integers import uint64
 from latentia.compute.slice import log_density, slice_step
 from latentia.data.corpus import token_arrays
 
 TOPICAL, BACKGROUND, COPY = range(3)  # a token's source
 LARGE_CORPUS = 1_000_000  # tokens: from here on, chains are fewer and take fewer sweeps
 USUAL_CONCENTRATION, CONCENTRATION_SPREAD = 300.0, 2.0  # log c ~ N(log 300, 2^2)
+
+Label = TypeVar("Label", bound=np.integer)  # a token's topic or level
 
 
 def count_earlier(repeats: NDArray[np.integer]) -> NDArray[np.int64]:
@@ -40,16 +43,60 @@ class Text(NamedTuple):
         words, starts = token_arrays(counts)
         return cls(words.astype(np.uint32), starts, count_earlier(counts.data).astype(np.uint32))
 
-    def topical(self, sources: NDArray[np.uint8]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The tokens that topics gave rise to, and where each document starts among them."""
-        chosen = np.flatnonzero(sources == TOPICAL)
-        return chosen, np.searchsorted(chosen, self.starts)
+    def topical(
+        self, sources: NDArray[np.uint8], labels: NDArray[Label]
+    ) -> tuple[NDArray[np.uint32], NDArray[np.int64], NDArray[Label]]:
+        """Of the tokens that topics gave rise to: the words, documents' starts and `labels`."""
+        n = np.count_nonzero(sources == TOPICAL)
+        words, kept = np.empty(n + 1, np.uint32), np.empty(n + 1, labels.dtype)
+        starts = np.zeros_like(self.starts)
+        _keep_topical(self, sources, labels, words, starts, kept)
+        return words[:n], starts, kept[:n]
 
     def first_sources(self, rng: Generator, concentration: float) -> NDArray[np.uint8]:
         """A start: the copies are drawn as if fresh words had their frequencies in the corpus."""
         fresh = concentration * np.bincount(self.words)[self.words] / len(self.words)
         is_copy = rng.random(len(fresh)) * (fresh + self.earlier) < self.earlier
         return np.where(is_copy, COPY, TOPICAL).astype(np.uint8)
+
+
+@kernel(allocates=False)
+def _keep_topical(
+    text: Text,
+    sources: NDArray[np.uint8],
+    labels: NDArray[Label],
+    words: NDArray[np.uint32],
+    starts: NDArray[np.int64],
+    kept: NDArray[Label],
+) -> None:
+    """Every token is written, and the next overwrites it if need be, which spares a branch."""
+    n = uint64(0)
+    for d in range(1, len(starts)):
+        for i in range(uint64(text.starts[d - 1]), uint64(text.starts[d])):
+            words[n], kept[n] = text.words[i], labels[i]
+            n += uint64(sources[i] == TOPICAL)
+        starts[d] = n
+
+
+def for_all_tokens(
+    sources: NDArray[np.uint8], labels: NDArray[Label], other: int
+) -> NDArray[Label]:
+    """From the topical tokens' labels, one for every token: the rest get `other`."""
+    spread = np.empty(len(sources), labels.dtype)
+    _spread_topical(sources, np.append(labels, labels.dtype.type(other)), spread)
+    return spread
+
+
+@kernel(allocates=False)
+def _spread_topical(
+    sources: NDArray[np.uint8], labels: NDArray[Label], spread: NDArray[Label]
+) -> None:
+    """The last of `labels` is that of the other tokens."""
+    n, last = uint64(0), uint64(len(labels) - 1)
+    for i in range(uint64(len(sources))):
+        is_topical = uint64(sources[i] == TOPICAL)
+        spread[i] = labels[last - is_topical * (last - n)]
+        n += is_topical
 
 
 class FreshTokens(NamedTuple):

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel
 from latentia.compute.integers import int64, uint64
-from latentia.compute.simd import WIDTH, add_from, load, store
+from latentia.compute.simd import WIDTH, lane, running_sum
 from latentia.models.topics.flat import steps
 from latentia.models.topics.flat.state import ETA, UNSEEN, TopicTables
 
@@ -32,7 +32,8 @@ def gibbs_tokens(rng: Generator, s: TopicTables, places: NDArray[np.uint16], i: 
                 i += 1
                 continue
             first, n = s.row_start[w], int64(s.row_length[w])
-            total, repeats = steps.weigh_row(s, first, n), True
+            lanes, repeats = running_sum(steps.weigh_row(s, first, n)), True
+            total = lane(lanes, WIDTH - 1)
             while repeats:
                 steps.fetch_ahead(s, s.words, i)
                 token, draw, i = uint64(i), s.uniforms[uint64(i - start)], i + 1
@@ -47,7 +48,8 @@ def gibbs_tokens(rng: Generator, s: TopicTables, places: NDArray[np.uint16], i: 
                     continue
 
                 point = draw * others + draw * (beyond + stay)
-                place = steps.search_row(s, n, point, j, own)
+                lanes = steps.reweigh(s, lanes, j, own, 0.0)
+                place = steps.search_row(s, lanes, n, point)
                 factors += steps.remove_token(s, first + j, old, v_eta)
                 if place >= n:
                     place = steps.search_beyond_row(rng, s, w, point - others, old)
@@ -62,17 +64,9 @@ def gibbs_tokens(rng: Generator, s: TopicTables, places: NDArray[np.uint16], i: 
                     steps.close_gap(s, w, first + j)
                     break
                 if repeats:
-                    loss = (n_own - 1.0) * without - own
-                    gain = (n_new + 1.0) * s.factor[new] - n_new * before
-                    total = total + loss + gain
-                    _amend_sums(s, n, j, loss, place, gain)
+                    left, grown = (n_own - 1.0) * without, (n_new + 1.0) * s.factor[new]
+                    total = others + left + (grown - n_new * before)
+                    lanes = steps.reweigh(s, lanes, j, 0.0, left)
+                    lanes = steps.reweigh(s, lanes, place, n_new * before, grown)
         factors += steps.leave_document(s, s.z, start, end)
     return i
-
-
-@kernel(allocates=False, inline=True)
-def _amend_sums(s: TopicTables, n: int, left: int, loss: float, joined: int, gain: float) -> None:
-    j = 0
-    while j < n:
-        store(s.sums, j, add_from(add_from(load(s.sums, j), left - j, loss), joined - j, gain))
-        j += WIDTH

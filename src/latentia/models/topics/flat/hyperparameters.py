@@ -79,8 +79,8 @@ def _draw_exposures(rng: Generator, s: TopicTables) -> float:
 
 @kernel(allocates=False)
 def draw_usage(rng: Generator, s: TopicTables, learn_alpha: bool) -> float:
-    """Put each topic's m_k in `sums`, and return the sum of -log q_d if alpha needs it."""
-    _draw_tables(rng, s, s.sums)
+    """Put each topic's m_k in `weights`, and return the sum of -log q_d if alpha needs it."""
+    _draw_tables(rng, s, s.weights)
     return _draw_exposures(rng, s) if learn_alpha else 0.0
 
 

@@ -47,7 +47,15 @@ from latentia.models.topics.flat.state import (
     word_counts,
 )
 from latentia.models.topics.flat.steps import free_slot
-from latentia.models.topics.repeats import BACKGROUND, COPY, TOPICAL, FreshTokens, Text, log_choices
+from latentia.models.topics.repeats import (
+    BACKGROUND,
+    COPY,
+    TOPICAL,
+    FreshTokens,
+    Text,
+    for_all_tokens,
+    log_choices,
+)
 
 # The share of the warm-up in which the topics form under fixed hyperparameters
 HOLD, CLASSIC_HOLD = 0.6, 0.2
@@ -114,10 +122,10 @@ class FlatChain:
         s = self.tables
         exposure = draw_usage(self.rng, s, learn_alpha)
         if self.grows:
-            given = s.sums, exposure, learn_alpha, learn_gamma
+            given = s.weights, exposure, learn_alpha, learn_gamma
             process_weights_given(self.rng, s.alpha, s.priors, *given)
         else:
-            finite_weights_given(self.rng, s.alpha, s.sums, exposure)
+            finite_weights_given(self.rng, s.alpha, s.weights, exposure)
 
     def redraw_eta(self) -> None:
         counts = tally(self.tables, self._highest_frequency, self.options.least_eta)
@@ -186,7 +194,7 @@ class UrnChain:
         self.sampler, self.text, self.rng = sampler, sampler.text, rng
         self.source = np.array(state["sources"], np.uint8)
         self.values = SourceWeights.of(state)._asdict()
-        self._chosen, tokens = sampler.topical(self.source)
+        tokens = sampler.topical(self.source)
         self.topics = FlatChain(tokens, sampler.options, state, rng)
         self.topics.probed = probed_documents(self.text.starts)
         self.options, self.n_seeded = sampler.options, self.topics.n_seeded
@@ -206,26 +214,28 @@ class UrnChain:
         while done < len(self.source):
             self.topics.keep_a_slot_free()
             s = self.topics.tables
-            topic = np.full(len(self.source), len(s.sizes), np.uint32)
-            topic[self._chosen] = s.z
+            topic = for_all_tokens(self.source, s.z, len(s.sizes))
             sources = Sources(
                 self.source, topic, self.topics.places, self.background, *self.values.values()
             )
             done = gibbs_sources(self.rng, s, self.text, sources, done)
-            self._chosen, tokens = self.sampler.topical(self.source)
-            self.topics.use(tokens, topic[self._chosen])
+            self._keep_topical(topic)
+
+    def _keep_topical(self, topic: NDArray[np.uint32]) -> None:
+        words, starts, z = self.text.topical(self.source, topic)
+        self.topics.use(self.topics.tokens._replace(words=words, starts=starts), z)
 
     def redeal_background(self) -> None:
         rng, s, text, grows = self.rng, self.topics.tables, self.text, self.topics.grows
         choices = np.flatnonzero((s.sizes > 0) | (not grows))
-        k, topic = choices[rng.integers(len(choices))], np.full(len(self.source), -1)
-        topic[self._chosen] = s.z
+        k = choices[rng.integers(len(choices))]
+        topic = for_all_tokens(self.source, s.z, len(s.sizes))
         n_documents = len(text.starts) - 1
         owner = np.repeat(np.arange(n_documents), np.diff(text.starts))
         tokens = np.flatnonzero((topic == k) | (self.source == BACKGROUND))
         turns = rng.permutation(n_documents)[owner[tokens]] + rng.random(len(tokens)) / 2
         tokens = tokens[np.argsort(turns)]
-        others = np.bincount(owner[(topic >= 0) & (topic != k)], minlength=n_documents)
+        others = np.bincount(owner[(self.source == TOPICAL) & (topic != k)], minlength=n_documents)
         rest = np.delete(s.alpha, k).sum() + s.priors[UNSEEN]
         pool = Pool(text.words[tokens], owner[tokens], others, rest, s.seeded, s.priors[ETA])
         old = Balance(s.alpha[k], self.values["background_share"], self.values["background_eta"])
@@ -234,8 +244,7 @@ class UrnChain:
             s.alpha[k], self.values["background_share"], self.values["background_eta"] = new
             self.source[tokens], topic[tokens] = np.where(topical, TOPICAL, BACKGROUND), k
             self.background = np.bincount(pool.words[~topical], minlength=len(self.background))
-            self._chosen, kept = self.sampler.topical(self.source)
-            self.topics.use(kept, topic[self._chosen].astype(np.uint32))
+            self._keep_topical(topic)
             recount(self.topics.tables)
 
     def redraw_source_weights(self) -> None:
@@ -293,10 +302,9 @@ class FlatSampler:
             words, self.text.starts, frequencies, seeded, int(np.diff(self.text.starts).max())
         )
 
-    def topical(self, sources: NDArray[np.uint8]) -> tuple[NDArray[np.int64], Tokens]:
-        """The topical tokens' places among all, and those tokens."""
-        chosen, starts = self.text.topical(sources)
-        return chosen, self.tokens._replace(words=self.text.words[chosen], starts=starts)
+    def topical(self, sources: NDArray[np.uint8]) -> Tokens:
+        words, starts, _ = self.text.topical(sources, self.text.words)
+        return self.tokens._replace(words=words, starts=starts)
 
     def budget(self) -> Budget:
         return flat_budget(len(self.text.words), self.options.classic)
@@ -389,7 +397,7 @@ class FlatSampler:
         tokens = self.tokens
         if not self.options.classic:
             state = state | {"sources": self._all_sources(state, rng)}
-            tokens = self.topical(state["sources"])[1]
+            tokens = self.topical(state["sources"])
         n_placed, waiting = len(state["z"]), len(state["alpha"])
         z = _seeded_topics(tokens)
         z[z < 0] = waiting

@@ -15,8 +15,10 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from latentia.compute import simd
 from latentia.compute.compiled import kernel
 from latentia.compute.integers import int64, uint64
+from latentia.compute.prefetch import prefetch
 from latentia.compute.references import by_reference
 from latentia.models.topics.flat import steps
 from latentia.models.topics.flat.state import ETA, UNSEEN, TopicTables
@@ -56,7 +58,8 @@ def gibbs_sources(rng: Generator, s: TopicTables, text: Text, u: Sources, i: int
             continue
         factors += steps.enter_document(rng, s, u.topic, start, end)
         n_d = end - start - s.in_document[slots]
-        weighed, total = -1, 0.0  # the word whose row is summed, until a topic's counts change
+        # The word whose row is summed, until a topic's counts change
+        weighed, lanes, total = -1, simd.spread(0.0), 0.0
         while i < end and not full:
             token, draw, i = uint64(i), s.uniforms[uint64(i - start)], i + 1
             w, source, old = text.words[token], u.source[token], u.topic[token]
@@ -64,10 +67,11 @@ def gibbs_sources(rng: Generator, s: TopicTables, text: Text, u: Sources, i: int
             topical, general = 1.0 * (source == TOPICAL), 1.0 * (source == BACKGROUND)
             if (s.n_seeded and s.seeded[w] >= 0) or n_topical == topical:
                 continue
-            steps.fetch_ahead(s, text.words, i)
+            prefetch(u.background, steps.fetch_ahead(s, text.words, i))
             first, n = s.row_start[w], int64(s.row_length[w])
             if w != weighed:
-                weighed, total = int64(w), steps.weigh_row(s, first, n)
+                weighed, lanes = int64(w), steps.weigh_row(s, first, n)
+                total = simd.total(lanes)
             j = min(int64(u.places[token]), max(n - 1, 0))
             if topical * (s.entries[uint64(first + j)].topic != old):
                 j = u.places[token] = steps.find(s, first, n, int64(old))
@@ -91,7 +95,9 @@ def gibbs_sources(rng: Generator, s: TopicTables, text: Text, u: Sources, i: int
             if topical:
                 factors += steps.remove_token(s, first + j, old, v_eta)
             if point >= 0:
-                place = steps.search_row(s, n, point, j, own)
+                weight = s.weights[uint64(j)]
+                others = steps.reweigh(s, simd.running_sum(lanes), j, weight, weight - own)
+                place = steps.search_row(s, others, n, point)
                 if place >= n:
                     place = steps.search_beyond_row(rng, s, w, point - (total - own), old)
                     if fresh > 0 and s.sizes[s.entries[first + place].topic] == 0:

@@ -45,7 +45,7 @@ class TopicTables(NamedTuple):
     inverse_less: NDArray[np.float64]  # the same with one token less,
     inverse_more: NDArray[np.float64]  # and with one more, so that no step waits for a division
     factor: NDArray[np.float64]  # (n_dk + alpha_k) / (n_k + V eta)
-    sums: NDArray[np.float64]  # the running sum of n_wk factor_k along the row in hand
+    weights: NDArray[np.float64]  # n_wk factor_k along the row in hand
 
 
 def seeded_words(n_words: int, seeds: Mapping[int, int]) -> NDArray[np.int32]:

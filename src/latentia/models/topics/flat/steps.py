@@ -20,10 +20,10 @@ from latentia.compute import simd
 from latentia.compute.compiled import kernel
 from latentia.compute.integers import int64, uint64
 from latentia.compute.prefetch import prefetch
-from latentia.compute.simd import WIDTH, load, store
+from latentia.compute.simd import WIDTH, Simd, load, store
 from latentia.models.topics.flat.state import ETA, GAMMA, UNSEEN, TopicTables
 
-AHEAD = 12  # tokens
+AHEAD = 8  # tokens
 
 
 @kernel(allocates=False)
@@ -88,24 +88,37 @@ def leave_document(s: TopicTables, z: NDArray[np.uint32], first: int, end: int) 
 
 
 @kernel(allocates=False, inline=True)
-def fetch_ahead(s: TopicTables, words: NDArray[np.uint32], i: int) -> None:
-    coming = s.row_start[words[uint64(min(i + AHEAD, len(words) - 1))]]
-    prefetch(s.entries, coming)
-    prefetch(s.entries, coming + WIDTH)
-    prefetch(s.entries, coming + 2 * WIDTH)
+def fetch_ahead(s: TopicTables, words: NDArray[np.uint32], i: int) -> int:
+    """Ask memory for the row of a coming word, and return that word.
+
+    Where a row lies is asked for earlier still. Without these hints a sweep mostly waits.
+    """
+    later = words[uint64(min(i + 2 * AHEAD, len(words) - 1))]
+    prefetch(s.row_start, later)
+    prefetch(s.row_length, later)
+    coming = words[uint64(min(i + AHEAD, len(words) - 1))]
+    first, last = s.row_start[coming], int64(s.row_length[coming]) - 1
+    prefetch(s.entries, first)
+    prefetch(s.entries, first + min(WIDTH, last))
+    prefetch(s.entries, first + min(2 * WIDTH, last))
+    prefetch(s.entries, first + last)
+    return coming
 
 
 @kernel(allocates=False, inline=True)
-def weigh_row(s: TopicTables, first: int, n: int) -> float:
-    """Fill `sums` for the n entries from `first` on, and return the last."""
-    sums, j = simd.running_sum(simd.sparse_product(s.entries, first, s.factor)), WIDTH
-    store(s.sums, 0, sums)
+def weigh_row(s: TopicTables, first: int, n: int) -> Simd:
+    """Fill `weights` for the n entries from `first` on, and return each lane's sum of them.
+
+    Entry j is in lane j mod 8, so a long row costs one addition for every eight entries.
+    """
+    lanes, j = simd.sparse_product(s.entries, first, s.factor), WIDTH
+    store(s.weights, 0, lanes)
     while j < n:
         weights = simd.sparse_product(s.entries, first + j, s.factor)
-        sums = simd.running_sum(weights) + simd.lane(sums, WIDTH - 1)
-        store(s.sums, j, sums)
+        store(s.weights, j, weights)
+        lanes += weights
         j += WIDTH
-    return simd.lane(sums, WIDTH - 1)
+    return lanes
 
 
 @kernel(allocates=False, inline=True)
@@ -118,12 +131,26 @@ def find(s: TopicTables, first: int, n: int, k: int) -> int:
 
 
 @kernel(allocates=False, inline=True)
-def search_row(s: TopicTables, n: int, point: float, left: int, weight: float) -> int:
-    """The place where the running sum passes `point`, or n or more, with one weight left out."""
-    place, j = simd.count_at_most(simd.add_from(load(s.sums, 0), left, -weight), point), WIDTH
-    while j < n:
-        place += simd.count_at_most(simd.add_from(load(s.sums, j), left - j, -weight), point)
-        j += WIDTH
+def reweigh(s: TopicTables, lanes: Simd, j: int, old: float, new: float) -> Simd:
+    """Change entry j's weight, and return the running sum of the lanes to match."""
+    s.weights[uint64(j)] = new
+    return simd.add_from(lanes, j & (WIDTH - 1), new - old)
+
+
+@kernel(allocates=False, inline=True)
+def search_row(s: TopicTables, lanes: Simd, n: int, point: float) -> int:
+    """The place where the weights, taken lane after lane, pass `point`, or else n or more.
+
+    `lanes` is the running sum of the lanes. The one that holds the point is searched from its end.
+    """
+    place = simd.count_at_most(lanes, point)
+    if n > WIDTH:
+        lane, j = uint64(place & (WIDTH - 1)), (n - 1) & -WIDTH
+        rest, place = simd.lane(lanes, lane) - point, n if place == WIDTH else place
+        while j > 0:
+            rest -= s.weights[uint64(j) + lane]
+            place += WIDTH * (rest <= 0)
+            j -= WIDTH
     return place
 
 

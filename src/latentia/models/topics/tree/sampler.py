@@ -17,6 +17,7 @@ from latentia.models.topics.repeats import (
     USUAL_CONCENTRATION,
     Text,
     draw_concentration,
+    for_all_tokens,
     log_copies,
 )
 from latentia.models.topics.tree.diffusion import draw_variances
@@ -88,12 +89,12 @@ class UrnTreeChain:
         self.fresh.sweep(warm_up)
 
     def redraw_copies(self) -> None:
-        tree, levels = self.fresh.tree, np.zeros(len(self.sources), np.uint8)
-        levels[self.sources == TOPICAL] = tree.levels
+        tree = self.fresh.tree
+        levels = for_all_tokens(self.sources, tree.levels, 0)
         redraw_copies(self.fresh.rng, tree, self.text, self.sources, levels, self.concentration)
-        chosen, starts = self.text.topical(self.sources)
-        words, bag = self.text.words[chosen], np.empty(len(chosen) + 1, np.uint32)
-        self.fresh.tree = tree._replace(starts=starts, words=words, levels=levels[chosen], bag=bag)
+        words, starts, levels = self.text.topical(self.sources, levels)
+        bag = np.empty(len(words) + 1, np.uint32)
+        self.fresh.tree = tree._replace(starts=starts, words=words, levels=levels, bag=bag)
 
     def draw(self) -> Draw:
         draw, c = self.fresh.draw(), self.concentration

@@ -200,7 +200,7 @@ def usage(shard: Documents, labels: Labels, *, alpha: Floats, priors: Floats, se
     """The tables that serve each topic, and last, the exposure. Both add up across shards."""
     s = _by_document(shard, labels, alpha, priors)
     exposure = draw_usage(np.random.default_rng(seed), s, True)
-    return np.append(s.sums[: len(alpha)], exposure)
+    return np.append(s.weights[: len(alpha)], exposure)
 
 
 def log_terms(shard: Documents, labels: Labels, *, alpha: Floats, priors: Floats) -> Floats:
