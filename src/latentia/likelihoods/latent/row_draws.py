@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.integers import uint64
-from latentia.compute.simd import WIDTH, Simd, aligned_zeros, exp, lane, largest, load, total
+from latentia.compute.simd import WIDTH, Simd, aligned_zeros, exp, if_positive, lane, largest, load, spread, total
 from latentia.likelihoods.conjugate.gaussian_kernels import packed
 from latentia.likelihoods.latent.joint_step import (
     add_moments,
@@ -45,11 +45,8 @@ def _bound_usual(log_priors: Floats, at_least: Floats) -> None:
 
 
 @subroutine
-def _draw_weight(rng: Generator, fit: float, log_priors: Floats, at_least: Floats) -> int:
-    """By inversion, with the weight 1 first, so that its bound mostly spares the odds."""
-    u = rng.random()
-    if 0.0 < -fit < N_BINS and u < at_least[int(-fit)]:
-        return USUAL
+def _invert(u: float, fit: float, log_priors: Floats) -> int:
+    """The weight for a uniform draw. The weight 1 comes first, so its bound mostly spares this."""
     odds = _odds(fit, log_priors)
     left = u * total(odds)
     for step in range(WIDTH):
@@ -71,11 +68,13 @@ class DrawnClusters(NamedTuple):
     """By slot, with the changes in their statistics. Vectors are padded as in `joint_step`."""
 
     precisions: Floats
+    triangles: Floats  # laid out alike: the natural parameters of z z', and then of z
     origins: Floats  # minus half the squared distance of the origin
     moments: Floats  # the changes, as `add_moments` has them
     tallies: Floats  # the changes in how many rows have each weight
     log_priors: Floats  # of the weights, with their share of the normal's constant
     at_least: Floats  # see `_bound_usual`
+    is_column: Floats  # 1, and 0 in the padding
     pull: Floats
     weighted: Floats
 
@@ -86,10 +85,26 @@ def _unpack(c: DrawnClusters, eta: Floats, lane_of_cluster: Ints, at_stats: int,
         if lane_of_cluster[k] >= 0:
             natural = eta[lane_of_cluster[k] // WIDTH, at_stats:, lane_of_cluster[k] % WIDTH]
             unpack_precision(natural, d, len(c.pull), c.precisions[k])
+            for a in range(d):
+                c.triangles[k, d * len(c.pull) + a] = natural[a]
+                for b in range(a + 1):
+                    c.triangles[k, a * len(c.pull) + b] = natural[d + packed(a) + b]
             c.origins[k] = natural[d + packed(d)]
             for g in range(WIDTH):
                 c.log_priors[g] = natural[d + packed(d) + 1 + g]
     _bound_usual(c.log_priors, c.at_least)
+
+
+@kernel(allocates=False, inline=True)
+def _fit(cells: Floats, start: int, d: int, triangle: Floats, is_column: Floats) -> float:
+    """Minus half the squared distance of cells[start:], less that of the origin."""
+    padded, result = len(is_column), spread(0.0)
+    for c in range(0, padded, WIDTH):
+        sums = load(triangle, d * padded + c)
+        for a in range(c, d):
+            sums += cells[uint64(start + a)] * load(triangle, a * padded + c)
+        result += sums * if_positive(load(is_column, c), load(cells, start + c), 0.0)
+    return total(result)
 
 
 @subroutine
@@ -118,24 +133,29 @@ def _redraw(
     places: Ints,
     tables: Floats,
 ) -> None:
+    """`x` has the rows' cells, one row after another."""
     first, at_weight, at_stats, d = places[0], places[1], places[2], len(steps)
-    has_intervals = False
+    has_intervals, width = False, seen.x.shape[1]
     for a in range(d):
         has_intervals |= steps[a] > 0
     _unpack(c, eta, lane_of_cluster, at_stats, d)
     for i in range(len(labels)):
         if labels[i] < 0 or lane_of_cluster[labels[i]] < 0:
             continue
-        k, z = uint64(labels[i]), x[i, first:]
-        fit = c.origins[k] - 0.5 * set_pull(z, d, c.precisions[k], c.pull)
-        g, old = _draw_weight(rng, fit, c.log_priors, c.at_least), z[uint64(at_weight)]
-        if has_intervals or seen.gappy[i] or WEIGHTS[g] != old:
-            add_moments(z, d, -old, c.weighted, c.moments[k])
-            z[at_weight] = WEIGHTS[g]
-            redraw_row(rng, seen.x[i, first:], z, steps, at_weight, c.precisions[k], c.pull)
-            add_moments(z, d, WEIGHTS[g], c.weighted, c.moments[k])
-            c.tallies[k, _place_of(old)] -= 1.0
-            c.tallies[k, g] += 1.0
+        k, start, u = uint64(labels[i]), i * width + first, rng.random()
+        old, is_plain = x[uint64(start + at_weight)], not (has_intervals or seen.gappy[i])
+        if is_plain and old == 1.0 and start + len(c.pull) <= len(x):
+            half = -c.origins[k] - _fit(x, start, d, c.triangles[k], c.is_column)
+            if 0.0 < half < N_BINS and u < c.at_least[int(half)]:
+                continue
+        z = x[start:]
+        g = _invert(u, c.origins[k] - 0.5 * set_pull(z, d, c.precisions[k], c.pull), c.log_priors)
+        add_moments(z, d, -old, c.weighted, c.moments[k])
+        z[at_weight] = WEIGHTS[g]
+        redraw_row(rng, seen.x[i, first:], z, steps, at_weight, c.precisions[k], c.pull)
+        add_moments(z, d, WEIGHTS[g], c.weighted, c.moments[k])
+        c.tallies[k, _place_of(old)] -= 1.0
+        c.tallies[k, g] += 1.0
     _add_changes(c, tables, at_stats, d)
 
 
@@ -151,16 +171,19 @@ def redraw_joint_rows(
 ) -> None:
     """`Part.redraw_rows`, for d columns. `places` are as in `update_joint`."""
     k, padded = len(drawn.lane_of_cluster), -(-d // WIDTH) * WIDTH
-    matrices = (aligned_zeros(k, (d + 1) * padded // WIDTH).reshape(k, -1) for _ in range(2))
+    matrices = (aligned_zeros(k, (d + 1) * padded // WIDTH).reshape(k, -1) for _ in range(3))
     c = DrawnClusters(
         precisions=next(matrices),
+        triangles=next(matrices),
         origins=np.zeros(k),
         moments=next(matrices),
         tallies=np.zeros((k, WIDTH)),
         log_priors=np.zeros(WIDTH),
         at_least=np.zeros(N_BINS),
+        is_column=1.0 * (np.arange(padded) < d),
         pull=np.zeros(padded),
         weighted=np.zeros(padded),
     )
     steps = drawn.rounding[places[0] : places[0] + d]
-    _redraw(rng, c, drawn.eta, drawn.lane_of_cluster, seen, rows.x, labels, steps, places, tables)
+    x = rows.x.ravel()  # a view, as the kernels' rows are contiguous
+    _redraw(rng, c, drawn.eta, drawn.lane_of_cluster, seen, x, labels, steps, places, tables)

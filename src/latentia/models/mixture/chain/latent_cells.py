@@ -34,7 +34,8 @@ def has_gaps(layout: Layout, seen: Rows) -> NDArray[np.bool_]:
     gappy = np.zeros(len(seen.x), dtype=np.bool_)
     for part, x in layout.split(seen):
         if part.summed_out != slice(0):
-            gappy |= np.isnan(x[:, part.summed_out].sum(axis=1))
+            cells = x[:, part.summed_out]
+            gappy |= np.isnan(cells @ np.ones(cells.shape[1]))  # quicker than a sum along short rows
     return gappy
 
 
