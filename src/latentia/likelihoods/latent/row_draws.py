@@ -10,7 +10,18 @@ from numpy.random import Generator
 
 from latentia.compute.compiled import kernel, subroutine
 from latentia.compute.integers import uint64
-from latentia.compute.simd import WIDTH, Simd, aligned_zeros, exp, if_positive, lane, largest, load, spread, total
+from latentia.compute.simd import (
+    WIDTH,
+    Simd,
+    aligned_zeros,
+    exp,
+    if_positive,
+    lane,
+    largest,
+    load,
+    spread,
+    total,
+)
 from latentia.likelihoods.conjugate.gaussian_kernels import packed
 from latentia.likelihoods.latent.joint_step import (
     add_moments,

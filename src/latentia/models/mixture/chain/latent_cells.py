@@ -35,7 +35,9 @@ def has_gaps(layout: Layout, seen: Rows) -> NDArray[np.bool_]:
     for part, x in layout.split(seen):
         if part.summed_out != slice(0):
             cells = x[:, part.summed_out]
-            gappy |= np.isnan(cells @ np.ones(cells.shape[1]))  # quicker than a sum along short rows
+            gappy |= np.isnan(
+                cells @ np.ones(cells.shape[1])
+            )  # quicker than a sum along short rows
     return gappy
 
 

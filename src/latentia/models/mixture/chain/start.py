@@ -5,11 +5,12 @@ from numpy.random import Generator
 
 from latentia.inference.sampler import State
 from latentia.likelihoods.clusters import score_rows
-from latentia.likelihoods.protocol import Floats, Labels, Rows
+from latentia.likelihoods.protocol import Floats, Ints, Labels, Rows
 from latentia.models.mixture.chain import latent_cells
 from latentia.models.mixture.chain.collapsed import CollapsedChain
 from latentia.models.mixture.chain.newcomers import seat_newcomers
 from latentia.models.mixture.chain.restaurant import MixtureModel, Restaurant, count_statistics
+from latentia.models.mixture.chain.snapshot import Snapshot, log_mass_of
 from latentia.models.mixture.chain.tied_mixture import MAX_CLUSTERS, leading_scores, tied_mixture
 from latentia.models.mixture.chain.tied_start import try_tied_clusters
 
@@ -21,6 +22,7 @@ STILL_ROWS, STILL_SHARE = 2, 0.03
 SEED_SHARES = (1.0, 0.5, 1.5, 0.75)  # of the square root of the rows, chain by chain
 SWEEPS_AS_ONE = 20
 FIRST_SPLITS = 3  # rounds
+CLEAR_LOSS = 2.0  # standard errors
 SWEEPS_BEFORE_MERGES = 20  # in a finite mixture
 
 
@@ -122,18 +124,53 @@ def _settle(chain: CollapsedChain, most: int, patience: int, is_still: bool) -> 
     return is_still
 
 
+def _log_densities(chain: CollapsedChain, rows: Rows) -> Floats:
+    r = chain.restaurant
+    stats = r.stats[r.sizes > 0]
+    snapshot = Snapshot.of(stats, r.learned, r.seating, np.arange(len(stats)), 1.0)
+    return log_mass_of(chain.layout, [snapshot], rows)
+
+
+def _with_fewer_clusters(chain: CollapsedChain, held_out: Rows) -> CollapsedChain:
+    """A chain that settles from a tied mixture instead, unless that predicts clearly worse.
+
+    Clusters that overlap hardly merge once they have many rows, while splits only get easier.
+    """
+    r, rng, parts = chain.restaurant, chain.rng, list(chain.layout.split(chain.rows))
+    if not (chain.regroupings and r.model.split_merge):
+        return chain
+    z = np.hstack([parts[p][0].latent_scores(parts[p][1]) for p in chain.regroupings])
+    labels = tied_mixture(rng, z, r.model.n_components or MAX_CLUSTERS)
+    if labels.max() + 1 >= np.count_nonzero(r.sizes):
+        return chain
+    rival = CollapsedChain(r.model, chain.seen, chain.state() | {"labels": labels}, rng)
+    for moves in rival.regroupings.values():
+        rival.annealed(moves).adapt()
+    _settle(rival, *STAGES[1], is_still=False)
+    losses = _log_densities(chain, held_out) - _log_densities(rival, held_out)
+    return chain if losses.sum() > CLEAR_LOSS * losses.std() * len(losses) ** 0.5 else rival
+
+
 def staged_start(rng: Generator, model: MixtureModel, seen: Rows, index: int) -> State:
     """Settle on a small random sample, where moves are cheap, then on ever larger ones."""
     layout, n = model.layout, len(seen.x)
+
+    def sample_of(size: int) -> tuple[Ints, Rows]:
+        chosen = np.arange(n) if n <= size else rng.choice(n, size, replace=False)
+        return chosen, seen if n <= size else layout.take(seen, chosen)
+
     size, stage, is_still = FIRST_STAGE, 0, False
-    sample = seen if n <= size else layout.take(seen, rng.choice(n, size, replace=False))
+    chosen, sample = sample_of(size)
     state = _around_seeds(rng, model, sample, index)
     while size < n:
         chain = CollapsedChain(model, sample, state, rng)
         is_still = _settle(chain, *STAGES[min(stage, len(STAGES) - 1)], is_still)
         try_tied_clusters(chain)
+        if stage == 1 and n >= 2 * size and not is_still:
+            others = rng.choice(np.delete(np.arange(n), chosen), size, replace=False)
+            chain = _with_fewer_clusters(chain, layout.take(seen, others))
         size, stage = size * STAGE_GROWTH, stage + 1
-        sample = seen if n <= size else layout.take(seen, rng.choice(n, size, replace=False))
+        chosen, sample = sample_of(size)
         labels, rows, _ = seat_newcomers(rng, chain.restaurant, sample)
         state = chain.restaurant.state(labels, latent_cells.latent_values(layout, sample, rows))
     if not layout.is_wide:

@@ -38,7 +38,7 @@ from latentia.models.mixture.chain.start import (
 )
 from latentia.priors.seating import discount_of
 
-PILOT_ROWS, PILOT_ROUNDS = 16_000, 3
+PILOT_ROWS, PILOT_ROUNDS, PILOT_SWEEPS = 16_000, 3, 20
 MIN_WINDOW, MAX_WINDOW = 3000, 32_768  # rows. The more are in doubt, the more are reseated
 
 
@@ -70,6 +70,9 @@ def pilot_totals(model: MixtureModel, sample: Rows, seed: int, index: int) -> To
     for _ in range(PILOT_ROUNDS):
         if is_still_after_splits(chain):
             break
+    else:  # where clusters overlap, these sweeps do much of what the shards' slower ones would
+        for _ in range(PILOT_SWEEPS):
+            chain.sweep(1.0)
     r = chain.restaurant
     return Totals(r.seating.alpha, r.learned, r.stats[r.sizes > 0])
 
