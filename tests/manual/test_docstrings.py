@@ -58,12 +58,6 @@ CALLABLES = {path: value for path, value in EXPORTED.items() if value not in RET
 }
 
 
-@pytest.fixture(autouse=True)
-def undocumented_rank(request):
-    if "LowRankGaussian" in request.node.name:
-        request.applymarker(pytest.mark.xfail(reason="`rank` is not documented", strict=True))
-
-
 def docstring(value):
     assert (text := inspect.getdoc(value)), f"{value.__qualname__} has no docstring"
     return text

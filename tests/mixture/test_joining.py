@@ -80,6 +80,13 @@ def test_a_slight_gap_in_the_total_of_the_columns_divides_no_kind():
     assert count_kinds(X, 2 * place + batch, "latent") == 2
 
 
+def test_a_slight_step_across_a_long_cluster_counts_only_where_nothing_is_farther():
+    labels = np.arange(N) % 3
+    X = normal(d=1) + 0.3 * normal(d=2, seed=1) + np.array([[0, 0], [0.7, -0.7], [9, 9]])[labels]
+    assert count_kinds(X[labels < 2], labels[labels < 2]) == 2
+    assert count_kinds(X, labels) == 2
+
+
 def test_a_category_can_keep_clusters_apart():
     labels, X = np.arange(N) % 2, pd.DataFrame(normal()).add_prefix("x")
     assert count_kinds(X.assign(colour=np.where(labels, "red", "blue")), labels) == 2

@@ -13,6 +13,7 @@ from latentia.models.mixture.chain.collapsed import CollapsedChain
 from latentia.models.mixture.chain.start import staged_start
 from latentia.models.mixture.chain.tied_mixture import tied_mixture
 from latentia.models.mixture.chain.tied_start import try_tied_clusters
+from latentia.models.mixture.choice.groups import MAX_CORRELATED
 
 
 def planted(n, d, k, distance, seed=0):
@@ -101,3 +102,11 @@ def test_many_idle_columns_seldom_seem_related_by_chance():
         assert found[:4].all()
         n_wrong += found[4:].any()
     assert n_wrong <= 200 * column_shapes.LEVEL
+
+
+def test_one_more_column_leaves_the_answer_although_components_take_over():
+    X, truth = planted(300, MAX_CORRELATED + 1, 3, 14)
+    options = {"n_sweeps": 12, "n_chains": 2, "n_jobs": 1, "random_state": 0, "verbose": False}
+    models = [latentia.CRPMixture(**options).fit(each) for each in (X[:, :-1], X)]
+    assert [type(m.likelihood_).__name__ for m in models] == ["LatentGaussian", "LowRankGaussian"]
+    assert all(adjusted_rand_score(truth, model.labels_) > 0.95 for model in models)

@@ -10,8 +10,7 @@ from latentia.likelihoods.conjugate.gaussian import Gaussian
 from latentia.likelihoods.conjugate.multinomial import Multinomial
 from latentia.likelihoods.conjugate.poisson import Poisson
 from latentia.likelihoods.conjugate.spherical import SphericalGaussian
-from latentia.likelihoods.latent.gaussian import LatentGaussian
-from latentia.likelihoods.latent.low_rank import LowRankGaussian
+from latentia.likelihoods.latent.gaussian import LatentGaussian, LowRankGaussian
 
 __all__ = [
     "Bernoulli",

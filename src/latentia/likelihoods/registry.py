@@ -18,7 +18,7 @@ from latentia.likelihoods.conjugate import (
 )
 from latentia.likelihoods.latent import joint, lone, low_rank
 from latentia.likelihoods.latent import kernels as latent_kernels
-from latentia.likelihoods.latent.gaussian import LatentGaussian
+from latentia.likelihoods.latent.gaussian import LatentGaussian, LowRankGaussian
 from latentia.likelihoods.protocol import Kernels, Likelihood, Part
 
 
@@ -43,7 +43,7 @@ FAMILIES = {
     "spherical": Family(spherical.SphericalGaussian, spherical.SphericalPart, spherical.KERNELS),
     "latent": Family(LatentGaussian, joint.JointPart, latent_kernels.JOINT),
     "latent alone": Family(LatentGaussian, lone.LonePart, latent_kernels.LONE),
-    "low-rank": Family(low_rank.LowRankGaussian, low_rank.LowRankPart, latent_kernels.JOINT),
+    "low-rank": Family(LowRankGaussian, low_rank.LowRankPart, latent_kernels.JOINT),
     "discrete": Family(discrete.Discrete, discrete.CategoriesPart, discrete_kernels.KERNELS),
     "discrete yes/no": Family(discrete.Discrete, discrete.YesNoPart, discrete_kernels.KERNELS),
     "dirichlet-multinomial": Family(

@@ -42,7 +42,9 @@ MORE_FACTORS = 0.5  # the prior odds of q + 1 factors to q
 # a factor can be born too small for the data to notice, and then grow.
 FACTOR_SIZE, FACTOR_SPREAD = 0.01, 3.0
 BIRTH_SPREAD = 1.0  # of a new factor's log size, about that which the data can only just notice
-MEAN_NOISE, MIN_NOISE = 0.5, 1e-7  # a column's noise variance is exponential
+# A column's noise variance is log-normal. A flat prior would charge tight clusters a nat or so in
+# every column for being tight.
+NOISE_SIZE, NOISE_SPREAD, MIN_NOISE = 0.1, 2.0, 1e-7
 MIN_SPARE_DOF, MAX_SPARE_DOF = 1.0, 1e5  # of dof - d + 1. At the ceiling, clusters have one shape.
 
 
@@ -124,6 +126,12 @@ def most_factors(n_columns: int) -> int:
 def log_dof_prior(spare_dof: float, median: float, spread: float) -> float:
     """Of its logarithm, up to a constant."""
     return -0.5 * (math.log(spare_dof / median) / spread) ** 2
+
+
+@kernel(allocates=False)
+def log_noise_prior(noise: float) -> float:
+    """Of its logarithm, up to a constant."""
+    return -0.5 * (math.log(noise / NOISE_SIZE) / NOISE_SPREAD) ** 2
 
 
 @subroutine
@@ -390,7 +398,7 @@ def _log_density_of_noise(target: LogNoise, x: float) -> float:
     noise = math.exp(x)
     if noise < MIN_NOISE:
         return -math.inf
-    return _fit_on_line(target.factors, noise - target.present) + x - noise / MEAN_NOISE
+    return _fit_on_line(target.factors, noise - target.present) + log_noise_prior(noise)
 
 
 @kernel(allocates=False)

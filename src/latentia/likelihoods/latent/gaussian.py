@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 from latentia.compute.simd import WIDTH
 from latentia.core.memory import require_memory
+from latentia.core.options import check_whole
 from latentia.data.typed_columns import TypedColumns
 from latentia.likelihoods.latent.column_shapes import ordered_columns
 from latentia.likelihoods.latent.joint import JointPart
 from latentia.likelihoods.latent.lone import LonePart
+from latentia.likelihoods.latent.low_rank import LowRankPart
 from latentia.likelihoods.protocol import Likelihood, Part
 
 
@@ -30,3 +32,23 @@ class LatentGaussian(Likelihood):
                 places, views, kinds = zip(*found, strict=True)
                 parts.append(part_type(self, [*places], [v._asdict() for v in views], [*kinds]))
         return parts
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LowRankGaussian(LatentGaussian):
+    """`LatentGaussian`, fitted through the principal components of the columns.
+
+    A row then costs the square of the components and not of the columns, which suits wide tables
+    such as embeddings. The components are measured once, before the chains start.
+
+    Parameters
+    ----------
+    rank : int, optional
+        The number of components. By default, those that stand out from the noise are taken.
+    """
+
+    rank: int | None = None
+
+    def _bind(self, typed: TypedColumns, columns: list[int]) -> list[Part]:
+        check_whole("LowRankGaussian's rank", self.rank, optional=True)
+        return [LowRankPart.measured(self, typed, columns, self.rank)]

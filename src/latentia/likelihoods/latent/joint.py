@@ -46,7 +46,7 @@ from latentia.likelihoods.protocol import (
 # Kappa's ceiling, where clusters have one shape. With few columns to differ in, it falls.
 CLOSE_KAPPA, FEW_COLUMNS = 0.5, 4
 # The log-normal of dof - d + 1: its median over d + 2, and its spread. See `kept_apart`.
-OPEN_DOF, UNLIKE_DOF = (10.0, 2.5), (1.0, 1.0)
+OPEN_DOF, UNLIKE_DOF = (10.0, 2.5), (2.0, 1.0)
 ALIKE_DOF = 2.0  # times its prior's median: beyond it, the data speak for one shape
 MIN_SIGNAL = 0.5  # of a reported dimension, over the variance that a column shares with no other
 YES_NO_NOISE = 0.5  # a threshold leaves the scale of its latent value free, so this fixes it
@@ -248,7 +248,7 @@ class JointPart(OrderedPart):
             factors.log_dof_prior(latent[SPARE_DOF], *self.dof_prior)
             - (latent[MEAN:][:d] ** 2).sum() / 2
         )
-        result -= self._noise(hyper).sum() / factors.MEAN_NOISE
+        result += sum(map(factors.log_noise_prior, self._noise(hyper).tolist()))
         return result + super().log_special_prior(hyper)
 
     @property

@@ -13,7 +13,7 @@ from latentia.likelihoods.conjugate.reals import (
     draw_column_natural,
     t_variance,
 )
-from latentia.likelihoods.latent.factors import MEAN_NOISE, MIN_NOISE
+from latentia.likelihoods.latent.factors import MIN_NOISE
 from latentia.likelihoods.latent.kernels import VARIANCES
 from latentia.likelihoods.latent.ordered import FAR_KAPPA, OrderedPart
 from latentia.likelihoods.protocol import (
@@ -25,6 +25,8 @@ from latentia.likelihoods.protocol import (
     Ints,
     fixed_or_log_normal,
 )
+
+MEAN_VARIANCE = 0.5  # of a column within a cluster, under its exponential prior
 
 
 @dataclass
@@ -41,7 +43,7 @@ class LonePart(OrderedPart):
             fixed_or_log_normal(None, most / 2, 2.0, ceiling=most),
             fixed_or_log_normal(None, 3.0, 1.0, floor=1.0),
             *(
-                Hyper(FIRST_VARIANCE, EXPONENTIAL, MEAN_NOISE, floor=MIN_NOISE, column=j)
+                Hyper(FIRST_VARIANCE, EXPONENTIAL, MEAN_VARIANCE, floor=MIN_NOISE, column=j)
                 for j in columns
             ),
             *(Hyper(1.0, SWITCH, column=j) for j in columns),

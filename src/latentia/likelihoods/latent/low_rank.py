@@ -13,12 +13,10 @@ import pandas as pd
 from numpy.random import Generator
 from sklearn.utils.extmath import randomized_svd
 
-from latentia.core.options import check_whole
 from latentia.data import tables
 from latentia.data.column_kinds import NUMBER
 from latentia.data.schema import Schema
 from latentia.data.typed_columns import TypedColumns
-from latentia.likelihoods.latent.gaussian import LatentGaussian
 from latentia.likelihoods.latent.joint import MIN_SIGNAL, JointPart
 from latentia.likelihoods.latent.views import STANDARD, View, unwarp, view_of_amount, warp
 from latentia.likelihoods.protocol import (
@@ -50,20 +48,6 @@ SCORE = View(
     1.0,
     False,
 )
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class LowRankGaussian(Likelihood):
-    """Wide rows whose covariance is low rank plus diagonal. `rank` is chosen unless it is given."""
-
-    rank: int | None = None
-
-    def _bind(self, typed: TypedColumns, columns: list[int]) -> list[Part]:
-        check_whole("LowRankGaussian's rank", self.rank, optional=True)
-        views, centre, unit, z = _standardised(typed.numbers(columns))
-        noise, loadings = _factors(z, self.rank)
-        stored = [view._replace(quantiles=np.zeros(0))._asdict() for view in views]
-        return [LowRankPart(self, columns, stored, centre, unit * noise, loadings, len(z))]
 
 
 def _view(cells: Floats) -> View:
@@ -113,13 +97,23 @@ class LowRankPart(Part):
 
     fills_gaps = has_shared_factors = is_latent = redraws_rows = True
 
+    @classmethod
+    def measured(
+        cls, likelihood: Likelihood, typed: TypedColumns, columns: list[int], rank: int | None
+    ) -> Self:
+        """With `rank` components of these columns, or with those that stand out."""
+        views, centre, unit, z = _standardised(typed.numbers(columns))
+        noise, loadings = _factors(z, rank)
+        stored = [view._replace(quantiles=np.zeros(0))._asdict() for view in views]
+        return cls(likelihood, columns, stored, centre, unit * noise, loadings, len(z))
+
     @cached_property
     def scores(self) -> JointPart:
         q = self.loadings.shape[1]
         views, schema = [SCORE._asdict()] * q, Schema.of(range(q))
         kinds = [NUMBER] * q
         return JointPart(
-            LatentGaussian(), [*range(q)], views, kinds, self.may_be_close, schema=schema
+            self.likelihood, [*range(q)], views, kinds, self.may_be_close, schema=schema
         )
 
     @cached_property

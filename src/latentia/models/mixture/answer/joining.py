@@ -24,7 +24,9 @@ TWO_MODES = 0.82  # the gain over the entropy, for classified rows of normals 2 
 FENCE = 3.0  # interquartile ranges beyond the quartiles (Tukey 1977)
 MAX_ROWS = 20_000  # that are measured
 BATCH = 2**18  # moments that are compared at once
-RESOLUTION = 0.05  # of a column's variance within clusters or between them, whichever is less
+# Two clusters are judged at the resolution that the rest of the table sets. The noise of a column is
+# the lesser of these shares of its variance between the other clusters, and within the two.
+NOISE_OF_BETWEEN, NOISE_OF_WITHIN = 0.1, 0.5
 MAX_BLUR = 3.0  # the most by which that noise divides a squared distance
 RIDGE = 1e-6  # in the latent values' units, for a column that no cluster varies in
 
@@ -34,6 +36,14 @@ class Moments(NamedTuple):
 
     products: Floats  # (clusters, d + 1, d + 1), of 1 and the ordered columns' latent values
     others: Floats  # (clusters, 3, quantities): the other columns' sums, squares and counts
+
+
+class Spread(NamedTuple):
+    """Of a draw's clusters, before any is joined."""
+
+    within: Floats  # the pooled covariance
+    between: Floats  # each column's variance between the clusters
+    n_rows: float
 
 
 def _winsorised(z: Floats) -> Floats:
@@ -95,22 +105,25 @@ def _scatter(products: Floats) -> Floats:
     return products[..., 1:, 1:] - sums[..., None] * sums[..., None, :] / products[..., :1, :1]
 
 
-def _separation(m: Moments, pairs: Ints, within: Floats, between: Floats) -> Floats:
+def _separation(m: Moments, pairs: Ints, spread: Spread) -> Floats:
     """For (2, n) pairs of clusters, the greater of the two gains, each over what it must reach.
 
     Covariances are shrunk towards a wider pool by d rows, and chance gains are taken off. Noise
     is added, or nearly collinear columns would part clusters that are alike in every column. It
     never closes a clear gap.
     """
+    within, between, n_rows = spread
     d, n, scatter = len(within), m.products[pairs, :1, :1], _scatter(m.products[pairs])
     sizes, shares = n[..., 0, 0], (n / n.sum(axis=0))[..., 0, 0]
     inside = np.diagonal(scatter.sum(axis=0) / n.sum(axis=0), axis1=1, axis2=2).clip(RIDGE)
     narrowing = np.sqrt(np.minimum(inside / np.diag(within), 1))[..., None]
     pool = narrowing * within * narrowing.swapaxes(1, 2)
     pooled = (scatter.sum(axis=0) + d * pool) / (n.sum(axis=0) + d)
-    noise = (RESOLUTION * inside * between / (inside + between))[..., None] * np.eye(d)
-
     gap = np.subtract(*(m.products[pairs, 1:, :1] / n))
+    of_pair = gap[..., 0] ** 2 * (sizes[0] * shares[1] / n_rows)[:, None]
+    coarse, fine = NOISE_OF_BETWEEN * (between - of_pair).clip(0), NOISE_OF_WITHIN * inside
+    noise = (coarse * fine / (coarse + fine))[..., None] * np.eye(d)
+
     distances = (gap * np.linalg.solve([pooled + noise, MAX_BLUR * pooled], gap)).sum(axis=(2, 3))
     distance = (distances.max(axis=0) - (d / sizes).sum(axis=0)).clip(0)
     if m.others.size:
@@ -135,14 +148,14 @@ def _join(m: Moments, least: int) -> Ints:
     total = m.products[left].sum(axis=0)
     within = _scatter(m.products[left]).sum(axis=0) / total[0, 0]
     between = np.diag(_scatter(total) / total[0, 0] - within).clip(0)
-    within += RIDGE * np.eye(len(within))
+    spread = Spread(within + RIDGE * np.eye(len(within)), between, total[0, 0])
     separation = np.full((len(roots),) * 2, np.inf)
     pairs = np.array([*combinations(left, 2)]).T
     batch = 1 + BATCH // (within.size + m.others[0].size)
     while pairs.size:
         for first in range(0, pairs.shape[1], batch):
             some = pairs[:, first : first + batch]
-            separation[*some] = _separation(m, some, within, between)
+            separation[*some] = _separation(m, some, spread)
         if not separation.min() < 1:
             break
         a, b = divmod(int(separation.argmin()), len(roots))

@@ -11,10 +11,16 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.special import expit, log_expit
 
+from latentia.compute.simd import WIDTH
 from latentia.likelihoods.protocol import SIZE, Floats, Ints, Labels, Regrouping, Rows
 from latentia.models.mixture.chain.restaurant import Restaurant, count_statistics
 
 MIN_ROWS = 10  # of a cluster that the search tries to split
+
+
+def relative_cost(n_merged: int) -> int:
+    """The groups of SIMD lanes that hold so many clusters, two halves of one, and the prior."""
+    return (n_merged + 2) // WIDTH + 1
 
 
 def _log_allocation(log_odds: Floats, second: NDArray[np.bool_]) -> float:
@@ -34,9 +40,16 @@ class AnnealedMoves:
         self.labels, self.stats = r.compact(labels).astype(np.int32), r.stats[r.sizes > 0]
 
     def step(self) -> None:
-        """One exact attempt: to split any cluster, or to merge any pair that is near."""
-        if self.rng.random() < 0.5:
-            self._split(int(self.rng.integers(len(self.stats))), is_exact=True)
+        """One exact attempt: to split any cluster, or to merge any pair that is near.
+
+        Among many clusters it costs more, and is made less often. A split and the merge that
+        undoes it pass through the same clusters, so both are skipped with the same probability.
+        """
+        is_split, count = self.rng.random() < 0.5, len(self.stats)
+        if self.rng.random() * relative_cost(count if is_split else count - 1) > 1:
+            return
+        if is_split:
+            self._split(int(self.rng.integers(count)), is_exact=True)
         elif len(pairs := self.part.near_pairs(self.stats)):
             self._merge(self.rng.choice(pairs), len(pairs), is_exact=True)
 

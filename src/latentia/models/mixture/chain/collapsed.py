@@ -9,7 +9,7 @@ from latentia.inference.sampler import Draw, State
 from latentia.likelihoods.layout import statistics_of
 from latentia.likelihoods.protocol import Labels, Part, Regrouping, Rows
 from latentia.models.mixture.chain import latent_cells
-from latentia.models.mixture.chain.annealed import AnnealedMoves
+from latentia.models.mixture.chain.annealed import AnnealedMoves, relative_cost
 from latentia.models.mixture.chain.blocked import (
     Repeats,
     Visits,
@@ -192,7 +192,8 @@ class CollapsedChain:
     def search_annealed(self) -> None:
         """For warm-up only."""
         for part in self.regroupings.values():
-            affordable = SEARCH_EFFORT * self.work / (2 * part.work)
+            cost = 2 * part.work * relative_cost(int(np.count_nonzero(self.restaurant.sizes)))
+            affordable = SEARCH_EFFORT * self.work / cost
             self.annealed(part).search(int(affordable + self.rng.random()))
 
     def redraw_cells(self) -> None:

@@ -24,8 +24,7 @@ from latentia.likelihoods.conjugate.discrete import Discrete
 from latentia.likelihoods.conjugate.gaussian import Gaussian
 from latentia.likelihoods.conjugate.multinomial import Multinomial
 from latentia.likelihoods.conjugate.poisson import Poisson
-from latentia.likelihoods.latent.gaussian import LatentGaussian
-from latentia.likelihoods.latent.low_rank import LowRankGaussian
+from latentia.likelihoods.latent.gaussian import LatentGaussian, LowRankGaussian
 from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import Ints, Likelihood
 from latentia.likelihoods.registry import BY_NAME
@@ -115,7 +114,7 @@ def bind(
 
 def _originals(option: Likelihood | str, table: tables.Table) -> Ints | None:
     """The classic likelihoods, and those for counts, take every row as it comes."""
-    is_latent = isinstance(option, LatentGaussian | LowRankGaussian)
+    is_latent = isinstance(option, LatentGaussian)
     if sparse.issparse(table) or not (is_latent or option in ("auto", "latent", "low-rank")):
         return None
     schema = Schema.fit(table, LABELS)

@@ -21,8 +21,7 @@ from latentia.likelihoods.conjugate.discrete import Discrete, dummy_runs
 from latentia.likelihoods.conjugate.multinomial import Multinomial
 from latentia.likelihoods.conjugate.poisson import Poisson
 from latentia.likelihoods.latent.column_shapes import are_related, has_few_values
-from latentia.likelihoods.latent.gaussian import LatentGaussian
-from latentia.likelihoods.latent.low_rank import LowRankGaussian
+from latentia.likelihoods.latent.gaussian import LatentGaussian, LowRankGaussian
 from latentia.likelihoods.protocol import Likelihood
 from latentia.models.mixture.choice.counts import fits_of_counts, look_like_counts
 
