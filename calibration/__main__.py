@@ -1,9 +1,10 @@
-"""Calibrate models, and write the manual's page and rank plots."""
+"""Calibrate models, and update the manual's figures and rank plots."""
 
 import argparse
 import inspect
 import json
 import pkgutil
+import re
 import warnings
 from importlib import import_module
 from pathlib import Path
@@ -13,7 +14,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 
-from calibration.harness import BINS, DRAWS, p_value, rank_counts
+from calibration.harness import BINS, p_value, rank_counts
 
 HERE = Path(__file__).parent
 DOCS = HERE.parent / "docs"
@@ -21,18 +22,6 @@ RANKS = HERE / "ranks"
 MODELS = [
     m.name for m in pkgutil.iter_modules([str(HERE)]) if m.name not in ("harness", "__main__")
 ]
-
-INTRODUCTION = f"""# Calibration
-
-Exact tests cover tiny problems. Simulation-based calibration (Talts et al. 2018) covers realistic
-ones, with hyperparameters learned. Each replicate draws everything from the prior, fits the data,
-and ranks the true value among {DRAWS} draws spread over the run. If the sampler is right and has
-mixed, the ranks are uniform. A slope means bias; a U, a posterior that is too narrow or chains that
-have not mixed. The band holds 99% of uniform counts, and p is from Pearson's test: among this many
-tests, a few under 0.05 are expected.
-
-`python -m calibration [MODEL ...]` writes this page and its plots.
-"""
 
 
 def draw(name: str, counts: dict[str, list[int]]) -> None:
@@ -48,18 +37,20 @@ def draw(name: str, counts: dict[str, list[int]]) -> None:
     figure.savefig(DOCS / "figures" / f"calibration-{name}.png", dpi=90)
 
 
-def write_page() -> None:
-    sections = [INTRODUCTION]
+def update_page() -> None:
+    """Rewrite the line of figures above each plot. The rest of the page is written by hand."""
+    page = DOCS / "calibration.md"
+    text = page.read_text(encoding="utf-8")
     for path in sorted(RANKS.glob("*.json")):
-        saved = json.loads(path.read_text(encoding="utf-8"))
-        least = min(saved["counts"], key=lambda q: p_value(np.array(saved["counts"][q])))
-        heights = np.array(saved["counts"][least])
-        sections.append(
-            f"## {saved['title']}\n\n{saved['setting']}\n\n{heights.sum()} replicates. The least p "
-            f"is {p_value(heights):.2g}, for {least}.\n\n"
-            f"![Ranks for {saved['title']}](figures/calibration-{path.stem}.png)\n"
-        )
-    (DOCS / "calibration.md").write_text("\n".join(sections), encoding="utf-8")
+        counts = json.loads(path.read_text(encoding="utf-8"))["counts"]
+        least = min(counts, key=lambda quantity: p_value(np.array(counts[quantity])))
+        heights = np.array(counts[least])
+        figures = f"{heights.sum()} replicates. The least p is {p_value(heights):.2g}, for {least}."
+        above_plot = rf"(?m)^\d+ replicates\..*(?=\n\n!\[.*calibration-{path.stem}\.png)"
+        text, n_lines = re.subn(above_plot, figures, text)
+        if n_lines != 1:
+            raise SystemExit(f"{page} needs one section for {path.stem}.")
+    page.write_text(text, encoding="utf-8")
 
 
 def main() -> None:
@@ -81,7 +72,7 @@ def main() -> None:
         saved = {"title": model.TITLE, "setting": inspect.getdoc(model), "counts": counts}
         (RANKS / f"{name}.json").write_text(json.dumps(saved) + "\n", encoding="utf-8")
         draw(name, counts)
-    write_page()
+    update_page()
 
 
 main()

@@ -7,6 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import latentia
 from latentia import CRPMixture
+from latentia.cli.cluster import predictions
 from latentia.data.typed_columns import TypedColumns
 from latentia.models.mixture.answer.dimensions import varimax
 from latentia.models.mixture.choice import auto
@@ -40,7 +41,16 @@ def test_kinds_loadings_and_scores(both):
     assert (np.diag(np.corrcoef(model.transform(table).T, scores.T)[2:]) > 0.85).all()
     answer = answer_for(model.result())
     assert answer.headline().endswith("3 clusters, which vary along 2 dimensions.")
+    assert model.count_probabilities_[3] > 0.9
     assert answer.remarks()[0].startswith("Dimension 0: x")
+
+
+def test_the_verbs_write_the_scores(both):
+    model, table, *_ = both
+    rows = next(t.frame for t in answer_for(model.result()).tables() if t.name == "rows")
+    for written in (rows, predictions(model, table)):
+        scores = written[["dimension0", "dimension1"]]
+        np.testing.assert_allclose(scores, model.transform(table), atol=1e-6)
 
 
 def test_scores_survive_gaps_and_a_file_without_data(both, tmp_path):

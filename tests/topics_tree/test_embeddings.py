@@ -243,7 +243,7 @@ def test_command_line(tmp_path, capsys, monkeypatch):
     (folder / "all.txt").write_text(" ".join(texts))
     for documents in (file, str(folder)):  # neither is taken for the encoder's name
         assert main(["topics", "--embed", documents]) == 2
-        advice = '--embed needs sentence-transformers: pip install "latentia[embed]"'
+        advice = "--embed needs sentence-transformers: pip install sentence-transformers"
         assert advice in capsys.readouterr().err
 
 

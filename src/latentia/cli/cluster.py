@@ -128,12 +128,15 @@ def cluster_predictions(model: Any, X: Any, names: Iterable[int]) -> "DataFrame"
 
 
 def predictions(model: Any, X: Any) -> "DataFrame":
-    """The clusters of new rows, and any groups that the model has kept."""
+    """The clusters of new rows, any groups that the model has kept, and scores on dimensions."""
     import pandas as pd
 
     tables = [cluster_predictions(model, X, model.components_.index)]
-    if (groups := model.result().groups) is not None:
+    result = model.result()
+    if (groups := result.groups) is not None:
         k = len(groups.summary)
         of_groups = pd.DataFrame(model.predict_proba(X, groups=k)).add_prefix("in_group_")
         tables += [pd.DataFrame({"group": model.predict(X, groups=k)}), of_groups]
+    if result.has_scores:
+        tables.append(pd.DataFrame(model.transform(X), columns=model.get_feature_names_out()))
     return pd.concat(tables, axis=1)

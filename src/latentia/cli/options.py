@@ -51,7 +51,7 @@ class Sampling:
         int | None, _sampling(metavar="N", min=0, help="First sweeps to discard. Default: a third.")
     ] = None
     chains: Annotated[
-        int | None, _sampling(metavar="N", min=1, help="Chains to compare. Default: 4.")
+        int | None, _sampling(metavar="N", min=1, help="Chains to compare. Default: 4 or more.")
     ] = None
     max_r_hat: Annotated[
         float | None, _sampling(metavar="X", help="Chains agree below this R-hat. Default: 1.05.")

@@ -26,7 +26,7 @@ def _load(name: str) -> Callable[..., ArrayLike]:
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError:
-        advice = ' needs sentence-transformers: pip install "latentia[embed]". Or give '
+        advice = " needs sentence-transformers: pip install sentence-transformers. Or give "
         raise InputError(
             *(Option("embedder"), advice, Option("embeddings"), " of your own."),
             code="missing_package",

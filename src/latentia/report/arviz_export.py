@@ -15,7 +15,7 @@ def to_arviz(posterior: Posterior) -> Any:
             warnings.simplefilter("ignore", FutureWarning)
             import arviz
     except ImportError:
-        raise ImportError("to_arviz needs ArviZ: pip install 'latentia[arviz]'") from None
+        raise ImportError("to_arviz needs ArviZ: pip install arviz") from None
 
     chains = [np.flatnonzero(posterior.chain == chain) for chain in np.unique(posterior.chain)]
     length = min(map(len, chains))

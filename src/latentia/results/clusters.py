@@ -22,6 +22,7 @@ class FittedRows(NamedTuple):
     measures: Callable[[Ints], Floats]  # the same, with the columns of `Parts.contrasts`
     simulate: Callable[[int], pd.DataFrame]  # so many rows from the model, like `cells`
     misfit: Callable[[], pd.DataFrame]
+    scores: Callable[[], Floats]  # (rows, dimensions)
 
 
 class Parts(NamedTuple):
@@ -50,6 +51,7 @@ class ClusterResult(Result):
     measure_columns: Ints  # for each column of the contrasts, the table's column that it comes from
     count_probabilities: dict[int, float]  # of the number of kinds
     loadings: pd.DataFrame | None  # None if the likelihood has no place for dimensions
+    has_scores: bool  # whether there are dimensions, and the model can score rows on them
     dimension_probabilities: dict[int, float]
     partitions: Sequence[NDArray[Any]]  # each draw's labels, with each row repeated by frequency
     hierarchy: Callable[[], Floats]

@@ -18,7 +18,7 @@ from latentia.data.tables import as_table, row_names
 from latentia.inference.sampler import Draw, Sampler
 from latentia.inference.segments import SegmentRunner, on_threads
 from latentia.inference.verdict import Verdict, with_doubt_about_count
-from latentia.likelihoods.protocol import Floats
+from latentia.likelihoods.protocol import Floats, Rows
 from latentia.models.mixture.answer.consensus import least_loss_partition
 from latentia.models.mixture.answer.dimensions import Centres, continuum_of, scores_of
 from latentia.models.mixture.answer.measures import Measures
@@ -100,6 +100,9 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
     components_ : DataFrame
         A line for each cluster, with its means, or its shares of categories and counts. A doubtful
         row counts in part. `profiles` gives their intervals.
+    count_probabilities_ : dict of int to float
+        The probability of each number of clusters, counted as they are reported: without tiny
+        ones, and with the pieces of one kind joined.
     loadings_ : DataFrame of shape (n_used_columns, n_dimensions)
         How the columns load on the dimensions along which rows vary within their clusters. There
         may be no dimension. `transform` gives the rows' scores on them.
@@ -238,8 +241,9 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
     def _parts(self) -> pd.DataFrame:
         return pd.DataFrame({"stability": self.stability_, "weight": self._answer.sizes})
 
-    def _count_probabilities(self) -> dict[int, float]:
-        """Of the number of kinds."""
+    @property
+    def count_probabilities_(self) -> dict[int, float]:
+        """The probability of each number of clusters, counted as they are reported."""
         if (counts := self._answer.kind_counts) is None:
             return self.posterior_.count_probabilities
         return pd.Series(counts).value_counts(normalize=True).sort_index().to_dict()
@@ -248,7 +252,7 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
         verdict, count = super()._verdict(), len(self.components_)
         if self._fitted_options["n_components"] == count:
             return verdict
-        return with_doubt_about_count(verdict, count, self._count_probabilities())
+        return with_doubt_about_count(verdict, count, self.count_probabilities_)
 
     def transform(self, X: Any) -> Floats:
         """Score rows on the continuous dimensions of `loadings_`.
@@ -265,7 +269,9 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
             column if the model found no dimension.
         """
         table = self._aligned(X)
-        rows = self._layout.encode(table)
+        return self._scores(self._layout.encode(table))
+
+    def _scores(self, rows: Rows) -> Floats:
         if not self.loadings_.shape[1]:
             return np.zeros((len(rows.x), 0))
         if (centres := self._answer.centres) is None:
@@ -322,6 +328,7 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
                 measures=lambda chosen: measures.of(quantities(layout, layout.take(rows, chosen))),
                 simulate=lambda n: pd.DataFrame(self.sample(n, random_state=0)),
                 misfit=self.misfit,
+                scores=lambda: self._scores(rows),
             )
 
         def groups(k: int) -> Parts:
@@ -340,8 +347,9 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
             weights=cases.weights(len(self.labels_)),
             relevance=lambda: self.relevance_,
             measure_columns=np.array([measure.position for measure in measures.each]),
-            count_probabilities=self._count_probabilities(),
+            count_probabilities=self.count_probabilities_,
             loadings=self.loadings_ if any(p.has_shared_factors for p in layout.parts) else None,
+            has_scores=bool(self.loadings_.shape[1]) and self._answer.centres is not None,
             dimension_probabilities=self._continuum.count_probabilities,
             partitions=[draw.structure["assignments"] for draw in self._draws()],
             hierarchy=lambda: self.hierarchy_,

@@ -104,6 +104,8 @@ class PartViews:
         for parts, prefix in ((clusters, "probability_"), (groups, "in_group_")):
             if parts is not None:
                 own = own.join(pd.DataFrame(parts.probabilities().round(6)).add_prefix(prefix))
+        if result.has_scores:
+            own = own.join(pd.DataFrame(result.rows.scores().round(6)).add_prefix("dimension"))
         return self._identified(slice(None), own)
 
     def typical_first(self, labels: Ints) -> Ints:

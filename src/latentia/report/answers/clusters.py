@@ -106,7 +106,8 @@ class ClusterAnswer(Answer[ClusterResult]):
                 else "not counting those that overlap too much to be sure of their rows."
             )
             remarks.append(f"Single draws most often have {counted(usual, 'cluster')}, {why}")
-        if doubtful := int(result.frequencies[result.uncertainty > UNCERTAIN].sum()):
+        doubtful = int(result.frequencies[result.uncertainty > UNCERTAIN].sum())
+        if doubtful and self.count() > 1:
             remarks.append(
                 f"Rows less than {1 - UNCERTAIN:.0%} sure of their cluster: {doubtful:,}."
             )

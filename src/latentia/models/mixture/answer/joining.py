@@ -24,7 +24,7 @@ TWO_MODES = 0.82  # the gain over the entropy, for classified rows of normals 2 
 FENCE = 3.0  # interquartile ranges beyond the quartiles (Tukey 1977)
 MAX_ROWS = 20_000  # that are measured
 BATCH = 2**18  # moments that are compared at once
-# Two clusters are judged at the resolution that the rest of the table sets. The noise of a column is
+# Two clusters are judged at the resolution that the rest of the table sets. A column's noise is
 # the lesser of these shares of its variance between the other clusters, and within the two.
 NOISE_OF_BETWEEN, NOISE_OF_WITHIN = 0.1, 0.5
 MAX_BLUR = 3.0  # the most by which that noise divides a squared distance
