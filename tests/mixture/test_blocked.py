@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.special import softmax
 
 from latentia import likelihoods as L
+from latentia.likelihoods.clusters import score_rows
 from latentia.likelihoods.latent.kernels import WEIGHTS
 from latentia.likelihoods.protocol import SIZE
 from latentia.models.mixture.chain import blocked
@@ -74,3 +75,16 @@ def test_repeated_counts_are_dealt_one_by_one(rng, monkeypatch):
     np.testing.assert_allclose(after, count_statistics(layout, rows, labels, k))
     counts = np.bincount((k * which + labels)[is_free], minlength=5 * k).reshape(5, k)
     assert_drawn_from(counts, softmax(np.transpose(fits) + eta[:, SIZE], axis=1))
+
+
+def test_looked_up_scores_of_counts_are_those_of_the_kernels(rng):
+    X = rng.poisson(rng.gamma(0.5, 1, (300, 6)) * np.geomspace(0.1, 300, 300)[:, None]) * 1.0
+    X[rng.random(X.shape) < 0.03] = np.nan
+    model, seen = model_and_rows(X, L.DirichletMultinomial())
+    layout, labels = model.layout, rng.integers(10, size=300, dtype=np.int32)
+    known = count_statistics(layout, seated(rng, model, seen), labels, 11)
+    scores = np.zeros((300, 2, 8))
+    score_rows(layout.clusters(layout.start, known), seen, scores)
+    [(part, x)], [components] = layout.split(seen), layout.components(layout.start, known)
+    expected = scores.reshape(300, -1)[:, :11]
+    np.testing.assert_allclose(part.log_probabilities(components, x), expected, atol=1e-7)

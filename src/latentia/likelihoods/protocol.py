@@ -217,7 +217,9 @@ class Part:
     fills_gaps: ClassVar[bool] = False
     is_share: ClassVar[bool] = False  # whether all of its profile is made of proportions
     is_latent: ClassVar[bool] = False  # whether it has `moves` and `latent_scores`
-    sums_out_latents: ClassVar[bool] = False  # whether it has `add_summed_scores`
+    sums_out_latents: ClassVar[bool] = (
+        False  # whether it has `add_summed_scores` and `redraw_summed`
+    )
     redraws_rows: ClassVar[bool] = False  # whether `redraw_rows` stands for `redraw_cells`
     has_shared_factors: ClassVar[bool] = False  # whether it has `dimensions` and `latent_columns`
 
@@ -310,7 +312,7 @@ class Part:
         raise NotImplementedError
 
     @property
-    def scores_intervals(self) -> bool:
+    def has_log_probabilities(self) -> bool:
         """Whether new rows are scored by `log_probabilities`, and not by the kernels."""
         return False
 
@@ -407,6 +409,19 @@ class Part:
 
     def add_summed_scores(self, b: Block, eta: Floats, seen: Rows, scores: Floats) -> None:
         """Add rows' log likelihoods under drawn natural parameters, with no latent value held."""
+        raise NotImplementedError
+
+    def redraw_summed(
+        self,
+        rng: Generator,
+        b: Block,
+        drawn: Drawn,
+        seen: Rows,
+        rows: Rows,
+        labels: Labels,
+        stats: Floats,
+    ) -> None:
+        """Draw the drawn clusters' latent cells afresh, and add their rows to `stats`, by lane."""
         raise NotImplementedError
 
     def profile(self, x: Any, members: Any) -> tuple[Floats, Floats, Floats]:

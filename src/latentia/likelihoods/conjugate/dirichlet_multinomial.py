@@ -9,6 +9,7 @@ from numpy.random import Generator
 from scipy import sparse
 from scipy.special import digamma, gammaln, polygamma
 
+from latentia.compute.simd import WIDTH
 from latentia.data import tables
 from latentia.data.typed_columns import TypedColumns
 from latentia.likelihoods.conjugate.dirichlet_multinomial_kernels import (
@@ -18,6 +19,7 @@ from latentia.likelihoods.conjugate.dirichlet_multinomial_kernels import (
     STRENGTH,
     TABLES,
     TIME,
+    redraw_and_count,
     score_counts,
     sum_log_bases,
 )
@@ -25,15 +27,18 @@ from latentia.likelihoods.conjugate.multinomial import MultinomialPart, kept_tot
 from latentia.likelihoods.protocol import (
     Block,
     Components,
+    Drawn,
     Floats,
     Hyper,
     Ints,
+    Labels,
     Likelihood,
     Part,
     Rows,
     fixed_or_log_normal,
     log_dirichlets,
     log_gammas,
+    to_simd_tables,
 )
 
 TABULATED = 256  # counts up to which Stirling numbers are exact
@@ -100,6 +105,13 @@ def log_stirling(x: Floats, t: Floats) -> Floats:
     return result
 
 
+def _from_natural(b: Block, eta: Floats) -> Floats:
+    """The parameters that `score_counts` takes."""
+    parameters = np.exp(eta.clip(-690, 690))
+    parameters[:, b.stats + TIME] = (-eta[:, b.stats + TIME]).clip(1e-300)
+    return parameters
+
+
 @dataclass
 class DirichletMultinomialPart(MultinomialPart):
     shares: Floats
@@ -113,6 +125,10 @@ class DirichletMultinomialPart(MultinomialPart):
     @property
     def n_statistics(self) -> int:
         return COUNTS + self.width
+
+    @property
+    def has_log_probabilities(self) -> bool:
+        return True
 
     @property
     def auxiliary(self) -> slice:
@@ -166,9 +182,35 @@ class DirichletMultinomialPart(MultinomialPart):
         return np.hstack([-np.exp(log_r), 0 * rate, log_r + log_dirichlets(rng, a)]), 0 * c.sizes
 
     def add_summed_scores(self, b: Block, eta: Floats, seen: Rows, scores: Floats) -> None:
-        parameters = np.exp(eta.clip(-690, 690))
-        parameters[:, b.stats + TIME] = (-eta[:, b.stats + TIME]).clip(1e-300)
-        score_counts(b, seen, parameters, scores)
+        score_counts(b, seen, _from_natural(b, eta), scores)
+
+    def redraw_summed(
+        self,
+        rng: Generator,
+        b: Block,
+        drawn: Drawn,
+        seen: Rows,
+        rows: Rows,
+        labels: Labels,
+        stats: Floats,
+    ) -> None:
+        by_lane = _from_natural(b, drawn.eta).transpose(0, 2, 1).reshape(-1, stats.shape[1])
+        redraw_and_count(b, rng, seen, rows, labels, drawn.lane_of_cluster, by_lane.copy(), stats)
+
+    def log_probabilities(self, c: Components, x: Any) -> Floats:
+        """The matched Dirichlet-multinomial, as the kernels' `score` has it for a new row."""
+        a, n, k = self._dirichlet(c), x.shape[0], len(c.sizes)
+        each = np.column_stack([a.sum(axis=1), np.ones(k), a])
+        n_groups = -(-k // WIDTH)  # lanes to spare repeat clusters, to hold valid parameters
+        lanes = np.resize(each, (n_groups * WIDTH, each.shape[1]))
+        indptr, indices = x.indptr.astype(np.int64), x.indices.astype(np.int64)
+        rows = Rows(np.zeros((n, 0)), indptr, indices, x.data, np.zeros(n, np.bool_))
+        scores, block = np.zeros((n, n_groups, WIDTH)), Block(0, 0, self.width, 0, 0, 0, 0)
+        score_counts(block, rows, to_simd_tables(lanes, n_groups, each.shape[1]), scores)
+        return scores.reshape(n, n_groups * WIDTH)[:, :k]
+
+    def log_exact_base(self, x: Any) -> Floats:
+        return self.log_base(x)
 
     def _dirichlet(self, c: Components) -> Floats:
         a, shape, rate = self._posterior(c)

@@ -16,7 +16,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from latentia.compute.compiled import kernel, subroutine
+from latentia.compute.integers import uint64
 from latentia.compute.simd import (
+    WIDTH,
     Simd,
     lane,
     largest,
@@ -30,10 +32,11 @@ from latentia.compute.simd import (
 )
 from latentia.compute.variates import draw_log_gamma
 from latentia.likelihoods.conjugate.multinomial import MAX_LOG_RATE, draw_poisson
-from latentia.likelihoods.protocol import Block, Floats, Ints, Kernels, Rows
+from latentia.likelihoods.protocol import Block, Floats, Ints, Kernels, Labels, Rows
 
 TIME, TABLES, COUNTS = range(3)  # statistics
 STRENGTH, SHAPE, PRECISION, SHARES = range(4)  # hyperparameters
+LOOKED_UP = 128.0  # the greatest total of a row whose terms come from a table
 FEW = 12.0  # customers, who are quicker to take one by one
 
 
@@ -103,24 +106,83 @@ def score(
     return result + log_rising(shape, n) + shape * log(rate) - (shape + n) * log(rate + time)
 
 
-@kernel(allocates=False)
+@subroutine
+def _score_directly(b: Block, seen: Rows, i: int, parameters: Floats) -> Simd:
+    (start, m), result, n = _entries(b, seen, i), spread(0.0), 0.0
+    observed = load(parameters, b.stats + TIME)
+    for e in range(start, start + m):
+        concentration = load(parameters, b.stats + COUNTS + seen.indices[e] - b.first)
+        if math.isnan(seen.values[e]):
+            observed = maximum(observed - concentration, 1e-300)
+        else:
+            result += log_rising(concentration, seen.values[e])
+            n += seen.values[e]
+    return result - log_rising(observed, n)
+
+
+@subroutine
+def _plan_lookups(b: Block, seen: Rows, firsts: Ints, lookups: Ints, ends: Ints) -> None:
+    """Lay out a table with a stretch for each column, and a last one for the rows' totals.
+
+    `firsts` gets where they begin. Row i's places in it go to lookups[ends[i] : ends[i + 1]], with
+    its total's last. A row that has a gap, or is too long, has none.
+    """
+    for is_laid_out in range(2):
+        at = 0
+        for i in range(len(ends) - 1):
+            (start, m), n = _entries(b, seen, i), 0.0
+            for e in range(start, start + m):
+                n += seen.values[e]
+            for e in range(start, start + m + 1 if n <= LOOKED_UP else start):
+                is_total = e == start + m
+                j = b.width if is_total else seen.indices[e] - b.first
+                x = int(n if is_total else seen.values[e])
+                if is_laid_out:
+                    lookups[at], at = firsts[j] + x, at + 1
+                else:
+                    firsts[j + 1] = max(firsts[j + 1], x + 1)
+            ends[i + 1] = at
+        for j in range(0 if is_laid_out else b.width + 1):
+            firsts[j + 1] += firsts[j]
+
+
+@kernel
 def score_counts(b: Block, seen: Rows, parameters: Floats, scores: Floats) -> None:
     """Add each row's log likelihood, with its tables and L summed out, to (rows, groups, WIDTH).
 
-    `parameters` are laid out like the statistics, with R for L and R pi_j for column j.
+    `parameters` are laid out like the statistics, with R for L and R pi_j for column j. Rows
+    share their small counts, whose log rising factorials are therefore looked up.
     """
-    for i in range(len(scores)):
-        start, m = _entries(b, seen, i)
-        for g in range(len(parameters)):
-            result, observed, n = load(scores[i], g), load(parameters[g], b.stats + TIME), 0.0
-            for e in range(start, start + m):
-                concentration = load(parameters[g], b.stats + COUNTS + seen.indices[e] - b.first)
-                if math.isnan(seen.values[e]):
-                    observed = maximum(observed - concentration, 1e-300)
-                else:
-                    result += log_rising(concentration, seen.values[e])
-                    n += seen.values[e]
-            store(scores[i], g, result - log_rising(observed, n))
+    firsts, ends = np.zeros(b.width + 2, np.int64), np.zeros(len(scores) + 1, np.int64)
+    lookups = np.zeros(len(seen.values), np.int64)
+    _plan_lookups(b, seen, firsts, lookups, ends)
+    _add_scores(b, seen, parameters, scores, firsts, lookups, ends, np.zeros((firsts[-1], WIDTH)))
+
+
+@subroutine
+def _add_scores(
+    b: Block,
+    seen: Rows,
+    parameters: Floats,
+    scores: Floats,
+    firsts: Ints,
+    lookups: Ints,
+    ends: Ints,
+    table: Floats,
+) -> None:
+    for g in range(len(parameters)):
+        for j in range(b.width + 1):
+            stat, sign = (TIME, -1.0) if j == b.width else (COUNTS + j, 1.0)
+            for at in range(firsts[j] + 1, firsts[j + 1]):
+                factor = load(parameters[g], b.stats + stat) + (at - firsts[j] - 1.0)
+                store(table, at, load(table, at - 1) + sign * log(factor))
+        for i in range(len(scores)):
+            result = load(scores[i], g)
+            for at in range(ends[i], ends[i + 1]):
+                result += load(table, lookups[uint64(at)])
+            if ends[i] == ends[i + 1]:
+                result += _score_directly(b, seen, i, parameters[g])
+            store(scores[i], g, result)
 
 
 @subroutine
@@ -212,6 +274,43 @@ def redraw_cells(
         log_rate = eta[b.stats + COUNTS + rows.indices[e] - b.first, k]
         rows.values[e + m] = max(math.exp(log_rate), 1e-300)
     _seat(b, rng, rows, i, -eta[b.stats + TIME, k])
+
+
+@kernel(allocates=False)
+def redraw_and_count(
+    b: Block,
+    rng: Generator,
+    seen: Rows,
+    rows: Rows,
+    labels: Labels,
+    lane_of_cluster: Ints,
+    parameters: Floats,
+    stats: Floats,
+) -> None:
+    """Redraw the rows of clusters that have a lane, and add their statistics to that of `stats`.
+
+    `parameters` are those of `score_counts`. Both are (lanes, statistics).
+    """
+    values, shift = rows.values, b.stats + COUNTS - b.first
+    for i in range(len(labels)):
+        if lane_of_cluster[labels[i]] < 0:
+            continue
+        k, (start, m), n = uint64(lane_of_cluster[labels[i]]), _entries(b, seen, i), 0.0
+        for e in range(uint64(start), uint64(start + m)):
+            n += seen.values[e]
+        if math.isnan(n):
+            for e in range(start, start + m):
+                values[e], values[e + m] = seen.values[e], parameters[k, shift + seen.indices[e]]
+            _seat(b, rng, rows, i, parameters[k, b.stats + TIME])
+        else:
+            values[start + 2 * m] = _draw_time(rng, parameters[k, b.stats + TIME], n)
+        for e in range(uint64(start), uint64(start + m)):
+            stat, at = uint64(shift + seen.indices[e]), e + uint64(m)
+            if not math.isnan(n):
+                values[at] = _count_tables(rng, seen.values[e], parameters[k, stat])
+            stats[k, stat] += values[at]
+            stats[k, b.stats + TABLES] += values[at]
+        stats[k, b.stats + TIME] += values[start + 2 * m]
 
 
 @kernel(allocates=False)

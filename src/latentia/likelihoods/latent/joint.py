@@ -252,7 +252,7 @@ class JointPart(OrderedPart):
         return result + super().log_special_prior(hyper)
 
     @property
-    def scores_intervals(self) -> bool:
+    def has_log_probabilities(self) -> bool:
         return self.has_limits
 
     def _predictive_tables(self, c: Components) -> Floats:

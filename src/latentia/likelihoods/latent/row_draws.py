@@ -191,7 +191,7 @@ def redraw_joint_rows(
         tallies=np.zeros((k, WIDTH)),
         log_priors=np.zeros(WIDTH),
         at_least=np.zeros(N_BINS),
-        is_column=1.0 * (np.arange(padded) < d),
+        is_column=(np.arange(padded) < d).astype(np.float64),
         pull=np.zeros(padded),
         weighted=np.zeros(padded),
     )

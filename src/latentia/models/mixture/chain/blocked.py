@@ -32,7 +32,7 @@ from latentia.compute.simd import (
     total,
 )
 from latentia.likelihoods.clusters import Clusters, add_listed, list_statistics, redraw_cells
-from latentia.likelihoods.layout import Layout, statistics_of
+from latentia.likelihoods.layout import Layout
 from latentia.likelihoods.protocol import (
     SIZE,
     Drawn,
@@ -45,9 +45,10 @@ from latentia.likelihoods.protocol import (
 )
 from latentia.models.mixture.chain.gibbs import draw_slot
 from latentia.models.mixture.chain.repeated_rows import distinct_rows
+from latentia.models.mixture.chain.snapshot import chunks
 
 TURNS = 16
-SCORED_AT_ONCE = 4096  # rows
+SCORED_AT_ONCE = 2048  # rows
 DOUBT = 1e-4  # the odds against a row's likeliest cluster
 
 
@@ -131,7 +132,7 @@ def draw_labels(
 class Repeats(NamedTuple):
     """Rows that are seen alike have the same odds, once their latent cells are summed out."""
 
-    distinct: Rows
+    chunks: list[Rows]  # of the distinct rows
     members: Ints  # the rows, those of one distinct row after those of another
     starts: Ints  # where each one's members begin, and where the last one's end
 
@@ -139,7 +140,9 @@ class Repeats(NamedTuple):
     def of(cls, layout: Layout, seen: Rows) -> "Repeats":
         distinct, places = distinct_rows(layout, seen)
         starts = np.append(0, np.cumsum(np.bincount(places)))
-        return cls(distinct, np.argsort(places, kind="stable"), starts)
+        return cls(
+            [*chunks(layout, distinct, SCORED_AT_ONCE)], np.argsort(places, kind="stable"), starts
+        )
 
 
 @subroutine
@@ -185,13 +188,19 @@ def _draw_summed_labels(
 
     Held fixed, the latent counts of a long row would tie it to its cluster.
     """
-    distinct, members, starts = repeats
-    for first in range(0, len(distinct.x), SCORED_AT_ONCE):
-        chunk = layout.take(distinct, slice(first, first + SCORED_AT_ONCE))
+    for c, chunk in enumerate(repeats.chunks):
         scores = np.tile(drawn.eta[:, SIZE], (len(chunk.x), 1, 1))
         for part, block in zip(layout.parts, layout.blocks, strict=True):
             part.add_summed_scores(block, drawn.eta, chunk, scores)
-        _deal(rng, drawn, visits, scores, members, starts[first:], labels)
+        _deal(
+            rng,
+            drawn,
+            visits,
+            scores,
+            repeats.members,
+            repeats.starts[c * SCORED_AT_ONCE :],
+            labels,
+        )
 
 
 @kernel(allocates=False)
@@ -203,13 +212,11 @@ def _redraw_cells(
     rows: Rows,
     labels: Labels,
     in_every_row: bool,
-    subtracts: bool,
 ) -> None:
     for i in range(len(labels)):
         k = int64(labels[i])
         if k >= 0 and drawn.lane_of_cluster[k] >= 0 and (in_every_row or seen.gappy[i]):
-            if subtracts:
-                add_listed(sums, list_statistics(sums, rows, i), k, -1.0)
+            add_listed(sums, list_statistics(sums, rows, i), k, -1.0)
             redraw_cells(
                 rng, sums, seen, rows, i, drawn.rounding, drawn.eta, drawn.lane_of_cluster[k]
             )
@@ -234,7 +241,7 @@ def redraw_latents(
     in_every_row = any(part.rounding.any() or part.auxiliary != slice(0) for part in others)
     if in_every_row or any(part.fills_gaps for part in others):
         of_others = sums._replace(blocks=sums.blocks[by_cell])
-        _redraw_cells(rng, of_others, drawn, seen, rows, labels, in_every_row, True)
+        _redraw_cells(rng, of_others, drawn, seen, rows, labels, in_every_row)
     for part, block in zip(layout.parts, layout.blocks, strict=True):
         if part.redraws_rows:
             part.redraw_rows(rng, block, drawn, seen, rows, labels, sums.tables)
@@ -252,6 +259,10 @@ def summed_step(
 ) -> Floats:
     """Move each row together with its latent cells. Returns the drawn clusters' new statistics."""
     _draw_summed_labels(rng, layout, drawn, visits, repeats, labels)
-    sums = layout.clusters(layout.start, room=len(drawn.lane_of_cluster))
-    _redraw_cells(rng, sums, drawn, seen, rows, labels, True, False)
-    return statistics_of(sums)[drawn.cluster_of_lane]
+    stats = np.zeros((len(drawn.cluster_of_lane), layout.n_stats))
+    stats[:, SIZE] = np.bincount(labels, minlength=len(drawn.lane_of_cluster))[
+        drawn.cluster_of_lane
+    ]
+    for part, block in zip(layout.parts, layout.blocks, strict=True):
+        part.redraw_summed(rng, block, drawn, seen, rows, labels, stats)
+    return stats

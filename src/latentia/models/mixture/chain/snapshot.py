@@ -102,12 +102,12 @@ def cluster_shares(layout: Layout, snapshot: Snapshot, rows: Rows) -> tuple[Floa
     n, k = len(rows.x), len(snapshot.weights)
     scores, log_mass = np.zeros((n, len(c.tables), WIDTH)), np.empty(n)
     log_slope: Floats | float = 0.0
-    by_kernels = [p for p, part in enumerate(layout.parts) if not part.scores_intervals]
+    by_kernels = [p for p, part in enumerate(layout.parts) if not part.has_log_probabilities]
     if by_kernels:
         warped, log_slope = layout.warped(c.hyper, rows, by_kernels)
         score_rows(c._replace(blocks=c.blocks[by_kernels]), warped, scores)
     for (part, x), components in zip(layout.split(rows), snapshot.components(layout), strict=True):
-        if part.scores_intervals:
+        if part.has_log_probabilities:
             scores.reshape(n, -1)[:, :k] += part.log_probabilities(components, x)
     normalise(scores, np.pad(snapshot.weights, (0, -k % WIDTH)).reshape(-1, WIDTH), log_mass)
     return scores.reshape(n, -1)[:, :k], log_mass + log_slope
@@ -128,7 +128,7 @@ def log_mass_of(layout: Layout, snapshots: list[Snapshot], rows: Rows) -> Floats
 def log_density(layout: Layout, snapshots: list[Snapshot], rows: Rows) -> Floats:
     log_mass = [log_mass_of(layout, snapshots, chunk) for chunk in chunks(layout, rows)]
     bases = (
-        part.log_exact_base(x) if part.scores_intervals else part.log_base(x)
+        part.log_exact_base(x) if part.has_log_probabilities else part.log_base(x)
         for part, x in layout.split(rows)
     )
     return sum(bases, np.concatenate(log_mass))
