@@ -190,13 +190,16 @@ class ParticleFilter:
         self._run([self._chain(p, rows, choices, fills) for p, choices, fills in paths], learns)
         self.due += math.ceil(min(GROWTH * self.n_rows, (self.plan.window or math.inf) / 2))
 
+    def _n_sweeps(self, learns: bool) -> int:
+        return self.plan.n_sweeps * int(np.clip(FEW_ROWS // self.n_rows, 1, MAX_BOOST))
+
     def _run(self, chains: list[Rejuvenator], learns: bool) -> None:
         """Make the chains' later draws the particles.
 
         A few long chains mix better than many short ones (Dau and Chopin 2022).
         """
         plan, found = self.plan, []
-        n_sweeps = plan.n_sweeps * int(np.clip(FEW_ROWS // self.n_rows, 1, MAX_BOOST))
+        n_sweeps = self._n_sweeps(learns)
         if learns and n_sweeps > 1:
             chains, n_sweeps = self._learn(chains, n_sweeps // 2), n_sweeps - n_sweeps // 2
         for chain in chains:

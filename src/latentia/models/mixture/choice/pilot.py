@@ -16,6 +16,7 @@ from latentia.models.mixture.chain.start import staged_start
 
 ROWS = 1500  # of a pilot
 SWEEPS = 100  # of which the first half are burn-in
+SWEEPS_PER_ROW = 4  # a handful of rows, as at the start of a stream, settles at once
 DRAWS = 25
 
 # A layout belongs to the table that it was bound to, so one pilot can answer several questions.
@@ -29,9 +30,10 @@ def encoded(layout: Layout, table: Table, chosen: Ints) -> Rows:
 def run_pilot(rng: Generator, model: MixtureModel, rows: Rows) -> list[Draw]:
     """Draws that hold their clusters' statistics."""
     chain, draws = CollapsedChain(model, rows, staged_start(rng, model, rows, 0), rng), []
-    for sweep in range(1, SWEEPS + 1):
-        chain.sweep(min(1.0, 2 * sweep / SWEEPS))
-        if 2 * sweep > SWEEPS and sweep % (SWEEPS // 2 // DRAWS) == 0:
+    n_sweeps = min(SWEEPS, SWEEPS_PER_ROW * (len(rows.x) + 1))
+    for sweep in range(1, n_sweeps + 1):
+        chain.sweep(min(1.0, 2 * sweep / n_sweeps))
+        if 2 * sweep > n_sweeps and sweep % (SWEEPS // 2 // DRAWS) == 0:
             draws.append(chain.restaurant.draw(chain.labels, 0.0, with_statistics=True))
     return draws
 

@@ -69,6 +69,11 @@ class MixtureFilter(ParticleFilter):
         self.hyper = leader.search(SEARCH_EFFORT * self.plan.n_sweeps)
         return self._chains_from(leader.particle())
 
+    def _n_sweeps(self, learns: bool) -> int:
+        """A restart replays the first rows without learning, and `succeed` then does the work."""
+        is_replay = self.learns and not learns
+        return self.plan.n_sweeps if is_replay else super()._n_sweeps(learns)
+
     def _chains_from(self, start: Particle) -> list[Rejuvenator]:
         model, seen, n = self._model(), as_rows(self.backlog.rows()), self.plan.n_chains
         return [MixtureRejuvenator(self.rng, model, self.hyper, seen, start) for _ in range(n)]
