@@ -7,7 +7,7 @@ from latentia.inference.sampler import State
 from latentia.likelihoods.clusters import score_rows
 from latentia.likelihoods.protocol import Floats, Ints, Labels, Rows
 from latentia.models.mixture.chain import latent_cells
-from latentia.models.mixture.chain.collapsed import CollapsedChain
+from latentia.models.mixture.chain.collapsed import MIN_SPLIT, CollapsedChain
 from latentia.models.mixture.chain.newcomers import seat_newcomers
 from latentia.models.mixture.chain.restaurant import MixtureModel, Restaurant, count_statistics
 from latentia.models.mixture.chain.snapshot import Snapshot, log_mass_of
@@ -22,7 +22,8 @@ STILL_ROWS, STILL_SHARE = 2, 0.03
 SEED_SHARES = (1.0, 0.5, 1.5, 0.75)  # of the square root of the rows, chain by chain
 SWEEPS_AS_ONE = 20
 FIRST_SPLITS = 3  # rounds
-CLEAR_LOSS = 2.0  # standard errors
+MIN_HELD_OUT, MAX_HELD_OUT = 400, 4000  # rows, by which a chain is compared with a rival
+CLEAR_GAIN = 2.0  # standard errors
 SWEEPS_BEFORE_MERGES = 20  # in a finite mixture
 
 
@@ -131,24 +132,41 @@ def _log_densities(chain: CollapsedChain, rows: Rows) -> Floats:
     return log_mass_of(chain.layout, [snapshot], rows)
 
 
-def _with_fewer_clusters(chain: CollapsedChain, held_out: Rows) -> CollapsedChain:
-    """A chain that settles from a tied mixture instead, unless that predicts clearly worse.
+def _better_of(
+    chain: CollapsedChain, labels: Ints, held_out: Rows, margin: float
+) -> CollapsedChain:
+    """Settle a rival from these labels.
 
-    Clusters that overlap hardly merge once they have many rows, while splits only get easier.
+    The one with more clusters must predict better by `margin` standard errors.
     """
-    r, rng, parts = chain.restaurant, chain.rng, list(chain.layout.split(chain.rows))
-    if not (chain.regroupings and r.model.split_merge):
-        return chain
-    z = np.hstack([parts[p][0].latent_scores(parts[p][1]) for p in chain.regroupings])
-    labels = tied_mixture(rng, z, r.model.n_components or MAX_CLUSTERS)
-    if labels.max() + 1 >= np.count_nonzero(r.sizes):
-        return chain
-    rival = CollapsedChain(r.model, chain.seen, chain.state() | {"labels": labels}, rng)
+    state = chain.state() | {"labels": labels}
+    rival = CollapsedChain(chain.restaurant.model, chain.seen, state, chain.rng)
     for moves in rival.regroupings.values():
         rival.annealed(moves).adapt()
+    for _ in range(SWEEPS_AS_ONE // 4):
+        rival.update_given_labels()
     _settle(rival, *STAGES[1], is_still=False)
-    losses = _log_densities(chain, held_out) - _log_densities(rival, held_out)
-    return chain if losses.sum() > CLEAR_LOSS * losses.std() * len(losses) ** 0.5 else rival
+    fewer, more = sorted((rival, chain), key=lambda c: (c.restaurant.sizes >= MIN_SPLIT).sum())
+    gains = _log_densities(more, held_out) - _log_densities(fewer, held_out)
+    return more if gains.sum() > margin * gains.std() * len(gains) ** 0.5 else fewer
+
+
+def _try_more_clusters(chain: CollapsedChain, held_out: Rows) -> CollapsedChain:
+    """Latent values of yes/no answers can hide clusters that the answers themselves show."""
+    layout, model = chain.layout, chain.restaurant.model
+    answers = layout.split(layout.warped(chain.restaurant.clusters.hyper, chain.seen)[0])
+    z = np.hstack([part.latent_scores(x) for part, x in answers if part.has_thresholds])
+    labels = tied_mixture(chain.rng, leading_scores(z), model.n_components or MAX_CLUSTERS)
+    return _better_of(chain, labels, held_out, 0.0)
+
+
+def _try_fewer_clusters(chain: CollapsedChain, held_out: Rows) -> CollapsedChain:
+    """Clusters that overlap hardly merge once they have many rows, while splits only get easier."""
+    r, parts = chain.restaurant, list(chain.layout.split(chain.rows))
+    z = np.hstack([parts[p][0].latent_scores(parts[p][1]) for p in chain.regroupings])
+    labels = tied_mixture(chain.rng, z, r.model.n_components or MAX_CLUSTERS)
+    is_fewer = labels.max() + 1 < np.count_nonzero(r.sizes)
+    return _better_of(chain, labels, held_out, CLEAR_GAIN) if is_fewer else chain
 
 
 def staged_start(rng: Generator, model: MixtureModel, seen: Rows, index: int) -> State:
@@ -166,9 +184,12 @@ def staged_start(rng: Generator, model: MixtureModel, seen: Rows, index: int) ->
         chain = CollapsedChain(model, sample, state, rng)
         is_still = _settle(chain, *STAGES[min(stage, len(STAGES) - 1)], is_still)
         try_tied_clusters(chain)
-        if stage == 1 and n >= 2 * size and not is_still:
-            others = rng.choice(np.delete(np.arange(n), chosen), size, replace=False)
-            chain = _with_fewer_clusters(chain, layout.take(seen, others))
+        if chain.regroupings and model.split_merge and n - size >= MIN_HELD_OUT:
+            others = rng.permutation(np.delete(np.arange(n), chosen))[:MAX_HELD_OUT]
+            if stage == 0 and any(part.has_thresholds for part in layout.parts):
+                chain = _try_more_clusters(chain, layout.take(seen, others))
+            elif stage == 1 and not is_still:
+                chain = _try_fewer_clusters(chain, layout.take(seen, others))
         size, stage = size * STAGE_GROWTH, stage + 1
         chosen, sample = sample_of(size)
         labels, rows, _ = seat_newcomers(rng, chain.restaurant, sample)
