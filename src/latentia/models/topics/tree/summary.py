@@ -8,6 +8,8 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist
 from sklearn.preprocessing import normalize
 
+from latentia.compute.compiled import kernel
+from latentia.compute.integers import uint64
 from latentia.inference.halting import out_of_time
 from latentia.inference.hierarchy import ward_linkage
 from latentia.inference.summaries import spaced_indices
@@ -24,6 +26,7 @@ FRAGMENT = 0.2  # a group this much smaller than the nodes that its documents si
 REASSIGNMENTS, RESTLESS_SHARE = 20, 0.002  # all move at once, so a few may trade places for ever
 
 Paths = NDArray[np.integer]
+Indices = NDArray[np.int64]
 SETTLING_SWEEPS, AVERAGED_SWEEPS = 30, 20
 AVERAGED_TOKENS, LEAST_EFFORT = 300_000, 0.2  # more tokens take fewer, down to this share
 N_TYPICAL = 3
@@ -58,44 +61,63 @@ def most_central(draws: list[Paths]) -> int:
     return int(compared[agreement.argmax()])
 
 
-def _memberships(labels: Paths) -> sparse.csr_array:
-    """From (draws, documents) labels, 0 or 1 for each document and each node of each draw."""
-    keys = labels.T.astype(np.int64) * len(labels) + np.arange(len(labels))
-    nodes = np.unique(keys.ravel(), return_inverse=True)[1]
-    return sparse.csr_array((np.ones(keys.size), nodes, np.arange(0, keys.size + 1, len(labels))))
+@kernel
+def _closest_groups(nodes: Indices, groups: Indices, by_group: Indices) -> Indices:
+    """For each document, the group whose other documents most often share its node.
+
+    `nodes` is (documents, draws), with no number in two draws. `by_group` lists the documents that
+    have a group, group after group.
+    """
+    n_documents, n_draws = nodes.shape
+    n_groups, starts = groups[by_group[-1]] + 1, np.zeros(nodes.max() + 2, np.int64)
+    for d in by_group:
+        for node in nodes[d]:
+            starts[node + 1] += 1
+    for node in range(1, len(starts)):
+        starts[node] += starts[node - 1]
+    # Each node lists the groups of its documents, and how many it has of each.
+    ends, listed = starts.copy(), np.zeros((starts[-1], 2), np.int64)
+    sizes, fullness, shared = np.zeros(n_groups), np.zeros(n_groups), np.zeros(n_groups)
+    for d in by_group:
+        g = groups[d]
+        sizes[g] += 1
+        for node in nodes[d]:
+            ends[node] += ends[node] == starts[node] or listed[ends[node] - 1, 0] != g
+            listed[ends[node] - 1, 0] = g
+            listed[ends[node] - 1, 1] += 1
+            fullness[g] += (starts[node + 1] - starts[node]) / n_draws
+    for g in range(n_groups):  # its size, over the mean size of its documents' nodes
+        fullness[g] = sizes[g] ** 2 / fullness[g]
+    least, closest = min(FRAGMENT, fullness.max()), np.zeros(n_documents, np.int64)
+    for d in range(n_documents):
+        for node in nodes[d]:
+            for entry in range(uint64(starts[node]), uint64(ends[node])):
+                shared[uint64(listed[entry, 0])] += listed[entry, 1]
+        best = 0.0
+        for g in range(n_groups):
+            if shared[g] == 0:
+                continue
+            is_home, is_node = groups[d] == g, fullness[g] >= least
+            closeness = is_node * (shared[g] / n_draws - is_home) / max(sizes[g] - is_home, 1.0)
+            if is_home:  # a lone document stays so, unless it has company in enough of the draws
+                closeness += TOGETHER * (is_node and sizes[g] == 1) + 1e-9
+            if closeness > 0 and closeness >= best:
+                closest[d], best = g, closeness
+            shared[g] = 0.0
+    return closest
 
 
-def _best_columns(scores: sparse.csr_array) -> Paths:
-    """Where each row's largest stored value is, or 0. SciPy's argmax loops over rows in Python."""
-    cells, best = scores.tocoo(), np.zeros(scores.shape[0], np.int64)
-    is_top = cells.data == scores.max(axis=1).toarray().ravel()[cells.row]
-    np.maximum.at(best, cells.row[is_top], cells.col[is_top])
-    return best
-
-
-def _reassigned(labels: Paths, groups: Paths) -> Paths:
-    """Move each document to the group whose other documents most often share its node.
+def _reassigned(labels: Paths, groups: Indices) -> Indices:
+    """From (draws, documents) labels, move all documents to their closest groups until few move.
 
     A document that has no group yet has -1.
     """
-    nodes = _memberships(labels)
+    keys = labels.T.astype(np.int64) * len(labels) + np.arange(len(labels))
+    nodes = np.unique(keys.ravel(), return_inverse=True)[1].reshape(keys.shape)
     for _ in range(REASSIGNMENTS):
         placed = np.flatnonzero(groups >= 0)
-        groups = np.where(groups >= 0, np.searchsorted(np.unique(groups[placed]), groups), -1)
-        shape = len(groups), groups.max() + 1
-        member = sparse.csr_array((np.ones(len(placed)), (placed, groups[placed])), shape)
-        sizes = member.sum(axis=0)
-        # A group is compared with its documents' nodes, so both must count the placed ones alone.
-        company = nodes @ (nodes.T @ (groups >= 0).astype(np.float64)) / len(labels)
-        fullness = sizes**2 / (company @ member)
-        is_node = fullness >= min(FRAGMENT, fullness.max())
-        shared = (nodes @ (nodes.T @ member) / len(labels) - member).tocoo()
-        others = np.maximum(sizes[shared.col] - (groups[shared.row] == shared.col), 1)
-        closeness = is_node[shared.col] * shared.data / others
-        # A lone document stays so, unless it has company in enough of the draws.
-        staying = member * (is_node * np.where(sizes == 1, TOGETHER, 0.0) + 1e-9)
-        scores = sparse.csr_array((closeness, (shared.row, shared.col)), shape) + staying
-        before, groups = groups, _best_columns(scores)
+        before = np.where(groups >= 0, np.searchsorted(np.unique(groups[placed]), groups), -1)
+        groups = _closest_groups(nodes, before, placed[np.argsort(before[placed], kind="stable")])
         if np.mean(before != groups) <= RESTLESS_SHARE or out_of_time():
             break
     return groups
