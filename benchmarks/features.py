@@ -1,133 +1,144 @@
-"""The baseline is `benchmarks/numpy_ibp.py`: collapsed Gibbs sampling in plain NumPy, with Z'Z
-and Z'X kept up to date. Both samplers run on one thread, at the four features of `blocks.npz`. Our
-sweep also has a background, moves on whole features and hyperparameter updates; the baseline's has
-none of these. The other lines are whole fits with default options. The scenes' memory is the peak
-of the arrays allocated, the images included. For imputation, a tenth of the cells are hidden in 400
-of scikit-learn's digits and in 600 people's ratings (bfi); the values are continuous, and the
-error is the root mean square. The largest table is fitted on one thread, beside scikit-learn's
-FastICA, which is told the number of features.
-"""
+"""The models of overlapping sets: latent features, hidden causes and additive clustering."""
 
-from collections.abc import Iterator
+import gzip
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.datasets import load_digits
-from sklearn.decomposition import FastICA
+from sklearn.decomposition import NMF, FastICA
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
-from threadpoolctl import threadpool_limits
+from sklearn.preprocessing import MultiLabelBinarizer
 
-from benchmarks import numpy_ibp
-from benchmarks.defaults import on_one_thread
-from benchmarks.harness import (
-    SEEDS,
-    Result,
-    at_least,
-    at_most,
-    growth,
-    peak_megabytes,
-    race,
-    sweeps_job,
-    timed,
-)
-from latentia import LatentFeatures
-from latentia.datasets import make_features, make_scenes
+import latentia
+from benchmarks.harness import ONE_THREAD, OVERLAP, load_kernels, measure, scored
+from benchmarks.rows import Growth, Job, Race, Row, Run
+from latentia import AdditiveClustering, HiddenCauses, LatentFeatures, StreamingFeatures
+from latentia.datasets import make_blocks, make_causes, make_scenes, make_similarities
 from latentia.inference.matching import overlaps
 
-TITLE = "Latent features"
-OVERLAP = "overlap with the true features"
+
+def _overlap(planted: NDArray[np.bool_], found: NDArray[np.bool_]) -> float:
+    """Jaccard's, with a spare or missing set scoring 0."""
+    pairs = overlaps(planted, found)
+    return float(pairs.max(axis=1, initial=0).sum() / max(pairs.shape))
 
 
-def _fit(X, seed=0, **options):
-    return LatentFeatures(random_state=seed, verbose=False, **options).fit(X)
+def _recovery(estimator: type, X: NDArray, planted: NDArray[np.bool_]) -> Run:
+    return scored(lambda: estimator(**ONE_THREAD).fit(X).features_, partial(_overlap, planted))
 
 
-def _overlap(model, Z) -> float:
-    """Jaccard's, with a spare or missing feature scoring 0."""
-    found = overlaps(Z, model.features_)
-    return float(found.max(axis=1, initial=0).sum() / max(found.shape))
+def _growth(work: str, estimator: type, make: Callable, sizes: tuple[int, int]) -> Growth:
+    """`make` gives data of a size, and then the planted sets."""
+    load_kernels(estimator, make(sizes[0])[0])
+    return Growth(work, *(_recovery(estimator, *make(size)[:2]) for size in sizes), OVERLAP)
 
 
-def compile_kernels() -> None:
-    _fit(make_features(30, 8, 2, random_state=0)[0], n_sweeps=6, n_chains=1)
-
-
-def _against_numpy(data: Path) -> Iterator[Result]:
-    X = np.load(data / "images" / "blocks.npz")["X"].astype(float)
-    ours, theirs = [], []
-    for seed in SEEDS:
-        model, rng = _fit(X, seed, n_sweeps=30, n_chains=1), np.random.default_rng(seed)
-        given = (
-            X - model.background_,
-            model.features_,
-            model.alpha_,
-            model.sigma_x_,
-            model.sigma_a_,
-        )
-        with threadpool_limits(1):
-            ours.append(timed(sweeps_job(model, 1000))[0])
-            theirs.append(1000 * timed(lambda g=given, r=rng: numpy_ibp.sweep(r, *g))[0])
-    yield race("IBP on 1,000 x 36", "time of a sweep", ours, "plain NumPy", theirs, 200, "ms")
-
-
-def _scenes() -> Iterator[Result]:
-    work, times, found = "100 colour scenes of 320 x 240", [], []
-    for seed in SEEDS:
-        images, truth = make_scenes(random_state=seed)
-        seconds, model = timed(lambda images=images, seed=seed: _fit(images, seed))
-        times.append(seconds)
-        found.append(_overlap(model, truth.features))
-    yield at_most(work, "time of the fit", times, 10, "s")
-    peak = peak_megabytes(lambda: _fit(images)) + images.nbytes / 2**20
-    yield at_most(work, "peak memory", [peak], 1000, "MB")
-    yield at_least(work, OVERLAP, found, 0.99)
-
-
-def _imputation(data: Path) -> Iterator[Result]:
-    ratings = pd.read_csv(data / "grouped" / "bfi.csv.gz").drop(columns="truth").dropna()
-    for name, X in (("digits", load_digits().data[:400]), ("bfi", ratings.to_numpy(float)[:600])):
-        hidden = np.random.default_rng(0).random(X.shape) < 0.1
-        gappy = np.where(hidden, np.nan, X)
-        ours, theirs, means = (
-            float(np.sqrt(np.mean((filled - X)[hidden] ** 2)))
-            for filled in (
-                _fit(gappy, values="continuous").impute(gappy),
-                IterativeImputer(random_state=0).fit_transform(gappy),
-                np.nanmean(gappy, axis=0),
-            )
-        )
-        peer = {"peer": "IterativeImputer", "theirs": [theirs]}
-        note = f"the columns' means give {means:.2f}"
-        yield Result(f"Missing cells of {name}", "error", "", [ours], **peer, note=note)
-
-
-def _growth() -> Iterator[Result]:
-    run = {"n_sweeps": 60, "n_chains": 1}
-    models = {k: _fit(make_features(2000 * k, random_state=0)[0], **run) for k in (1, 10)}
-    work = "LatentFeatures, 2,000 to 20,000 rows"
-    yield from growth(f"{work}: sweeps", lambda scale: sweeps_job(models[scale], 20))
-
-
-def _large() -> Iterator[Result]:
-    work = "100,000 x 100, 10 features"
+def large_features(data: Path) -> Iterator[Row]:
+    """Generated rows of 100 columns have each of 10 features with probability 0.25. Features and
+    noise are standard normal. scikit-learn's `FastICA` is told the number."""
     rng = np.random.default_rng(0)
     Z = rng.random((100_000, 10)) < 0.25
     X = Z @ rng.normal(size=(10, 100)) + rng.normal(size=(100_000, 100))
-    peer = on_one_thread(lambda: FastICA(10, random_state=0).fit(X))[0]
-    seconds, model = on_one_thread(lambda: _fit(X, n_jobs=1))
-    result = race(work, "CPU time of the fit", [seconds], "FastICA", [peer], 1 / 30)
-    agreed = "agreed" if model.converged_ else "did not fully agree"
-    result.note = f"the chains {agreed} after {model.diagnostics_['n_sweeps']} sweeps"
-    yield result
-    count = model.features_.shape[1]
-    yield Result(work, "features found", "", [count], "10", count == 10)
+    work = "Features, from 10,000 generated rows"
+    yield (growth := _growth(work, LatentFeatures, lambda n: (X[:n], Z[:n]), (10_000, 100_000)))
+    theirs = measure(lambda: FastICA(10, random_state=0).fit(X))[0]
+    yield Race("Features of 100,000 generated rows", Run(growth.large.seconds), "FastICA", theirs)
 
 
-def run(data: Path) -> Iterator[Result]:
-    yield from _against_numpy(data)
-    yield from _scenes()
-    yield from _imputation(data)
-    yield from _growth()
-    yield from _large()
+def scenes(data: Path) -> Iterator[Row]:
+    """`make_scenes`, at 320 × 240 pixels."""
+    images, truth = make_scenes(random_state=0)
+    load_kernels(LatentFeatures, images[:20])
+    run = _recovery(LatentFeatures, images, truth.features)
+    yield Job("Features of 100 colour images", run, OVERLAP)
+
+
+def _imputation(name: str, X: NDArray[np.float64]) -> Race:
+    hidden = np.random.default_rng(0).random(X.shape) < 0.1
+    gappy = np.where(hidden, np.nan, X)
+
+    def error(filled: NDArray[np.float64]) -> float:
+        return np.sqrt(np.mean((filled - X)[hidden] ** 2))
+
+    load_kernels(LatentFeatures, gappy, values="continuous")
+    model = LatentFeatures(values="continuous", **ONE_THREAD)
+    ours = scored(lambda: model.fit(gappy).impute(gappy), error)
+    theirs = scored(lambda: IterativeImputer(random_state=0).fit_transform(gappy), error)
+    note = f"column means {error(np.nanmean(gappy, axis=0)):.2f}"
+    return Race(f"Missing cells of {name}", ours, "IterativeImputer", theirs, "error", note)
+
+
+def missing_cells(data: Path) -> Iterator[Row]:
+    """A tenth of the cells are hidden in 400 of scikit-learn's digits and in 600 people's ratings
+    (bfi), and filled by `LatentFeatures(values="continuous")`. The error is the root mean square.
+    """
+    ratings = pd.read_csv(data / "grouped" / "bfi.csv.gz").drop(columns="truth").dropna()
+    yield _imputation("digits", load_digits().data[:400])
+    yield _imputation("ratings", ratings.to_numpy(float)[:600])
+
+
+def feature_stream(data: Path) -> Iterator[Row]:
+    """The 6 × 6 images of `make_blocks`."""
+    stream, runs = partial(StreamingFeatures, random_state=0, verbose=False), []
+    for n_images in (1000, 10_000):
+        images, truth = make_blocks(n_images, random_state=0)
+        stream().fit(images[:100])
+        score = partial(_overlap, truth.features)
+        runs.append(scored(lambda images=images: stream().fit(images).features_, score))
+    yield Growth("A stream's features, from 1,000 images", *runs, OVERLAP)
+
+
+def baskets(data: Path) -> Iterator[Row]:
+    """Grocery baskets of 169 items, beside 200 steps of scikit-learn's NMF with 10 parts and the
+    Kullback-Leibler loss."""
+    lines = gzip.decompress((data / "binary/groceries.txt.gz").read_bytes()).decode().splitlines()
+    X = MultiLabelBinarizer().fit_transform([line.split(",") for line in lines])
+    nmf = NMF(10, beta_loss="kullback-leibler", solver="mu", init="nndsvda", tol=0, max_iter=200)
+    load_kernels(HiddenCauses, X[:500])
+    ours, theirs = (measure(partial(m.fit, X))[0] for m in (HiddenCauses(**ONE_THREAD), nmf))
+    yield Race(f"Causes of {len(X):,} baskets", ours, "NMF", theirs)
+
+
+def planted_causes(data: Path) -> Iterator[Row]:
+    """`make_causes` with 24 signs and 5 causes."""
+    make = partial(make_causes, n_signs=24, n_causes=5, random_state=0)
+    yield _growth("Causes, from 2,000 cases", HiddenCauses, make, (2000, 20_000))
+
+
+def planted_similarities(data: Path) -> Iterator[Row]:
+    """`make_similarities` with 6 features. From 30 to 94 items is ten times the pairs."""
+    make = partial(make_similarities, n_features=6, random_state=0)
+    yield _growth("Similarities, from 435 pairs", AdditiveClustering, make, (30, 94))
+
+
+def judgments(data: Path) -> Iterator[Row]:
+    """The published matrices of `similarity/`. Additive clustering has no maintained peer in
+    Python, so the answer is judged by how far a second seed moves any feature's probability."""
+
+    def probabilities(model: AdditiveClustering) -> pd.Series:
+        table = model.summary(exact=True)
+        return table["probability"].set_axis(table["members"].map(" ".join))
+
+    for name in ("numbers", "countries"):
+        S = latentia.read(data / "similarity" / f"{name}.csv")
+        other = AdditiveClustering(**ONE_THREAD | {"random_state": 1}).fit(S)
+        run, model = measure(partial(AdditiveClustering(**ONE_THREAD).fit, S))
+        gap = probabilities(model).sub(probabilities(other), fill_value=0).abs().max()
+        yield Job(f"Similarities of {len(S)} {name}", run, note=f"seeds differ by {gap:.2f}")
+
+
+BENCHMARKS = (
+    large_features,
+    scenes,
+    missing_cells,
+    feature_stream,
+    baskets,
+    planted_causes,
+    planted_similarities,
+    judgments,
+)

@@ -1,135 +1,78 @@
-"""What a benchmark module provides, and the measurements that all of them share.
+"""The measurements that all benchmarks share. Memory is read from Linux's /proc.
 
-A module has a `TITLE`, a docstring that states its method for the manual, and two functions:
-
-    compile_kernels() -> None           fit something tiny, so that no timing includes compilation
-    run(data: Path) -> Iterator[Result] `data` is the folder of public data sets
+A benchmark is a function that takes the folder of public data sets and yields `rows`. Its
+docstring states its method, for the manual.
 """
 
+import ctypes
 import gc
-import statistics
+import re
 import time
-import tracemalloc
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
+from numba.core import event
 from threadpoolctl import threadpool_limits
 
-SEEDS = (0, 1, 2)
-MAX_GROWTH = 12
+from benchmarks.page import Benchmark, table_line
+from benchmarks.rows import Row, Run
+
+ONE_THREAD = {"n_jobs": 1, "random_state": 0, "verbose": False}
+ARI, OVERLAP = "ARI", "overlap"
 
 
-@dataclass
-class Result:
-    """One line of the table. `ours` and `theirs` hold a value for each seed; medians are shown."""
-
-    work: str  # "LDA on NIPS, 20 topics"
-    measure: str  # "time to the same log-likelihood"
-    unit: str  # "s", "ms", "MB", "times", or "" for a score
-    ours: list[float]
-    target: str = ""  # in words: "1.2 times sooner"
-    met: bool | None = None  # None if there is no target
-    peer: str = ""
-    theirs: list[float] | None = None
-    note: str = ""
-
-    @property
-    def speed_up(self) -> float | None:
-        if self.theirs is None or self.unit not in ("s", "ms", "µs"):
-            return None
-        return statistics.median(self.theirs) / statistics.median(self.ours)
+def run_aloud(benchmark: Benchmark, data: Path) -> list[Row]:
+    """A benchmark's rows, which are printed as they come."""
+    warnings.simplefilter("ignore")
+    rows = []
+    for row in benchmark(data):
+        print(table_line(row.cells()), flush=True)
+        rows.append(row)
+    return rows
 
 
-def race(
-    work: str,
-    measure: str,
-    ours: Iterable[float],
-    peer: str,
-    theirs: Iterable[float],
-    factor: float,
-    unit: str = "s",
-    note: str = "",
-) -> Result:
-    """Times side by side, where ours should be `factor` times shorter."""
-    target = f"{factor:g} times faster" if factor >= 1 else f"at most {1 / factor:g} times slower"
-    result = Result(work, measure, unit, [*ours], target, None, peer, [*theirs], note)
-    result.met = bool((result.speed_up or 0) >= factor)
-    return result
+def _megabytes(field: str) -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024
 
 
-def at_most(work: str, measure: str, ours: Iterable[float], limit: float, unit: str) -> Result:
-    ours = [*ours]
-    target = f"at most {limit:,g} {unit}".strip()
-    return Result(work, measure, unit, ours, target, bool(statistics.median(ours) <= limit))
-
-
-def at_least(work: str, measure: str, ours: Iterable[float], limit: float) -> Result:
-    ours = [*ours]
-    return Result(
-        work, measure, "", ours, f"at least {limit:g}", bool(statistics.median(ours) >= limit)
-    )
-
-
-def timed(job: Callable[[], Any]) -> tuple[float, Any]:
-    """Wall seconds, and what the job returned."""
+def reset_peak() -> None:
     gc.collect()
-    began = time.perf_counter()
-    value = job()
-    return time.perf_counter() - began, value
+    ctypes.CDLL(None).malloc_trim(0)  # or the next job would use freed memory unseen
+    Path("/proc/self/clear_refs").write_text("5")
 
 
-def peak_megabytes(job: Callable[[], Any]) -> float:
-    """The most that the job's arrays and objects take at once. Tracing slows it: time it apart."""
-    gc.collect()
-    tracemalloc.start()
-    try:
-        job()
-        return tracemalloc.get_traced_memory()[1] / 2**20
-    finally:
-        tracemalloc.stop()
+def measure(job: Callable[[], Any]) -> tuple[Run, Any]:
+    """What a job cost with BLAS on one thread, and its value. One that compiled is run again."""
+    reset_peak()
+    before = _megabytes("VmRSS")
+    with threadpool_limits(1), event.install_recorder("numba:compile") as compiled:
+        began, wall_began = time.process_time(), time.perf_counter()
+        value = job()
+        seconds, wall_seconds = time.process_time() - began, time.perf_counter() - wall_began
+    if compiled.buffer:
+        del value
+        return measure(job)
+    peak = _megabytes("VmHWM")
+    return Run(seconds, wall_seconds, peak, peak - before), value
 
 
-def timed_with_resident_peak(job: Callable[[], Any]) -> tuple[float, float, Any]:
-    """Wall seconds, the whole process's peak megabytes (sampled), and what the job returned."""
-    process, peak = psutil.Process(), 0
-    with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(timed, job)
-        while not wait([running], timeout=0.02).done:
-            peak = max(peak, process.memory_info().rss)
-    seconds, value = running.result()
-    return seconds, peak / 2**20, value
+def scored(job: Callable[[], Any], score: Callable[[Any], float]) -> Run:
+    """The same, with a score for the job's value, which is not timed."""
+    run, value = measure(job)
+    return replace(run, score=float(score(value)))
 
 
-def growth(
-    work: str, make_job: Callable[[int], Callable[[], Any]], per: float = 1.0
-) -> Iterator[Result]:
-    """Time and peak memory of `make_job(10)` over those of `make_job(1)`, divided by `per`."""
-    jobs = [make_job(scale) for scale in (1, 10)]
-    times = [min(timed(job)[0] for _ in range(2)) for job in jobs]
-    peaks = [peak_megabytes(job) for job in jobs]
-    for measure, (small, large), unit in (("time", times, "s"), ("peak memory", peaks, "MB")):
-        result = at_most(work, f"growth of {measure}", [large / small / per], MAX_GROWTH, "times")
-        result.note = f"{small:.3g} to {large:.3g} {unit}"
-        yield result
+def load_kernels(estimator: type, X: Any, **options: Any) -> None:
+    """A short fit, so that no timing includes loading code."""
+    estimator(n_sweeps=6, n_chains=1, **ONE_THREAD | options).fit(X)
 
 
-def sweeps_job(model: Any, n_sweeps: int) -> Callable[[], None]:
-    """More sweeps of a fitted model's first chain, and nothing else."""
-    sampler, state = model._sampler(), model._run.chains[0].state
-
-    def job() -> None:
-        with threadpool_limits(1):  # as the chain runner does
-            chain = sampler.open(state, np.random.default_rng(0))
-            for _ in range(n_sweeps):
-                chain.sweep(1.0)
-
-    return job
-
-
-def summary_job(model: Any) -> Callable[[], None]:
-    """A fitted model's summaries, from its draws."""
-    return lambda: model._summarise(model._draws(), np.random.default_rng(0))
+def together(runs: Sequence[Run]) -> Run:
+    """The total time of several runs, and their mean score."""
+    seconds, score = sum(run.seconds for run in runs), np.mean([run.score for run in runs])
+    return Run(seconds, score=float(score))

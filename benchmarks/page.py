@@ -1,34 +1,50 @@
-"""docs/performance.md and its plot, from the latest results of each area."""
+"""docs/performance.md, from the latest recorded result of each benchmark."""
 
+import inspect
 import json
 import os
 import platform
 import re
-import statistics
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import asdict
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
-from benchmarks.harness import Result
+from benchmarks.rows import KINDS, Row, Run
 
 RESULTS = Path(__file__).parent / "results"
-DOCS = Path(__file__).parents[1] / "docs"
-PACKAGES = ("numba", "numpy", "scikit-learn", "tomotopy", "stepmix", "pylace")
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+PACKAGES = ("numba", "numpy", "scikit-learn", "tomotopy")
+
+Benchmark = Callable[[Path], Iterator[Row]]
 
 INTRODUCTION = """# Performance
 
-    pip install ".[peers,dask]"
-    python -m benchmarks DATA_DIR [AREA ...]
+This page tells you how long a job will take and how much memory it needs. Latentia runs several
+chains to learn how many parts there are and how stable each is, so it often takes longer than a
+tool that is told the number and gives one estimate.
 
-That writes this page. `DATA_DIR` holds the [public data sets](results.md#data). Each area runs in
-one process, on the same data and threads as its peers, after compiling its kernels from an empty
-cache. Times are wall times unless marked CPU. A figure is the median over seeds, with the range in
-brackets. Growth is the ratio of a job at ten times its usual size to the job at that size.
-Each area names its machine. Times can double from one to another, and speed-ups shift by a third.
+Unless a [method](#methods) says otherwise, each figure is from one run at default settings, with
+seed 0, on one thread, after [compiling](command-line.md#compiled-code). Chains run
+[side by side](scaling.md), so on several cores you wait less than the CPU time. Times can double
+from one machine to another, and the ratios between tools can shift by a third.
+
+Answers are scored against known groups or planted structure. *ARI* is the adjusted Rand index,
+which is 0 for chance and 1 for the same groups. *Overlap* is the mean Jaccard overlap of the
+planted sets with those found, where a spare or missing set counts as 0. For *error* and
+*perplexity*, lower is better.
 """
-HEADER = "| Work | Measure | Latentia | Peer | Speed-up | Target |\n|---|---|---|---|---|---|"
+REPEATING = """## Measuring it yourself
+
+These commands, run in a clone on Linux, repeat the benchmarks and rewrite this page. `DATA_DIR`
+holds the [public data sets](results.md#data). `--trial` only prints the results.
+
+    pip install ".[peers,dask]"
+    python -m benchmarks DATA_DIR              # all of them
+    python -m benchmarks DATA_DIR baskets      # one of them; --help lists the names
+"""
 
 
 def describe_machine() -> str:
@@ -39,62 +55,48 @@ def describe_machine() -> str:
     for package in PACKAGES:
         with suppress(PackageNotFoundError):
             versions.append(f"{package} {version(package)}")
-    return f"{os.cpu_count()} cores of an {processor}, with {', '.join(versions)}"
+    return f"{os.cpu_count()} cores ({processor}), with {', '.join(versions)}"
 
 
-def _number(value: float, unit: str) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.{3 if unit else 4}g}"
+def record(benchmark: Benchmark, rows: list[Row]) -> None:
+    fields = [{"kind": type(row).__name__} | asdict(row) for row in rows]
+    text = json.dumps({"machine": describe_machine(), "rows": fields}, indent=1)
+    RESULTS.mkdir(exist_ok=True)
+    (RESULTS / f"{benchmark.__name__}.json").write_text(text + "\n", encoding="utf-8")
 
 
-def _figure(values: list[float], unit: str) -> str:
-    text = f"{_number(statistics.median(values), unit)} {unit}".strip()
-    low, high = _number(min(values), unit), _number(max(values), unit)
-    return text if low == high else f"{text} ({low} to {high})"
+def _row(fields: dict) -> Row:
+    kind = {kind.__name__: kind for kind in KINDS}[fields.pop("kind")]
+    return kind(**{name: Run(**v) if isinstance(v, dict) else v for name, v in fields.items()})
 
 
-def table_line(r: Result) -> str:
-    verdict = {True: ": met", False: ": **missed**", None: ""}[r.met]
-    cells = [
-        r.work,
-        f"{r.measure} ({r.note})" if r.note else r.measure,
-        _figure(r.ours, r.unit),
-        f"{r.peer}: {_figure(r.theirs, r.unit)}" if r.theirs else "",
-        _number(r.speed_up, "times") if r.speed_up else "",
-        r.target + verdict,
-    ]
+def table_line(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _plot(results: list[Result]) -> None:
-    races = [r for r in reversed(results) if r.speed_up]
-    figure = Figure(figsize=(9, 0.8 + 0.36 * len(races)), layout="constrained")
-    ax = figure.add_subplot(
-        xscale="log", xlabel="times faster than the peer (orange: target missed)"
-    )
-    colours = ["C1" if r.met is False else "C0" for r in races]
-    bars = ax.barh(range(len(races)), [r.speed_up - 1 for r in races], left=1, color=colours)
-    ax.bar_label(bars, [f"{r.speed_up:.3g}" for r in races], padding=3, fontsize=8)
-    ax.set_yticks(
-        range(len(races)), [f"{r.work}\n{r.measure}; {r.peer}" for r in races], fontsize=7
-    )
-    ax.margins(x=0.1)
-    ax.spines[["top", "right"]].set_visible(False)
-    figure.savefig(DOCS / "figures" / "speed-ups.png", dpi=100)
+def _paragraph(text: str, indent: str = "") -> str:
+    unbroken = {"break_long_words": False, "break_on_hyphens": False}
+    return textwrap.fill(" ".join(text.split()), 105, subsequent_indent=indent, **unbroken)
 
 
-def write_page() -> None:
-    paths = sorted(RESULTS.glob("*.json"), key=lambda path: (path.stem != "defaults", path))
-    areas = [json.loads(path.read_text(encoding="utf-8")) for path in paths]
-    sections, everything = [INTRODUCTION], []
-    for area in areas:
-        results = [Result(**result) for result in area["results"]]
-        everything += results
-        lines = "\n".join([HEADER, *map(table_line, results)])
-        setting = (
-            f"Measured on {area['machine']}.\n"
-            f"Compiling, once for each installation: {area['compile_seconds']:.0f} s."
-        )
-        sections.append(f"## {area['title']}\n\n{area['method']}\n\n{lines}\n\n{setting}\n")
-    sections.append("## All races\n\n![Speed-ups over peers](figures/speed-ups.png)\n")
-    (DOCS / "performance.md").write_text("\n".join(sections), encoding="utf-8")
-    _plot(everything)
+def _table(kind: type, rows: list[Row]) -> str:
+    lines = [table_line(kind.COLUMNS), "|---" * len(kind.COLUMNS) + "|"]
+    lines += [table_line(row.cells()) for row in rows]
+    return f"## {kind.TITLE}\n\n{_paragraph(kind.__doc__)}\n\n" + "\n".join(lines) + "\n"
+
+
+def write(benchmarks: Iterable[Benchmark]) -> None:
+    """Benchmarks that have no record are left out. Methods are listed under their machine."""
+    rows, methods = [], {}
+    for benchmark in benchmarks:
+        if (path := RESULTS / f"{benchmark.__name__}.json").exists():
+            saved = json.loads(path.read_text(encoding="utf-8"))
+            rows += map(_row, saved["rows"])
+            method = _paragraph(f"- `{benchmark.__name__}`: {inspect.getdoc(benchmark)}", "  ")
+            methods.setdefault(saved["machine"], []).append(method)
+    by_kind = {kind: [row for row in rows if isinstance(row, kind)] for kind in KINDS}
+    sections = [INTRODUCTION, *(_table(kind, found) for kind, found in by_kind.items() if found)]
+    sections.append("## Methods\n")
+    for machine, listed in methods.items():
+        sections += [_paragraph(f"These ran on {machine}.") + "\n", "\n".join(listed) + "\n"]
+    PAGE.write_text("\n".join([*sections, REPEATING]), encoding="utf-8")

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.mixture import fit
-from benchmarks.real_tables import print_line
+from benchmarks.real_tables import fit, print_line
 
 # The classes' shares by maximum likelihood, in poLCA's examples (Linzer and Lewis 2011).
 POLCA = {
