@@ -1,12 +1,9 @@
-"""Tables of 80 rows under the likelihoods that "auto" chooses: an amount with point masses, a count
-and a rating that share a covariance, an amount that stands alone, two categories, and overdispersed
-counts of three things. A twentieth of the ordered cells are missing. Alpha, the powers, the tail,
-relevance and every other hyperparameter are learned. One chain of 500 sweeps.
+"""The likelihoods that "auto" chooses, with their factors and every hyperparameter learned.
 
 A real fit takes its units from the table, while these are fixed. So a table is drawn again if the
 amount or the count lies far outside them, which changes no posterior. Without that, a power is tied
-to the shared covariance and hardly leaves its start: the truth ranked highest in 59 of 100. The
-count's power still moves slowly, and its ranks form a U."""
+to the shared covariance and hardly leaves its start.
+"""
 
 from collections.abc import Collection
 
@@ -61,7 +58,7 @@ def layout_of(names: Collection[str], counts: L.DirichletMultinomial | None = No
         ),
         "answers": (3, lambda c: JointPart(L.LatentGaussian(), c, [ANSWERED] * 3, _NUMBERS)),
         "lone": (2, lambda c: LonePart(L.LatentGaussian(), c, [MASSED, COUNTED], _NUMBERS[:2])),
-        "categories": (2, lambda c: CategoriesPart(L.Discrete(), c, tallies, floor=1.0)),
+        "categories": (2, lambda c: CategoriesPart(L.Discrete(), c, tallies, floor=None)),
         "counts": (3, lambda c: DirichletMultinomialPart(given, c, np.ones(1), shares)),
     }
     given, shares = counts or L.DirichletMultinomial(), np.array([0.5, 0.3, 0.2])
@@ -214,8 +211,11 @@ def _quantities(named: dict, labels: np.ndarray) -> dict[str, float]:
         "count's power": named["power[0:2]"][1],
         "lone power": named["power[3:4]"][0],
         "categories' strength": named["strength[5:6]"],
+        "categories' floor": named["floor[5:6]"],
         "counts' strength": named["strength[7:9]"],
         "counts' precision": named["precision[7:9]"],
+        "answers' kappa": named["kappa[10:12]"],
+        "answers' dimensions": named["dimensions[10:12]"],
     }
 
 
@@ -226,7 +226,7 @@ def _is_in_units(table: pd.DataFrame) -> bool:
 
 
 def replicate(rng: np.random.Generator) -> dict:
-    layout, drawn = layout_of(["joint", "lone", "categories", "counts"]), None
+    layout, drawn = layout_of(["joint", "lone", "categories", "counts", "answers"]), None
     while drawn is None:
         alpha, hyper = rng.exponential(), draw_hyper(rng, layout)
         drawn = simulate(rng, layout, hyper, labels := CRP(alpha).sample(ROWS, rng))

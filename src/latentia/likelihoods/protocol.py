@@ -136,6 +136,7 @@ class Regrouping(Protocol):
     """
 
     work: float  # of one call of `anneal`, in statistics visited
+    effort: float  # the work that such calls get, over that of the rest of a sweep
 
     def near_pairs(self, stats: Floats) -> Ints:
         """(pairs, 2): the clusters that might merge, with the lower number first."""

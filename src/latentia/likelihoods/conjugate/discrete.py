@@ -14,7 +14,7 @@ from latentia.data import tables
 from latentia.data.column_kinds import CATEGORY, YES_NO
 from latentia.data.schema import Schema
 from latentia.data.typed_columns import TypedColumns
-from latentia.likelihoods.conjugate.discrete_kernels import RELEVANT, STRENGTH
+from latentia.likelihoods.conjugate.discrete_kernels import FLOOR, RELEVANT, STRENGTH
 from latentia.likelihoods.protocol import (
     SWITCH,
     Components,
@@ -29,9 +29,13 @@ from latentia.likelihoods.protocol import (
 
 MAX_STRENGTH = 20.0  # beyond it, clusters that hardly differ could be had for nothing
 MIN_ROWS_FOR_DUMMIES = 20
-# Prior rows that a column's categories share evenly (Perks 1947). See `for_given_count`. Twice as
-# many would bias a rare class less, but all but empty the third class of McCutcheon's survey.
-FLOOR = 1.0
+# The floor is the prior rows that a column's categories share evenly (Perks 1947). Without it, a
+# rare answer's prior has a spike at zero, and a large class falls into pieces that each lack some
+# answer. But some tables do have such classes, so it is learned.
+MEDIAN_FLOOR = 0.5
+# See `for_given_count`. Twice as much would bias a rare class less, but all but empty the third
+# class of McCutcheon's survey.
+FIXED_FLOOR = 1.0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,8 +50,8 @@ class Discrete(Likelihood):
     ----------
     strength : float, optional
         How closely clusters follow the whole table, as a number of prior rows. It is learned by
-        default. If it is learned under `n_components`, each of a column's L categories also has a
-        prior count of 1/L.
+        default. A column's categories then also share a few prior rows evenly. Their number, the
+        floor, is learned too, or is 1 under `n_components`.
     """
 
     strength: float | None = None
@@ -58,16 +62,17 @@ class Discrete(Likelihood):
         others = sorted(set(columns) - set(yes_no))
         schema = Schema.of(typed.names).with_kind(yes_no, YES_NO, typed.table)
         parts: list[Part] = []
+        floor = None if self.strength is None else 0.0
         if yes_no:
             x = schema.numbers(typed.table, yes_no)
             counts = np.nansum(x, axis=0), (~np.isnan(x)).sum(axis=0)
             sizes = dummy_runs(x, [schema.names[j] for j in yes_no])
-            parts.append(YesNoPart(self, yes_no, sizes, *counts))
+            parts.append(YesNoPart(self, yes_no, sizes, *counts, floor=floor))
         if others:
             found = [typed[j].categories.value_counts() for j in others]
             tallies = [{str(level): int(n) for level, n in counted.items()} for counted in found]
             ratings = [typed[j].rating_values for j in others]
-            parts.append(CategoriesPart(self, others, tallies, ratings))
+            parts.append(CategoriesPart(self, others, tallies, ratings, floor=floor))
         return parts
 
 
@@ -99,7 +104,7 @@ def _countdown(n: int, has_stem: bool) -> list[int]:
 class Shares:
     """`discrete_kernels` in NumPy. `counts` has the table's count of each column's categories."""
 
-    def __init__(self, counts: list[Floats], floor: float = 0.0) -> None:
+    def __init__(self, counts: list[Floats], floor: float | None = 0.0) -> None:
         sizes = [len(levels) for levels in counts]
         self.n = len(sizes)
         self.starts = np.cumsum([0, *sizes])
@@ -108,25 +113,26 @@ class Shares:
             [[], *((levels + 0.5) / (levels + 0.5).sum() for levels in counts)]
         )
         self.n_statistics = self.n + len(self.overall)
-        self.floor, self._floors = floor, floor / np.diff(self.starts)[self.column_of]
+        self.floor, self._even = floor, 1 / np.diff(self.starts)[self.column_of]
         self.n_hyper = 3 + 2 * self.n + len(self.overall)
 
     def hyperparameters(self, strength: float | None, first_column: int = 0) -> list[Hyper]:
         return [
             fixed_or_log_normal(strength if self.n else 1.0, 2.0, 1.0, ceiling=MAX_STRENGTH),
-            Hyper(self.floor),
+            fixed_or_log_normal(self.floor, MEDIAN_FLOOR, 1.5, ceiling=MAX_STRENGTH),
             *(Hyper(1.0, SWITCH, column=first_column + j) for j in range(self.n)),
             *map(Hyper, [*self.starts, *self.overall]),
         ]
 
     def named(self, hyper: Floats) -> dict[str, Any]:
-        return {"strength": hyper[STRENGTH]} if self.n else {}
+        learned = {"floor": hyper[FLOOR]} if self.floor is None else {}
+        return {"strength": hyper[STRENGTH]} | learned if self.n else {}
 
     def relevant(self, hyper: Floats) -> Floats:
         return hyper[RELEVANT : RELEVANT + self.n]
 
     def prior_counts(self, hyper: Floats) -> Floats:
-        return hyper[STRENGTH] * self.overall + self._floors
+        return hyper[STRENGTH] * self.overall + hyper[FLOOR] * self._even
 
     def _posterior(self, c: Components) -> Floats:
         return c.stats[:, self.n : self.n_statistics] + self.prior_counts(c.hyper)
@@ -134,7 +140,7 @@ class Shares:
     def means(self, c: Components) -> Floats:
         """(clusters, all categories)."""
         of_cluster = self._posterior(c) / (
-            c.stats[:, self.column_of] + c.hyper[STRENGTH] + self.floor
+            c.stats[:, self.column_of] + c.hyper[STRENGTH] + c.hyper[FLOOR]
         )
         return np.where(self.relevant(c.hyper)[self.column_of], of_cluster, self.overall)
 
@@ -161,16 +167,13 @@ class Shares:
 class DiscretePart(Part):
     """Profiles and moments are of the categories that are `shown`."""
 
-    floor: float = field(default=0.0, kw_only=True)  # see `FLOOR`
+    floor: float | None = field(default=0.0, kw_only=True)  # None if it is learned
 
     is_share = True
 
     def for_given_count(self) -> Self:
-        """A rare answer's prior has a spike at zero, which helps to find classes that lack it.
-
-        But where the classes are known to be there and overlap, it pulls their rates apart.
-        """
-        return replace(self, floor=FLOOR) if self.likelihood.strength is None else self
+        """Classes that are known to be there may overlap, and a low floor would pull them apart."""
+        return replace(self, floor=FIXED_FLOOR) if self.likelihood.strength is None else self
 
     @cached_property
     def shares(self) -> Shares:

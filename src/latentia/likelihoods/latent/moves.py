@@ -17,6 +17,9 @@ from latentia.likelihoods.protocol import SIZE, Block, Floats, Ints, Labels, Row
 
 MAX_POWER_MOVES = 32  # in a sweep
 N_LEVELS = 150  # of an annealed move
+# The work of annealed moves, over that of the rest of a sweep. Clusters with shapes of their own
+# depend little on S, so there plain splits and merges do nearly as well.
+EFFORT_IF_ALIKE, EFFORT_IF_UNLIKE = 0.25, 0.05
 
 
 class LoneMoves:
@@ -51,6 +54,7 @@ class JointMoves(LoneMoves):
         self.part, d = part, part.width
         self.statistics = slice(self.places[2], b.stats + part.n_statistics)
         self.work = N_LEVELS * (d**3 / 8 + 100 * d + 2500) + 100 * len(seen.x)
+        self.effort = EFFORT_IF_ALIKE if part.may_be_close else EFFORT_IF_UNLIKE
         self._factors = part.factors_in(np.zeros(part.n_hyper), 0)
         self._owner: Floats | None = None  # the vector that `_factors` views
 

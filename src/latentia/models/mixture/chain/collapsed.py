@@ -31,13 +31,13 @@ MIN_SPLIT = 10  # rows
 SEARCH_SHARE = 0.3  # of the warm-up's sweeps, in which splits and merges are tried greedily
 SEARCH_EFFORT = 8.0  # the work of an annealed search, over that of a sweep
 STRONG_EVIDENCE = 3.0  # nats
-SUMMED_WORK = 3600  # statistics of the rows whose weights a Gibbs sweep sums out, on average
-MAX_SUMMED_SHARE = 0.2  # of the sweeps
+SUMMED_WORK = 15_000  # statistics of the rows whose weights a Gibbs sweep sums out, on average
+MAX_SUMMED_SHARE = 0.75  # of the sweeps
 ATTEMPTS = 24  # to split or merge, in a round
-SPLIT_EFFORT, FEW_ROWS = 0.25, 300  # the share of rows allocated in a round; all, if they are few
+SPLIT_EFFORT = 0.25  # the share of the rows that a round allocates
+FEW_ROWS = 1000  # up to so many, it allocates twice their number
 SPLIT_WORK, MAX_ROUNDS = 60_000, 4  # statistics that a sweep's rounds may visit
 ROW_OVERHEAD = 40  # what a row costs besides, in statistics
-ANNEALED_EFFORT = 0.25  # the work of annealed moves, over that of the rest of a sweep
 SWEEP_OVERHEAD = 100_000  # what a sweep costs however few the rows, in statistics
 ANCHOR_STRIDE = 4  # in a summed step, one row in so many keeps its cluster
 LATENT_PASSES = 3  # over the rows in a sweep, to redraw latent values and powers
@@ -91,7 +91,7 @@ class CollapsedChain:
                 self.try_splitting_each()
                 self.search_annealed()
             for part in self.regroupings.values():
-                if self.rng.random() * part.work < ANNEALED_EFFORT * self.work:
+                if self.rng.random() * part.work < part.effort * self.work:
                     self.annealed(part).step()
         self.update_given_labels()
 
@@ -126,7 +126,7 @@ class CollapsedChain:
         r, n = self.restaurant, len(self.labels)
         rounds = SPLIT_WORK // (n * (self.layout.n_stats + ROW_OVERHEAD))
         left = self.attempts * min(max(rounds, 1), MAX_ROUNDS)
-        effort = max(min(n, FEW_ROWS), SPLIT_EFFORT * n) / self.attempts
+        effort = max(2 * min(n, FEW_ROWS), SPLIT_EFFORT * n) / self.attempts
         self.allocation.trial.hyper[:] = r.clusters.hyper
         data = (self.rows, self.labels)
         while left := split_merge(

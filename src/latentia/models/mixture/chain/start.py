@@ -21,6 +21,8 @@ BEFORE_TIES = (10, 2)  # the same, for a table that needs no sample
 STILL_ROWS, STILL_SHARE = 2, 0.03
 SEED_SHARES = (1.0, 0.5, 1.5, 0.75)  # of the square root of the rows, chain by chain
 SWEEPS_AS_ONE = 20
+# One draw of a threshold's latent value blurs clusters. The mean of many makes a trait lumpy.
+AVERAGED_DRAWS = 4
 FIRST_SPLITS = 3  # rounds
 MIN_HELD_OUT, MAX_HELD_OUT = 400, 4000  # rows, by which a chain is compared with a rival
 CLEAR_GAIN = 2.0  # standard errors
@@ -38,9 +40,12 @@ def _from_one_cluster(rng: Generator, model: MixtureModel, seen: Rows, rows: Row
     state["learned"] = layout.start[layout.learned]
     state["latent"] = latent_cells.latent_values(layout, seen, rows)
     chain = CollapsedChain(model, seen, state, rng)
+    drawn = []
     for _ in range(SWEEPS_AS_ONE):
         chain.update_given_labels()
-    z = np.hstack([p.latent_scores(x) for p, x in layout.split(chain.rows) if p.has_thresholds])
+        each = layout.split(chain.rows)
+        drawn.append(np.hstack([p.latent_scores(x) for p, x in each if p.has_thresholds]))
+    z = np.mean(drawn[-AVERAGED_DRAWS:], axis=0)
     labels = tied_mixture(rng, leading_scores(z), model.n_components or MAX_CLUSTERS)
     chain = CollapsedChain(model, seen, chain.state() | {"labels": labels}, rng)
     for _ in range(SWEEPS_AS_ONE // 4):
