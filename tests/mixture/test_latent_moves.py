@@ -33,6 +33,7 @@ ROWS = 6
 def close_clusters(monkeypatch):
     """Under the default prior, clusters lie so far apart that the partition would seldom move."""
     monkeypatch.setattr(joint, "CLOSE_KAPPA", 1.5)
+    monkeypatch.setattr(joint, "YES_NO_KAPPA", 1.0)
     monkeypatch.setattr(lone, "FAR_KAPPA", 3.0)
 
 
@@ -118,6 +119,31 @@ def test_the_summed_step_of_counts(rng, missing, n):
         assert after[0] == before[0]  # it neither opens nor empties a cluster
         before[0], after[0] = (z[2] == z[3] for z in (state["labels"], chain.labels))
         pairs.append([before, after])
+    assert_unchanged(np.array(pairs))
+
+
+@pytest.mark.parametrize("n", [700, pytest.param(10_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("names", [["joint", "categories"], ["answers"]], ids=" ".join)
+def test_rows_that_move_with_their_latent_values(rng, names, n):
+    layout, pairs = layout_of(names), []
+
+    def figures_of(chain):
+        return chain.restaurant.log_fit(), (chain.labels[1:] == chain.labels[:-1]).sum()
+
+    for _ in range(n):
+        seen, rows, state = draw_everything(rng, layout, missing=0.15)
+        state["latent"] = latent_cells.latent_values(layout, seen, rows)
+        before = statistics(layout, state["learned"], state["labels"], rows)
+        chain = CollapsedChain(MixtureModel(layout, 1.0), seen, state, rng)
+        before[:2] = figures_of(chain)
+        for _ in range(10):
+            chain.move_with_latent_values(chain.regroupings[0])
+        after = statistics(layout, state["learned"], chain.labels, chain.rows)
+        assert after[0] == len(set(state["labels"]))  # it neither opens nor empties a cluster
+        after[:2] = figures_of(chain)
+        pairs.append([before, after])
+    stats = count_statistics(layout, chain.rows, chain.labels, len(chain.restaurant.sizes))
+    np.testing.assert_allclose(chain.restaurant.stats, stats, atol=1e-6)
     assert_unchanged(np.array(pairs))
 
 

@@ -45,6 +45,9 @@ from latentia.likelihoods.protocol import (
 
 # Kappa's ceiling, where clusters have one shape. With few columns to differ in, it falls.
 CLOSE_KAPPA, FEW_COLUMNS = 0.5, 4
+# It falls by this too if all columns are yes/no. They hide any close pair of clusters, which the
+# posterior would then hold on no evidence. A cluster now costs about what BIC charges.
+YES_NO_KAPPA = 0.1
 # The log-normal of dof - d + 1: its median over d + 2, and its spread. See `kept_apart`.
 OPEN_DOF, UNLIKE_DOF = (10.0, 2.5), (2.0, 1.0)
 ALIKE_DOF = 2.0  # times its prior's median: beyond it, the data speak for one shape
@@ -123,6 +126,7 @@ class JointPart(OrderedPart):
     def _latent_hyperparameters(self) -> list[Hyper]:
         d = self.width
         most = CLOSE_KAPPA * min(1, d / FEW_COLUMNS) if self.may_be_close else FAR_KAPPA / d
+        most *= 1.0 if self.has_shapes else YES_NO_KAPPA
         # Chains widen a narrow S, but a wide one hides tight clusters, which lie k^(-1/d) apart.
         noise = np.where(self.has_scale, FIRST_SHARED * FIRST_CLUSTERS ** (-2 / d), YES_NO_NOISE)
         spare_dof = d + 2.0 if self.has_shapes else factors.MAX_SPARE_DOF

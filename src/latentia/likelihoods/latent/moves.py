@@ -13,7 +13,8 @@ from latentia.likelihoods.latent.joint_step import update_joint
 from latentia.likelihoods.latent.lone_step import update_lone
 from latentia.likelihoods.latent.ordered import OrderedPart
 from latentia.likelihoods.latent.powers import PowerColumns, update_powers
-from latentia.likelihoods.protocol import SIZE, Block, Floats, Ints, Labels, Rows
+from latentia.likelihoods.latent.row_moves import Normals, move_rows
+from latentia.likelihoods.protocol import SIZE, Block, Drawn, Floats, Ints, Labels, Rows
 
 MAX_POWER_MOVES = 32  # in a sweep
 N_LEVELS = 150  # of an annealed move
@@ -55,6 +56,7 @@ class JointMoves(LoneMoves):
         self.statistics = slice(self.places[2], b.stats + part.n_statistics)
         self.work = N_LEVELS * (d**3 / 8 + 100 * d + 2500) + 100 * len(seen.x)
         self.effort = EFFORT_IF_ALIKE if part.may_be_close else EFFORT_IF_UNLIKE
+        self.holds_rows = part.has_thresholds
         self._factors = part.factors_in(np.zeros(part.n_hyper), 0)
         self._owner: Floats | None = None  # the vector that `_factors` views
 
@@ -70,6 +72,14 @@ class JointMoves(LoneMoves):
         used = np.nonzero(c.tables[:, SIZE])
         sizes, stats = c.tables[used[0], SIZE, used[1]], c.tables[used[0], self.statistics, used[1]]
         factors.update(rng, self._factors_in(c.hyper, len(sizes)), sizes, stats)
+
+    def move_rows(
+        self, rng: Generator, c: Clusters, drawn: Drawn, rows: Rows, labels: Labels, chosen: Ints
+    ) -> None:
+        normals = Normals.of(drawn, self.places[2], self.part.width)
+        move_rows(
+            rng, c, drawn, normals, self.seen.x, rows, labels, self.steps, self.places, chosen
+        )
 
     def _pooled(self, stats: Floats) -> Pooled:
         return Pooled.of(stats[:, SIZE], stats[:, self.statistics], self.part.width)

@@ -21,8 +21,9 @@ BEFORE_TIES = (10, 2)  # the same, for a table that needs no sample
 STILL_ROWS, STILL_SHARE = 2, 0.03
 SEED_SHARES = (1.0, 0.5, 1.5, 0.75)  # of the square root of the rows, chain by chain
 SWEEPS_AS_ONE = 20
-# One draw of a threshold's latent value blurs clusters. The mean of many makes a trait lumpy.
-AVERAGED_DRAWS = 4
+# One draw of a threshold's latent value blurs clusters. The mean of many makes a trait lumpy,
+# which many rows would take for clusters. So draws are averaged up to so many rows in all.
+AVERAGED_ROWS, MAX_AVERAGED = 1500, 4
 FIRST_SPLITS = 3  # rounds
 MIN_HELD_OUT, MAX_HELD_OUT = 400, 4000  # rows, by which a chain is compared with a rival
 CLEAR_GAIN = 2.0  # standard errors
@@ -45,7 +46,7 @@ def _from_one_cluster(rng: Generator, model: MixtureModel, seen: Rows, rows: Row
         chain.update_given_labels()
         each = layout.split(chain.rows)
         drawn.append(np.hstack([p.latent_scores(x) for p, x in each if p.has_thresholds]))
-    z = np.mean(drawn[-AVERAGED_DRAWS:], axis=0)
+    z = np.mean(drawn[-int(np.clip(round(AVERAGED_ROWS / n), 1, MAX_AVERAGED)) :], axis=0)
     labels = tied_mixture(rng, leading_scores(z), model.n_components or MAX_CLUSTERS)
     chain = CollapsedChain(model, seen, chain.state() | {"labels": labels}, rng)
     for _ in range(SWEEPS_AS_ONE // 4):
