@@ -33,7 +33,7 @@ ROWS = 6
 def close_clusters(monkeypatch):
     """Under the default prior, clusters lie so far apart that the partition would seldom move."""
     monkeypatch.setattr(joint, "CLOSE_KAPPA", 1.5)
-    monkeypatch.setattr(joint, "YES_NO_KAPPA", 1.0)
+    monkeypatch.setattr(joint, "YES_NO_KAPPAS", (0.1, 1.5))
     monkeypatch.setattr(lone, "FAR_KAPPA", 3.0)
 
 

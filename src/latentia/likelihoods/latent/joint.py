@@ -45,9 +45,9 @@ from latentia.likelihoods.protocol import (
 
 # Kappa's ceiling, where clusters have one shape. With few columns to differ in, it falls.
 CLOSE_KAPPA, FEW_COLUMNS = 0.5, 4
-# It falls by this too if all columns are yes/no. They hide any close pair of clusters, which the
-# posterior would then hold on no evidence. A cluster now costs about what BIC charges.
-YES_NO_KAPPA = 0.1
+# Its range if all columns are yes/no. They would hide closer clusters, which the posterior would
+# then hold on no evidence; and farther ones answer no more surely.
+YES_NO_KAPPAS = (0.06, 0.1)
 # The log-normal of dof - d + 1: its median over d + 2, and its spread. See `kept_apart`.
 OPEN_DOF, UNLIKE_DOF = (10.0, 2.5), (2.0, 1.0)
 ALIKE_DOF = 2.0  # times its prior's median: beyond it, the data speak for one shape
@@ -123,10 +123,16 @@ class JointPart(OrderedPart):
     def summed_out(self) -> slice:
         return slice(self.width)
 
-    def _latent_hyperparameters(self) -> list[Hyper]:
+    def _kappa_prior(self) -> Hyper:
+        if self.may_be_close and not self.has_shapes:
+            least, most = YES_NO_KAPPAS
+            return fixed_or_log_normal(None, (least * most) ** 0.5, 2.0, floor=least, ceiling=most)
         d = self.width
         most = CLOSE_KAPPA * min(1, d / FEW_COLUMNS) if self.may_be_close else FAR_KAPPA / d
-        most *= 1.0 if self.has_shapes else YES_NO_KAPPA
+        return fixed_or_log_normal(None, most / 2, 2.0, ceiling=most)
+
+    def _latent_hyperparameters(self) -> list[Hyper]:
+        d = self.width
         # Chains widen a narrow S, but a wide one hides tight clusters, which lie k^(-1/d) apart.
         noise = np.where(self.has_scale, FIRST_SHARED * FIRST_CLUSTERS ** (-2 / d), YES_NO_NOISE)
         spare_dof = d + 2.0 if self.has_shapes else factors.MAX_SPARE_DOF
@@ -141,7 +147,7 @@ class JointPart(OrderedPart):
             *np.zeros(d * factors.most_factors(d)),
         ]
         return [
-            fixed_or_log_normal(None, most / 2, 2.0, ceiling=most),
+            self._kappa_prior(),
             Hyper(spare_dof, SPECIAL),
             Hyper(1.0),
             *(Hyper(value, SPECIAL) for value in shared),
