@@ -23,7 +23,6 @@ SAME_CLUSTER = 0.2  # the least Jaccard overlap with which a cluster inherits a 
 FIRST_SWEEPS = 40
 # Among few rows, splits are hard to find and sweeps are cheap, so a search does more.
 FEW_ROWS, FEW_ROWS_BOOST = 600, 4
-REDRAW_SHARE = 1 / 3  # of the sweeps
 
 
 def _hyper_of(chain: CollapsedChain) -> Floats:
@@ -80,7 +79,6 @@ class MixtureRejuvenator:
         values[self.by_row] = start.fills[len(start.fills) - len(values) :]
         state = {"labels": self.labels, "alpha": hyper[0], "learned": hyper[1:], "latent": values}
         self.chain = CollapsedChain(model, seen, state, rng)
-        self.redraws_always = len(self.labels) > FEW_ROWS or not self.chain.regroupings
         self.frozen = np.zeros(len(self.names))
         if stats is not None:
             self.frozen = stats[:, SIZE] - np.bincount(self.labels, minlength=len(stats))
@@ -100,8 +98,7 @@ class MixtureRejuvenator:
         self.chain.gibbs()
         if not self.frozen.any():  # a split has to deal every row of its cluster
             self.chain.split_merge()
-        # Gibbs steps redraw the rows' weights too, now and then, and cost much less among few rows.
-        if self.chain.redraws and (self.redraws_always or self.chain.rng.random() < REDRAW_SHARE):
+        if self.chain.redraws:
             self.chain.redraw_cells()
         if learns:
             self.chain.restaurant.update_hyperparameters(self.chain.rng)
