@@ -30,6 +30,7 @@ from latentia.models.features.exchange import (
     take_out,
 )
 from latentia.models.features.similarity.hyperparameters import ALPHA, SCALE, SHAPE, redraw_priors
+from latentia.models.features.similarity.moves import list_members
 
 LARGEST_SIMILARITY = 200.0  # The prior ends here, so that products of appeals stay finite.
 LARGEST_APPEAL = math.exp(LARGEST_SIMILARITY)
@@ -60,15 +61,6 @@ class ChoiceState(NamedTuple):
 @kernel(allocates=False, inline=True)
 def _pair(s: ChoiceState, i: int, j: int) -> np.uint64:
     return np.uint64(min(i, j) * len(s.listed) + max(i, j))
-
-
-@kernel(allocates=False, inline=True)
-def _list_members(s: ChoiceState, k: int) -> int:
-    size = 0
-    for i in range(len(s.listed)):
-        s.listed[size] = i
-        size += s.members[k, i]
-    return size
 
 
 @kernel(allocates=False)
@@ -111,13 +103,13 @@ def _scale_listed(s: ChoiceState, size: int, factor: float) -> None:
 @implements(put_in, ChoiceState)
 @kernel(allocates=False)
 def _put_in(s: ChoiceState, k: int) -> None:
-    _scale_listed(s, _list_members(s, k), math.exp(s.weights[k]))
+    _scale_listed(s, list_members(s.members[k], s.listed), math.exp(s.weights[k]))
 
 
 @implements(take_out, ChoiceState)
 @kernel(allocates=False)
 def _take_out(s: ChoiceState, k: int) -> None:
-    _scale_listed(s, _list_members(s, k), math.exp(-s.weights[k]))
+    _scale_listed(s, list_members(s.members[k], s.listed), math.exp(-s.weights[k]))
 
 
 @implements(swap_slots, ChoiceState)
@@ -151,7 +143,7 @@ def _set_pulls(s: ChoiceState, first: int) -> float:
 def _grow(s: ChoiceState, rng: Generator, k: int, replay: bool) -> float:
     """Start from a pair that is chosen unexpectedly often, with a weight from the prior."""
     n, members = len(s.listed), s.members[k]
-    size = _list_members(s, k)
+    size = list_members(s.members[k], s.listed)
     first = draw_member(rng, members, size, n) if replay else draw_index(rng, n)
     all_pulls = _set_pulls(s, first)
     if replay:
@@ -190,7 +182,7 @@ def _grow(s: ChoiceState, rng: Generator, k: int, replay: bool) -> float:
 @kernel(allocates=False)
 def flip_members(rng: Generator, s: ChoiceState, k: int) -> None:
     """Offer each item in turn to join or leave feature k, which keeps two members at least."""
-    size = _list_members(s, k)
+    size = list_members(s.members[k], s.listed)
     for i in range(len(s.listed)):
         step = -1 if s.members[k, i] else 1
         if size + step < 2:
@@ -199,7 +191,7 @@ def flip_members(rng: Generator, s: ChoiceState, k: int) -> None:
         log_ratio = _raise_item(s, i, size, rise) + s.log_rates[size + step] - s.log_rates[size]
         if accept(rng, log_ratio):
             s.members[k, i] = step > 0
-            size = _list_members(s, k)
+            size = list_members(s.members[k], s.listed)
         else:
             _scale_item(s, i, size, math.exp(-rise))
 
@@ -207,7 +199,7 @@ def flip_members(rng: Generator, s: ChoiceState, k: int) -> None:
 @kernel(allocates=False)
 def redraw_weight(rng: Generator, s: ChoiceState, k: int) -> None:
     """A random walk on the log weight, in steps that are shorter when more trials bear on it."""
-    n, size, old = len(s.listed), _list_members(s, k), s.weights[k]
+    n, size, old = len(s.listed), list_members(s.members[k], s.listed), s.weights[k]
     offers = len(s.rivals) * size * (size - 1) / (n * (n - 1))
     shortest = 1 / math.sqrt(1 + 0.1 * s.power * offers)
     log_step = 2.4 * shortest ** rng.random() * rng.standard_normal()

@@ -57,17 +57,18 @@ def _log_weight_prior(s: AdditiveState, weight: float) -> float:
 
 
 @kernel(allocates=False, inline=True)
-def _list_members(s: AdditiveState, k: int) -> int:
+def list_members(is_member: NDArray[np.bool_], listed: NDArray[np.uint32]) -> int:
+    """Put a feature's items at the front of `listed`, and return their number."""
     size = 0
-    for i in range(len(s.listed)):
-        s.listed[size] = i
-        size += s.members[k, i]
+    for i in range(len(listed)):
+        listed[size] = i
+        size += is_member[i]
     return size
 
 
 @kernel(allocates=False, inline=True)
 def _raise_fit(s: AdditiveState, k: int, rise: float) -> None:
-    size = _list_members(s, k)
+    size = list_members(s.members[k], s.listed)
     residual = pairs = 0.0
     for a in range(size):
         i = s.listed[a]
@@ -116,7 +117,7 @@ def _clear_links(s: AdditiveState) -> None:
 @kernel(allocates=False, inline=True)
 def _link_members(s: AdditiveState, k: int) -> int:
     _clear_links(s)
-    size = _list_members(s, k)
+    size = list_members(s.members[k], s.listed)
     for a in range(size):
         _link(s, s.listed[a], 1.0)
     return size
@@ -128,7 +129,7 @@ def _grow(s: AdditiveState, rng: Generator, k: int, replay: bool) -> float:
     """Start from a pair that is fitted too low, with a weight near its residual or the prior's."""
     n, members, total = len(s.listed), s.members[k], s.sums[0]
     constant = s.shrink * total
-    size = _list_members(s, k)
+    size = list_members(s.members[k], s.listed)
     first = draw_member(rng, members, size, n) if replay else draw_index(rng, n)
     pull, pulls = s.links[0], 0.0
     for j in range(n):
@@ -206,7 +207,7 @@ def flip_members(rng: Generator, s: AdditiveState, k: int) -> None:
 @kernel(allocates=False, inline=True)
 def redraw_weight(rng: Generator, s: AdditiveState, k: int) -> None:
     """Propose from the narrower of the likelihood and the prior, and accept by the other."""
-    size = _list_members(s, k)
+    size = list_members(s.members[k], s.listed)
     residual = pairs = 0.0
     for a in range(size):
         for b in range(a):
