@@ -91,8 +91,11 @@ def _draw_shared(rng, part, hyper):
     odds = factors.MORE_FACTORS ** np.arange(factors.most_factors(d) + 1)
     count = state[0] = rng.choice(len(odds), p=odds / odds.sum())
     noise = state[1 : 1 + d]
-    log_noises = rng.normal(np.log(factors.NOISE_SIZE), factors.NOISE_SPREAD, part.has_scale.sum())
-    noise[part.has_scale] = np.exp(log_noises)
+    if part.may_be_close:
+        drawn = rng.exponential(factors.MEAN_NOISE, d)
+    else:
+        drawn = rng.lognormal(np.log(factors.NOISE_SIZE), factors.NOISE_SPREAD, d)
+    noise[part.has_scale] = drawn[part.has_scale]
     loadings = rng.standard_normal((count, d))
     sizes = rng.lognormal(np.log(factors.FACTOR_SIZE), factors.FACTOR_SPREAD, (count, 1))
     loadings *= np.sqrt(sizes / (loadings**2).mean(axis=1, keepdims=True))

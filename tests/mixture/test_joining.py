@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,8 +17,10 @@ def normal(n=N, d=3, seed=0):
     return np.random.default_rng(seed).normal(size=(n, d))
 
 
-def count_kinds(X, labels, likelihood="auto", **prior):
+def count_kinds(X, labels, likelihood="auto", shapes_differ=False, **prior):
     table, _ = BoundTable.bind(X, likelihood, None, {"alpha": None} | prior)
+    if shapes_differ:
+        table = replace(table, model=replace(table.model, layout=table.model.layout.kept_apart()))
     layout, labels = table.model.layout, np.asarray(labels, dtype=np.uint8)
     hyper = layout.start.copy()
     for part, own in zip(layout.parts, layout.hyper_by_part(hyper), strict=True):
@@ -83,8 +87,13 @@ def test_a_slight_gap_in_the_total_of_the_columns_divides_no_kind():
 def test_a_slight_step_across_a_long_cluster_counts_only_where_nothing_is_farther():
     labels = np.arange(N) % 3
     X = normal(d=1) + 0.3 * normal(d=2, seed=1) + np.array([[0, 0], [0.7, -0.7], [9, 9]])[labels]
-    assert count_kinds(X[labels < 2], labels[labels < 2]) == 2
-    assert count_kinds(X, labels) == 2
+    assert count_kinds(X[labels < 2], labels[labels < 2], shapes_differ=True) == 2
+    assert count_kinds(X, labels, shapes_differ=True) == 2
+
+
+def test_a_far_cluster_does_not_join_close_ones_of_the_same_shape():
+    X = normal() + np.array([[0, 0, 0], [2.8, 0, 0], [20, 0, 0]])[np.arange(N) % 3]
+    assert count_kinds(X, np.digitize(X[:, 0], [1.4, 10])) == 3
 
 
 def test_a_category_can_keep_clusters_apart():

@@ -229,6 +229,7 @@ class Part:
     )
     redraws_rows: ClassVar[bool] = False  # whether `redraw_rows` stands for `redraw_cells`
     has_shared_factors: ClassVar[bool] = False  # whether it has `dimensions` and `latent_columns`
+    may_be_close = False  # whether its prior lets clusters lie close: see `kept_apart`
 
     @property
     def width(self) -> int:

@@ -42,9 +42,9 @@ MORE_FACTORS = 0.5  # the prior odds of q + 1 factors to q
 # a factor can be born too small for the data to notice, and then grow.
 FACTOR_SIZE, FACTOR_SPREAD = 0.01, 3.0
 BIRTH_SPREAD = 1.0  # of a new factor's log size, about that which the data can only just notice
-# A column's noise variance is log-normal. A flat prior would charge tight clusters a nat or so in
-# every column for being tight.
-NOISE_SIZE, NOISE_SPREAD, MIN_NOISE = 0.1, 2.0, 1e-7
+# Where clusters may lie close, a column's noise variance is exponential. It charges tight clusters
+# a nat or so in each column, or many of them could stand for one blob. Otherwise it is log-normal.
+MEAN_NOISE, NOISE_SIZE, NOISE_SPREAD, MIN_NOISE = 0.5, 0.1, 2.0, 1e-7
 MIN_SPARE_DOF, MAX_SPARE_DOF = 1.0, 1e5  # of dof - d + 1. At the ceiling, clusters have one shape.
 
 
@@ -65,6 +65,7 @@ class Factors(NamedTuple):
     loadings: Floats  # (most factors, d): Lambda', with zeros for unused factors
     learns_noise: NDArray[np.bool_]
     learns_dof: bool
+    may_be_close: bool
     dof_prior: Floats  # its median and spread
     scatters: Floats  # (groups, packed(d), WIDTH)
     sizes: Floats  # (groups, WIDTH), as are the next three
@@ -87,6 +88,7 @@ class Factors(NamedTuple):
         first: int,
         learns_noise: NDArray[np.bool_],
         learns_dof: bool,
+        may_be_close: bool,
         dof_prior: DofPrior,
         k: int,
     ) -> "Factors":
@@ -101,6 +103,7 @@ class Factors(NamedTuple):
             loadings.reshape(most, d),
             learns_noise,
             learns_dof,
+            may_be_close,
             np.array(dof_prior),
             scatters=aligned_zeros(groups, n_pairs),
             sizes=aligned_zeros(groups),
@@ -129,8 +132,10 @@ def log_dof_prior(spare_dof: float, median: float, spread: float) -> float:
 
 
 @kernel(allocates=False)
-def log_noise_prior(noise: float) -> float:
+def log_noise_prior(noise: float, may_be_close: bool) -> float:
     """Of its logarithm, up to a constant."""
+    if may_be_close:
+        return math.log(noise) - noise / MEAN_NOISE
     return -0.5 * (math.log(noise / NOISE_SIZE) / NOISE_SPREAD) ** 2
 
 
@@ -398,7 +403,8 @@ def _log_density_of_noise(target: LogNoise, x: float) -> float:
     noise = math.exp(x)
     if noise < MIN_NOISE:
         return -math.inf
-    return _fit_on_line(target.factors, noise - target.present) + log_noise_prior(noise)
+    f = target.factors
+    return _fit_on_line(f, noise - target.present) + log_noise_prior(noise, f.may_be_close)
 
 
 @kernel(allocates=False)

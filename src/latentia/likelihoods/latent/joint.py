@@ -179,7 +179,7 @@ class JointPart(OrderedPart):
 
     def factors_in(self, latent_hyper: Floats, n_clusters: int) -> factors.Factors:
         """Views of the factors' state in this vector, with working memory for so many clusters."""
-        learned = self.has_scale, self.has_shapes, self.dof_prior
+        learned = self.has_scale, self.has_shapes, self.may_be_close, self.dof_prior
         return factors.Factors.of(latent_hyper, self._at_tail + 1, *learned, n_clusters)
 
     def shared_covariance(self, hyper: Floats) -> Floats:
@@ -258,7 +258,7 @@ class JointPart(OrderedPart):
             factors.log_dof_prior(latent[SPARE_DOF], *self.dof_prior)
             - (latent[MEAN:][:d] ** 2).sum() / 2
         )
-        result += sum(map(factors.log_noise_prior, self._noise(hyper).tolist()))
+        result += sum(factors.log_noise_prior(x, self.may_be_close) for x in self._noise(hyper))
         return result + super().log_special_prior(hyper)
 
     @property

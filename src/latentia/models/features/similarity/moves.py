@@ -57,7 +57,7 @@ def _log_weight_prior(s: AdditiveState, weight: float) -> float:
 
 
 @kernel(allocates=False, inline=True)
-def list_members(is_member: NDArray[np.bool_], listed: NDArray[np.uint32]) -> int:
+def list_members(is_member: NDArray[np.bool_], listed: NDArray[np.integer]) -> int:
     """Put a feature's items at the front of `listed`, and return their number."""
     size = 0
     for i in range(len(listed)):

@@ -27,6 +27,7 @@ BATCH = 2**18  # moments that are compared at once
 # Two clusters are judged at the resolution that the rest of the table sets. A column's noise is
 # the lesser of these shares of its variance between the other clusters, and within the two.
 NOISE_OF_BETWEEN, NOISE_OF_WITHIN = 0.1, 0.5
+NOISE_OF_WITHIN_IF_ALIKE = 0.05  # clusters of one shape show no misfit that would need patches
 MAX_BLUR = 3.0  # the most by which that noise divides a squared distance
 RIDGE = 1e-6  # in the latent values' units, for a column that no cluster varies in
 
@@ -105,7 +106,7 @@ def _scatter(products: Floats) -> Floats:
     return products[..., 1:, 1:] - sums[..., None] * sums[..., None, :] / products[..., :1, :1]
 
 
-def _separation(m: Moments, pairs: Ints, spread: Spread) -> Floats:
+def _separation(m: Moments, pairs: Ints, spread: Spread, blur: float) -> Floats:
     """For (2, n) pairs of clusters, the greater of the two gains, each over what it must reach.
 
     Covariances are shrunk towards a wider pool by d rows, and chance gains are taken off. Noise
@@ -121,7 +122,7 @@ def _separation(m: Moments, pairs: Ints, spread: Spread) -> Floats:
     pooled = (scatter.sum(axis=0) + d * pool) / (n.sum(axis=0) + d)
     gap = np.subtract(*(m.products[pairs, 1:, :1] / n))
     of_pair = gap[..., 0] ** 2 * (sizes[0] * shares[1] / n_rows)[:, None]
-    coarse, fine = NOISE_OF_BETWEEN * (between - of_pair).clip(0), NOISE_OF_WITHIN * inside
+    coarse, fine = NOISE_OF_BETWEEN * (between - of_pair).clip(0), blur * inside
     noise = (coarse * fine / (coarse + fine))[..., None] * np.eye(d)
 
     distances = (gap * np.linalg.solve([pooled + noise, MAX_BLUR * pooled], gap)).sum(axis=(2, 3))
@@ -140,7 +141,7 @@ def _separation(m: Moments, pairs: Ints, spread: Spread) -> Floats:
     return np.maximum(of_means / TWO_MODES, of_shapes) / entr(shares).sum(axis=0)
 
 
-def _join(m: Moments, least: int) -> Ints:
+def _join(m: Moments, least: int, blur: float) -> Ints:
     """For each cluster, the first that it is joined to. Those under `least` rows stay alone."""
     roots, left = np.arange(len(m.products)), np.flatnonzero(m.products[:, 0, 0] >= max(least, 2))
     if len(left) < 2:
@@ -155,7 +156,7 @@ def _join(m: Moments, least: int) -> Ints:
     while pairs.size:
         for first in range(0, pairs.shape[1], batch):
             some = pairs[:, first : first + batch]
-            separation[*some] = _separation(m, some, spread)
+            separation[*some] = _separation(m, some, spread, blur)
         if not separation.min() < 1:
             break
         a, b = divmod(int(separation.argmin()), len(roots))
@@ -181,4 +182,8 @@ def joined(
     totals = (np.sum(each, axis=0) for each in zip(*by_shard, strict=True))
     ends = np.cumsum([len(s.to_answer) for s in snapshots])[:-1]
     by_draw = map(Moments, *(np.split(total, ends) for total in totals))
-    return [_join(m, least).astype(z.dtype)[z] for m, z in zip(by_draw, classified, strict=True)]
+    are_alike = any(part.may_be_close for part in model.layout.parts)
+    blur = NOISE_OF_WITHIN_IF_ALIKE if are_alike else NOISE_OF_WITHIN
+    return [
+        _join(m, least, blur).astype(z.dtype)[z] for m, z in zip(by_draw, classified, strict=True)
+    ]
