@@ -21,7 +21,7 @@ from benchmarks.rows import Growth, Job, Race, Row, Run, Traffic
 from latentia import CRPMixture, StreamingMixture
 from latentia.datasets import make_clusters
 
-LATENTIA = (sys.executable, "-c", "from latentia.cli.main import main; main()")
+LATENTIA = (sys.executable, "-c", "from latentia.cli.main import main; raise SystemExit(main())")
 IRIS = (
     "from sklearn.datasets import load_iris; from sklearn.mixture import GaussianMixture\n"
     "GaussianMixture(3).fit_predict(load_iris().data)"
