@@ -55,7 +55,9 @@ def consensus_of(
     """
     pooled = least_loss_partition(partitions)
     least = least_rows(np.bincount(pooled))
-    fewest = np.quantile([count_clusters(z, least) for z in partitions], UNLIKELY, method="lower")
+    counts = [count_clusters(z, least) for z in partitions]
+    rare, median = np.quantile(counts, [UNLIKELY, 0.5], method="lower")
+    fewest = max(rare, min(median, 2))  # "no separate kinds" needs half of the draws behind it
 
     def is_allowed(z: Ints) -> bool:
         if n_components and count_clusters(z, least_rows(np.bincount(z))) > n_components:
