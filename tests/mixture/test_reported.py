@@ -1,6 +1,7 @@
 import numpy as np
 
 from latentia.models.mixture.answer.consensus import least_loss_partition
+from latentia.models.mixture.answer.placing import _to_answer
 from latentia.models.mixture.answer.reported import consensus_of
 
 
@@ -9,3 +10,9 @@ def test_one_cluster_is_the_answer_only_if_half_of_the_draws_have_one(rng):
     assert not least_loss_partition([one] * 2 + halves).any()
     assert consensus_of([one] * 2 + halves, [one, halves[0]]).max() == 1
     assert consensus_of([one] * 7 + halves, [one, halves[0]]).max() == 0
+
+
+def test_a_class_that_was_asked_for_is_not_lost_to_a_large_neighbour():
+    reported, drawn = np.repeat([0, 2, 1], [92, 5, 23]), np.repeat([0, 2, 1], [80, 17, 23])
+    assert _to_answer(drawn, drawn, reported, 3, 3, None).tolist() == [0, 1, 0]
+    assert _to_answer(drawn, drawn, reported, 3, 3, 3).tolist() == [0, 1, 2]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
 
 from latentia.inference.sampler import Draw
 from latentia.inference.summaries import contingency
@@ -37,15 +38,20 @@ def _place(
     return None, scored.matched(to_answer).place(k)
 
 
-def _to_answer(sampled: Ints, classified: Ints, reported: Ints, k: int, n_clusters: int) -> Ints:
+def _to_answer(
+    sampled: Ints, classified: Ints, reported: Ints, k: int, n_clusters: int, n_asked: int | None
+) -> Ints:
     """For each cluster of a draw, the reported cluster of most of its rows, or k for none.
 
-    Sampled rows speak only for a cluster that is no row's likeliest.
+    Sampled rows speak only for a cluster that is no row's likeliest. Where both have the number
+    of classes that was asked for they are paired off, or a large one could take its neighbour too.
     """
     votes = np.zeros((n_clusters, k + 1))
     for labels, weight in ((classified, 1.0), (sampled, 0.5 / len(sampled))):
         counted = contingency(labels, reported)
         votes[: len(counted), : counted.shape[1]] += weight * counted
+    if n_asked == k == n_clusters:
+        return linear_sum_assignment(-votes[:, :k])[1].astype(np.int64)
     found = votes.argmax(axis=1)
     if (found == k).all():
         cluster, nearest = divmod(int(votes[:, :k].argmax()), k)
@@ -73,7 +79,9 @@ class ClassifiedRows:
     def _matches(self) -> list[Ints]:
         return [snapshot.to_answer for snapshot in self.snapshots]
 
-    def place(self, draws: list[Draw], cases: Cases, consensus: Ints, least: int) -> Placement:
+    def place(
+        self, draws: list[Draw], cases: Cases, consensus: Ints, least: int, n_asked: int | None
+    ) -> Placement:
         """Match each snapshot's clusters with those of the consensus, and place every row.
 
         A cluster that fewer than `least` rows then prefer is dropped.
@@ -84,7 +92,7 @@ class ClassifiedRows:
             elsewhere = np.zeros(n)
             for snapshot, draw, classes in zip(self.snapshots, draws, self.classes, strict=True):
                 sampled, repeated = draw.structure["assignments"], cases.repeat(classes)
-                snapshot.to_answer = _to_answer(sampled, repeated, reported, k, draw.size)
+                snapshot.to_answer = _to_answer(sampled, repeated, reported, k, draw.size, n_asked)
                 elsewhere += (snapshot.to_answer[classes] == k) / len(draws)
             placed = on_each_shard(self.shards, _place, self._matches, k, at=self._scored)
             places, probabilities = zip(*placed, strict=True)

@@ -109,7 +109,8 @@ def summarise(
     # 3. Every row goes to the likeliest of them.
     n = classified.classes.shape[1]
     counts, weights = cases.counts(n), cases.weights(n)
-    placement = classified.largest_first(classified.place(draws, cases, consensus, least), weights)
+    placed = classified.place(draws, cases, consensus, least, table.model.n_components)
+    placement = classified.largest_first(placed, weights)
     labels, certainty, is_outlier, k = placement
 
     # 4. Shares and profiles come from where the draws put the rows.
