@@ -128,6 +128,10 @@ class Layout:
         return any(type(part).warped is not Part.warped for part in self.parts)
 
     @property
+    def has_thresholds(self) -> bool:
+        return any(part.has_thresholds for part in self.parts)
+
+    @property
     def sums_out_latents(self) -> bool:
         return all(part.sums_out_latents for part in self.parts)
 

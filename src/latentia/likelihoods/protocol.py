@@ -458,6 +458,12 @@ def to_simd_tables(matrix: Floats, n_groups: int, n_rows: int) -> Floats:
     return lanes
 
 
+def to_filled_simd_tables(matrix: Floats) -> Floats:
+    """Likewise, but lanes to spare repeat clusters, so that they hold valid parameters."""
+    n_groups, n_rows = -(-len(matrix) // WIDTH), matrix.shape[1]
+    return to_simd_tables(np.resize(matrix, (n_groups * WIDTH, n_rows)), n_groups, n_rows)
+
+
 def per_column(name: str, value: Any, width: int, *, positive: bool) -> Floats:
     """A hyperparameter given as one number, or as one for each column."""
     try:

@@ -38,7 +38,7 @@ from latentia.likelihoods.protocol import (
     fixed_or_log_normal,
     log_dirichlets,
     log_gammas,
-    to_simd_tables,
+    to_filled_simd_tables,
 )
 
 TABULATED = 256  # counts up to which Stirling numbers are exact
@@ -200,13 +200,12 @@ class DirichletMultinomialPart(MultinomialPart):
     def log_probabilities(self, c: Components, x: Any) -> Floats:
         """The matched Dirichlet-multinomial, as the kernels' `score` has it for a new row."""
         a, n, k = self._dirichlet(c), x.shape[0], len(c.sizes)
-        each = np.column_stack([a.sum(axis=1), np.ones(k), a])
-        n_groups = -(-k // WIDTH)  # lanes to spare repeat clusters, to hold valid parameters
-        lanes = np.resize(each, (n_groups * WIDTH, each.shape[1]))
+        parameters = to_filled_simd_tables(np.column_stack([a.sum(axis=1), np.ones(k), a]))
+        n_groups = len(parameters)
         indptr, indices = x.indptr.astype(np.int64), x.indices.astype(np.int64)
         rows = Rows(np.zeros((n, 0)), indptr, indices, x.data, np.zeros(n, np.bool_))
         scores, block = np.zeros((n, n_groups, WIDTH)), Block(0, 0, self.width, 0, 0, 0, 0)
-        score_counts(block, rows, to_simd_tables(lanes, n_groups, each.shape[1]), scores)
+        score_counts(block, rows, parameters, scores)
         return scores.reshape(n, n_groups * WIDTH)[:, :k]
 
     def log_exact_base(self, x: Any) -> Floats:

@@ -40,7 +40,7 @@ from latentia.likelihoods.protocol import (
     Moves,
     Rows,
     fixed_or_log_normal,
-    to_simd_tables,
+    to_filled_simd_tables,
 )
 
 # Kappa's ceiling, where clusters have one shape. With few columns to differ in, it falls.
@@ -276,10 +276,7 @@ class JointPart(OrderedPart):
         scale = (inverse.swapaxes(1, 2) @ inverse)[:, a, b]
         dof = 1 / (1 / spare_dof + 1 / (c.hyper[self._at_tail] * size**2))
         each = np.column_stack([mean, scale * (size / spare_dof)[:, None], dof])
-        n_groups = -(-len(each) // WIDTH)  # lanes to spare repeat clusters, to hold a valid t
-        return to_simd_tables(
-            np.resize(each, (n_groups * WIDTH, len(each.T))), n_groups, len(each.T)
-        )
+        return to_filled_simd_tables(each)
 
     def _score_intervals(self, c: Components, z: Floats, chosen: Ints) -> tuple[Floats, Floats]:
         d, clusters = self.width, self._predictive_tables(c)
@@ -332,8 +329,7 @@ class JointPart(OrderedPart):
         labels: Labels,
         tables: Floats,
     ) -> None:
-        places = np.array([b.first, self.at_weight, b.stats + self.sides.n_statistics])
-        redraw_joint_rows(rng, drawn, seen, rows, labels, places, self.width, tables)
+        redraw_joint_rows(rng, drawn, seen, rows, labels, self.places(b), self.width, tables)
 
     def _log_odds_of_weights(self, c: Components, t: Conditional) -> Floats:
         size, n_seen = 1 / WEIGHTS + t.per_kappa, self.width - t.mean.shape[1]

@@ -28,7 +28,7 @@ class LoneMoves:
 
     def __init__(self, part: OrderedPart, index: int, b: Block, seen: Rows) -> None:
         self.seen, self.first_hyper = seen, b.hyper + part.sides.n_hyper
-        self.places = np.array([b.first, part.at_weight, b.stats + part.sides.n_statistics])
+        self.places = part.places(b)
         self.steps = part.rounding[: part.width].astype(np.float64)
         self.learned_powers = np.flatnonzero(part.learns_power)
         self.columns = PowerColumns.of(index, part, b, seen)

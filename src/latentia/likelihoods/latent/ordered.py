@@ -98,6 +98,10 @@ class OrderedPart(Part):
     def n_hyper(self) -> int:
         return len(self.hyperparameters())
 
+    def places(self, b: Block) -> Ints:
+        """Its first column, its weight's among its own, and its latent values' first statistic."""
+        return np.array([b.first, self.at_weight, b.stats + self.sides.n_statistics])
+
     def moves(self, index: int, b: Block, seen: Rows) -> Moves:
         # The moves call on the kernels of every family, whose registry imports this module.
         from latentia.likelihoods.latent.moves import LoneMoves

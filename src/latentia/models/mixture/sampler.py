@@ -68,7 +68,7 @@ class MixtureSampler:
 
     def budget(self) -> Budget:
         work = self.n_rows * self.row_cost + SWEEP_OVERHEAD
-        has_thresholds = any(part.has_thresholds for part in self.model.layout.parts)
+        has_thresholds = self.model.layout.has_thresholds
         least = THRESHOLD_SWEEPS if has_thresholds and self.shards is None else LEAST_SWEEPS
         sweeps = max(int(WORK / work), least)
         warm_up = int(np.clip(sweeps // 6, 10, 80))

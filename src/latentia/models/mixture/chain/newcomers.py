@@ -28,7 +28,7 @@ class Seated(NamedTuple):
 
 
 def _n_passes(layout: Layout) -> int:
-    if any(part.has_thresholds for part in layout.parts):
+    if layout.has_thresholds:
         return THRESHOLD_PASSES
     return INTERVAL_PASSES if layout.rounding.any() else 1
 

@@ -61,7 +61,7 @@ def _around_seeds(rng: Generator, model: MixtureModel, seen: Rows, index: int) -
     empty = Restaurant(model, 1.0, learned, np.zeros((0, layout.n_stats)))
     rows = seat_newcomers(rng, empty, seen).rows
     k = int(np.clip(SEED_SHARES[index % len(SEED_SHARES)] * n**0.5, 1, model.n_components or n))
-    if any(part.has_thresholds for part in layout.parts):
+    if layout.has_thresholds:
         return _from_one_cluster(rng, model, seen, rows)
     seeds = layout.take(rows, rng.choice(n, k, replace=False))
     c = layout.clusters(
@@ -192,7 +192,7 @@ def staged_start(rng: Generator, model: MixtureModel, seen: Rows, index: int) ->
         try_tied_clusters(chain)
         if chain.regroupings and model.split_merge and n - size >= MIN_HELD_OUT:
             others = rng.permutation(np.delete(np.arange(n), chosen))[:MAX_HELD_OUT]
-            if stage == 0 and any(part.has_thresholds for part in layout.parts):
+            if stage == 0 and layout.has_thresholds:
                 chain = _try_more_clusters(chain, layout.take(seen, others))
             elif stage == 1 and not is_still:
                 chain = _try_fewer_clusters(chain, layout.take(seen, others))
