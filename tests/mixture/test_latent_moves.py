@@ -128,20 +128,17 @@ def test_rows_that_move_with_their_latent_values(rng, names, n):
     layout, pairs = layout_of(names), []
 
     def figures_of(chain):
-        return chain.restaurant.log_fit(), (chain.labels[1:] == chain.labels[:-1]).sum()
+        r = chain.restaurant
+        return [*statistics(layout, r.learned, chain.labels, chain.rows), r.log_fit()]
 
     for _ in range(n):
         seen, rows, state = draw_everything(rng, layout, missing=0.15)
         state["latent"] = latent_cells.latent_values(layout, seen, rows)
-        before = statistics(layout, state["learned"], state["labels"], rows)
         chain = CollapsedChain(MixtureModel(layout, 1.0), seen, state, rng)
-        before[:2] = figures_of(chain)
+        before = figures_of(chain)
         for _ in range(10):
             chain.move_with_latent_values(chain.regroupings[0])
-        after = statistics(layout, state["learned"], chain.labels, chain.rows)
-        assert after[0] == len(set(state["labels"]))  # it neither opens nor empties a cluster
-        after[:2] = figures_of(chain)
-        pairs.append([before, after])
+        pairs.append([before, figures_of(chain)])
     stats = count_statistics(layout, chain.rows, chain.labels, len(chain.restaurant.sizes))
     np.testing.assert_allclose(chain.restaurant.stats, stats, atol=1e-6)
     assert_unchanged(np.array(pairs))

@@ -72,24 +72,6 @@ def draw_log_gamma(rng: Generator, shape: float) -> float:
     return math.log(rng.standard_gamma(shape + 1.0)) - rng.standard_exponential() / shape
 
 
-@kernel(allocates=False)
-def draw_truncated_normal(rng: Generator, low: float, high: float) -> float:
-    """A standard normal between two limits, by rejection (Robert 1995)."""
-    sign = 1.0
-    if low + high < 0:
-        sign, low, high = -1.0, -high, -low
-    while low < -0.5:  # then the limits hold over a third of the mass
-        x = rng.standard_normal()
-        if low < x < high:
-            return sign * x
-    rate = 0.5 * (low + math.sqrt(low * low + 4.0))
-    inside, peak = -math.expm1(-rate * (high - low)), min(rate, high)
-    while True:
-        x = low - math.log1p(-inside * rng.random()) / rate
-        if (x - rate) ** 2 - (peak - rate) ** 2 < 2.0 * rng.standard_exponential():
-            return sign * x
-
-
 @kernel(allocates=False, inline=True)
 def accept(rng: Generator, log_ratio: float) -> bool:
     """The Metropolis test: true with probability min(1, exp(log_ratio)), and false for NaN."""

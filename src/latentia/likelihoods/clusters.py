@@ -12,7 +12,7 @@ import numpy as np
 from numba import types
 from numpy.random import Generator
 
-from latentia.compute.compiled import kernel, subroutine
+from latentia.compute.compiled import kernel, operation, subroutine
 from latentia.compute.integers import int64, uint64
 from latentia.compute.references import by_reference
 from latentia.compute.simd import (
@@ -163,6 +163,23 @@ def score_row(c: Clusters, rows: Rows, i: int, n_groups: int, holder: int, score
     """
     for p in range(len(c.blocks)):
         _add_scores(c.blocks[p, FAMILY], c, p, rows, i, n_groups, holder, scores)
+
+
+@operation
+def weigh_offers(
+    offers: Any, c: Clusters, rows: Rows, i: int, n_groups: int, holder: int, scores: Floats
+) -> None:
+    """Let each cluster offer row i new latent values, and correct `score_row`'s result for them.
+
+    The holder offers those that the row has.
+    """
+    raise NotImplementedError
+
+
+@operation
+def take_offer(offers: Any, rows: Rows, i: int, k: int) -> None:
+    """Give row i the values that cluster k offered. No cluster's statistics may hold the row."""
+    raise NotImplementedError
 
 
 @subroutine

@@ -139,10 +139,8 @@ class Regrouping(Protocol):
     effort: float  # the work that such calls get, over that of the rest of a sweep
     holds_rows: bool  # whether its latent values hold rows in their clusters
 
-    def move_rows(
-        self, rng: Generator, c: "Clusters", drawn: Drawn, rows: Rows, labels: Labels, chosen: Ints
-    ) -> None:
-        """Offer each chosen row another of the drawn clusters, with new latent values."""
+    def offers(self, c: "Clusters") -> Any:
+        """What `weigh_offers` and `take_offer` need, under the present hyperparameters."""
 
     def near_pairs(self, stats: Floats) -> Ints:
         """(pairs, 2): the clusters that might merge, with the lower number first."""

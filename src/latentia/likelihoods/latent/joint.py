@@ -99,6 +99,12 @@ class JointPart(OrderedPart):
     def has_thresholds(self) -> bool:
         return not self.has_scale.all()
 
+    @cached_property
+    def finest_first(self) -> Ints:
+        """The columns: exact ones, then rounded amounts, then ratings from the longest down."""
+        levels = [len(view.levels) or np.inf for view in self.view]
+        return np.lexsort((np.negative(levels), self.rounding[: self.width] > 0))
+
     @property
     def _at_tail(self) -> int:
         return MEAN + self._n_moments + WIDTH + 1

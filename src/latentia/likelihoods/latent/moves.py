@@ -13,8 +13,8 @@ from latentia.likelihoods.latent.joint_step import update_joint
 from latentia.likelihoods.latent.lone_step import update_lone
 from latentia.likelihoods.latent.ordered import OrderedPart
 from latentia.likelihoods.latent.powers import PowerColumns, update_powers
-from latentia.likelihoods.latent.row_moves import Normals, move_rows
-from latentia.likelihoods.protocol import SIZE, Block, Drawn, Floats, Ints, Labels, Rows
+from latentia.likelihoods.latent.row_moves import LatentOffers
+from latentia.likelihoods.protocol import SIZE, Block, Floats, Ints, Labels, Rows
 
 MAX_POWER_MOVES = 32  # in a sweep
 N_LEVELS = 150  # of an annealed move
@@ -52,11 +52,11 @@ class JointMoves(LoneMoves):
 
     def __init__(self, part: JointPart, index: int, b: Block, seen: Rows) -> None:
         super().__init__(part, index, b, seen)
-        self.part, d = part, part.width
+        self.part, self.block, d = part, b, part.width
         self.statistics = slice(self.places[2], b.stats + part.n_statistics)
         self.work = N_LEVELS * (d**3 / 8 + 100 * d + 2500) + 100 * len(seen.x)
         self.effort = EFFORT_IF_ALIKE if part.may_be_close else EFFORT_IF_UNLIKE
-        self.holds_rows = part.has_thresholds
+        self.holds_rows = part.has_limits
         self._factors = part.factors_in(np.zeros(part.n_hyper), 0)
         self._owner: Floats | None = None  # the vector that `_factors` views
 
@@ -73,13 +73,8 @@ class JointMoves(LoneMoves):
         sizes, stats = c.tables[used[0], SIZE, used[1]], c.tables[used[0], self.statistics, used[1]]
         factors.update(rng, self._factors_in(c.hyper, len(sizes)), sizes, stats)
 
-    def move_rows(
-        self, rng: Generator, c: Clusters, drawn: Drawn, rows: Rows, labels: Labels, chosen: Ints
-    ) -> None:
-        normals = Normals.of(drawn, self.places[2], self.part.width)
-        move_rows(
-            rng, c, drawn, normals, self.seen.x, rows, labels, self.steps, self.places, chosen
-        )
+    def offers(self, c: Clusters) -> LatentOffers:
+        return LatentOffers.of(self.part, self.block, c, self.part.finest_first)
 
     def _pooled(self, stats: Floats) -> Pooled:
         return Pooled.of(stats[:, SIZE], stats[:, self.statistics], self.part.width)

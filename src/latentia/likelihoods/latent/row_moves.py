@@ -1,121 +1,179 @@
-"""Metropolis moves that give a row another cluster, and new latent values with it.
+"""The latent values that a row would have in each cluster, for a Gibbs step that moves them too.
 
-A yes/no answer leaves its latent value much room, so the value follows the row's
-cluster and then holds the row there. Here the values are drawn afresh for the proposed cluster, one
-after another, each within its interval and given those before it. The product of the intervals'
-probabilities estimates the row's likelihood with the values summed out (the simulator of Geweke,
-Hajivassiliou and Keane), and the ratio of two such products is the exact Metropolis ratio.
+A yes/no answer leaves its latent value much room, so the value follows the row's cluster and then
+holds the row there. Here each cluster offers values of its own, one column after another, each
+within its interval and given those before it (as in the simulator of Geweke, Hajivassiliou and
+Keane). A value has the same quantile in every cluster's offer, so like clusters make like offers.
+
+The offers are truncated logistics, whose quantiles have a closed form. A cluster's weight is the
+model's density at its offer over the logistics' density, so the step is exact however they fit.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
-from latentia.compute.compiled import kernel, subroutine
-from latentia.compute.integers import int64
-from latentia.compute.simd import WIDTH
-from latentia.compute.variates import draw_index, draw_truncated_normal
-from latentia.likelihoods.clusters import Clusters, add_listed, list_statistics
-from latentia.likelihoods.conjugate.gaussian import unpack
-from latentia.likelihoods.protocol import SIZE, Drawn, Floats, Ints, Labels, Rows
+from latentia.compute.compiled import implements, kernel, subroutine
+from latentia.compute.references import by_reference
+from latentia.compute.simd import (
+    WIDTH,
+    Simd,
+    aligned_zeros,
+    exp,
+    if_positive,
+    lane,
+    load,
+    log,
+    maximum,
+    one_hot,
+    spread,
+    store,
+)
+from latentia.likelihoods.clusters import Clusters, take_offer, weigh_offers
+from latentia.likelihoods.conjugate.gaussian_kernels import packed
+from latentia.likelihoods.conjugate.reals import KAPPA, SPARE_DOF
+from latentia.likelihoods.latent.joint import JointPart
+from latentia.likelihoods.protocol import SIZE, Block, Floats, Ints, Rows
+
+RATE = 1.75  # of the logistic that is nearest to a standard normal
+REACH = 100.0  # in a logistic's units. An offer beyond it could overflow, and is never taken.
+NARROW = 0.05  # standard deviations. A value in a narrower interval stays as it is.
 
 
-class Normals(NamedTuple):
-    """The drawn clusters, by lane, and working memory."""
+@by_reference
+class LatentOffers(NamedTuple):
+    """The shared covariance, as regressions of each column on those before it, and working memory.
 
-    means: Floats
-    roots: Floats  # the Cholesky factors of the covariances
-    other_eta: Floats  # `Drawn.eta` without these normals: the weights, and the other columns
-    deviates: Floats  # (d,): the standardised values so far
-    proposed: Floats  # (d,)
+    Columns are in the `order` of their offers, in which those that say most come first.
+    """
+
+    first: int  # the part's first column, and then its weight's among its own
+    at_weight: int
+    at_mass: int  # the places in a table of the rows' total weight, and of the cached mean
+    at_mean: int
+    at_kappa: int  # among the hyperparameters
+    order: Ints
+    steps: Floats  # each column's rounding
+    slopes: Floats  # (d, d): on the earlier columns' residuals
+    sds: Floats  # of the residuals
+    odds: Floats  # (d,): of the quantiles of the row's present values
+    residuals: Floats  # (d, WIDTH)
+    gaps: Floats  # (2 d, WIDTH): from the means, of the offered values and then the present ones
+    values: Floats  # (groups, d, WIDTH): the offers, in the part's own order
 
     @classmethod
-    def of(cls, drawn: Drawn, at_stats: int, d: int) -> "Normals":
-        eta = np.concatenate(drawn.eta.swapaxes(1, 2))[: len(drawn.cluster_of_lane)]
-        products, end = at_stats + d, at_stats + d * (d + 3) // 2
-        covariances = np.linalg.inv(-unpack(eta[:, products:end], d) * (1 + np.eye(d)))
-        means = (covariances @ eta[:, at_stats:products, None])[..., 0]
-        roots = np.linalg.cholesky(covariances)
-        eta[:, SIZE] += np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
-        eta[:, at_stats : end + 1 + WIDTH] = 0.0
-        return cls(means.copy(), roots, eta.copy(), np.zeros(d), np.zeros(d))
+    def of(cls, part: JointPart, b: Block, c: Clusters, order: Ints) -> "LatentOffers":
+        d, (first, at_weight, at_stats) = part.width, part.places(b).tolist()
+        root = np.linalg.cholesky(part.shared_covariance(c.hyper[b.hyper :])[np.ix_(order, order)])
+        return cls(
+            first,
+            at_weight,
+            at_mass=at_stats + d * (d + 3) // 2,
+            at_mean=int(b.cache),
+            at_kappa=int(b.hyper + part.sides.n_hyper + KAPPA),
+            order=order,
+            steps=part.rounding[:d].astype(np.float64),
+            slopes=root / np.diag(root),
+            sds=np.diag(root).copy(),
+            odds=np.zeros(d),
+            residuals=aligned_zeros(d),
+            gaps=aligned_zeros(2 * d),
+            values=aligned_zeros(len(c.tables), d),
+        )
 
 
 @subroutine
-def _normal_mass(low: float, high: float) -> float:
-    """Between two limits. It is taken in the upper tail, where erfc keeps its precision."""
-    if low + high < 0:
-        low, high = -high, -low
-    above = 0.0 if math.isinf(high) else math.erfc(high / math.sqrt(2.0))
-    return 0.5 * (math.erfc(low / math.sqrt(2.0)) - above)
+def _bounded_exp(x: Simd) -> Simd:
+    return exp(if_positive(REACH - x, x, REACH + 1.0))
 
 
-@kernel(allocates=False)
-def _log_estimate(
-    rng: Generator,
-    normals: Normals,
-    lane: int,
-    seen: Floats,
-    z: Floats,
-    steps: Floats,
-    at_weight: int,
-    is_new: bool,
-) -> float:
-    """The row's log likelihood in a cluster, at its own latent values or at `proposed` new ones."""
-    d, root, deviates = len(steps), normals.roots[lane], normals.deviates
-    scale, mass, result = z[at_weight] ** -0.5, 1.0, 0.0
+@subroutine
+def _offer(
+    o: LatentOffers, z: Floats, table: Floats, own: int, kappa_n: Simd, values: Floats
+) -> Simd:
+    """Fill `values` for one group of clusters, and return minus the log density of each offer.
+
+    If lane `own` holds the row, its mean is taken without the row, and it sets `odds`.
+    """
+    d, w, result = len(o.order), z[o.at_weight], spread(0.0)
+    without = kappa_n - w * one_hot(own)
+    per_scale = exp(-0.5 * log(1.0 / w + 1.0 / without))
+    leaving = w * one_hot(own) / without
+    for place in range(d):
+        a = o.order[place]
+        centre = load(table, o.at_mean + a)
+        centre += leaving * (centre - z[a])
+        for before in range(place):
+            centre += o.slopes[place, before] * load(o.residuals, before)
+        low, high, value = z[o.at_weight + 1 + a], z[o.at_weight + 1 + d + a], spread(z[a])
+        if math.isnan(low):  # a gap
+            low, high = -math.inf, math.inf
+        if o.steps[a] > 0 and high - low > NARROW * o.sds[place]:
+            per_sd = per_scale * (1.0 / o.sds[place])
+            # In its tail, a normal falls as fast as its distance from the centre.
+            rate = per_sd * maximum(0.5 + per_sd * maximum(low - centre, centre - high), RATE)
+            below, above = _bounded_exp(rate * (low - centre)), _bounded_exp(rate * (centre - high))
+            tilt = (1.0 + below) / (1.0 + above)
+            if 0 <= own < WIDTH:
+                present = _bounded_exp(rate * (z[a] - centre))
+                room = tilt * maximum(1.0 - present * above, 1e-15)
+                o.odds[place] = lane(maximum(present - below, 1e-15 * present) / room, own)
+            tilted = o.odds[place] * tilt
+            grown = (below + tilted) / (1.0 + tilted * above)
+            x = log(maximum(grown, 1e-300))
+            value = maximum(centre + x / rate, low)
+            value = if_positive(high - value, value, high)
+            mass = (1.0 - below * above) / ((1.0 + below) * (1.0 + above))
+            result += log(mass * (1.0 + grown) * (1.0 + grown) / rate) - x
+            result = if_positive(REACH - maximum(x, -1.0 * x), result, -math.inf)
+        store(o.residuals, place, value - centre)
+        store(values, a, value)
+    return result
+
+
+@subroutine
+def _log_density_ratio(
+    o: LatentOffers, z: Floats, table: Floats, dof: Simd, kappa_n: Simd, values: Floats
+) -> Simd:
+    """Of each cluster's Student t at its offer, over that at the row's present values."""
+    d, offered, present = len(o.order), spread(0.0), spread(0.0)
     for a in range(d):
-        mean, sd = normals.means[lane, a], scale * root[a, a]
+        mean, at_inverse = load(table, o.at_mean + a), o.at_mean + d + packed(a)
+        new, old = load(values, a) - mean, z[a] - mean
+        store(o.gaps, a, new)
+        store(o.gaps, d + a, old)
+        new_pull, old_pull = spread(0.0), spread(0.0)
         for c in range(a):
-            mean += scale * root[a, c] * deviates[c]
-        deviate = (z[a] - mean) / sd
-        if math.isnan(seen[a]):
-            deviate = rng.standard_normal() if is_new else deviate
-        elif steps[a] > 0:
-            low, high = (z[at_weight + 1 + a] - mean) / sd, (z[at_weight + 1 + d + a] - mean) / sd
-            mass *= _normal_mass(low, high)
-            if not mass > 0:
-                return -math.inf
-            deviate = draw_truncated_normal(rng, low, high) if is_new else deviate
-        else:
-            result -= 0.5 * deviate * deviate + math.log(sd)
-        deviates[a], normals.proposed[a] = deviate, mean + sd * deviate
-    return result + math.log(mass)
+            new_pull += load(table, at_inverse + c) * load(o.gaps, c)
+            old_pull += load(table, at_inverse + c) * load(o.gaps, d + c)
+        offered += new * (2.0 * new_pull + load(table, at_inverse + a) * new)
+        present += old * (2.0 * old_pull + load(table, at_inverse + a) * old)
+    size = 1.0 / z[o.at_weight] + 1.0 / kappa_n
+    return -0.5 * (dof + d) * log((size + offered) / (size + present))
 
 
+@implements(weigh_offers, LatentOffers)
 @kernel(allocates=False)
-def move_rows(
-    rng: Generator,
-    c: Clusters,
-    drawn: Drawn,
-    normals: Normals,
-    seen: Floats,
-    rows: Rows,
-    labels: Labels,
-    steps: Floats,
-    places: Ints,
-    chosen: Ints,
+def _weigh(
+    o: LatentOffers, c: Clusters, rows: Rows, i: int, n_groups: int, holder: int, scores: Floats
 ) -> None:
-    """Offer each chosen row another of the drawn clusters. `places` are as in `update_joint`."""
-    first, at_weight, eta = places[0], places[1], normals.other_eta
-    for i in chosen:
-        old = drawn.lane_of_cluster[labels[i]]
-        if old < 0:
-            continue
-        new = draw_index(rng, len(eta) - 1)
-        new += new >= old
-        n, z, cells = list_statistics(c, rows, i), rows.x[i, first:], seen[i, first:]
-        present = _log_estimate(rng, normals, old, cells, z, steps, at_weight, False)
-        log_ratio = _log_estimate(rng, normals, new, cells, z, steps, at_weight, True) - present
-        for e in range(n):
-            log_ratio += c.value[e] * (eta[new, c.entry[e]] - eta[old, c.entry[e]])
-        # Where an estimate underflows the move is refused, and so its reverse is too.
-        if math.isfinite(log_ratio) and log_ratio > -rng.standard_exponential():
-            add_listed(c, n, int64(labels[i]), -1.0)
-            for a in range(len(steps)):
-                if steps[a] > 0 or math.isnan(cells[a]):
-                    z[a] = normals.proposed[a]
-            labels[i] = drawn.cluster_of_lane[new]
-            add_listed(c, list_statistics(c, rows, i), int64(labels[i]), 1.0)
+    z, can_return = rows.x[i, o.first :], True
+    for turn in range(n_groups):
+        g = (holder // WIDTH + turn) % n_groups  # the holder's comes first, as it sets the odds
+        table, own = c.tables[g], holder - g * WIDTH
+        kappa_n = load(table, o.at_mass) + c.hyper[o.at_kappa]
+        dof = load(table, SIZE) + c.hyper[o.at_kappa + SPARE_DOF - KAPPA]
+        change = _offer(o, z, table, own, kappa_n, o.values[g])
+        if turn == 0:
+            can_return = lane(change, own) > -math.inf
+        ratio = _log_density_ratio(o, z, table, dof, kappa_n, o.values[g])
+        change += if_positive(one_hot(own), 0.0, ratio)
+        store(scores, g, load(scores, g) + change if can_return else spread(-math.inf))
+
+
+@implements(take_offer, LatentOffers)
+@kernel(allocates=False)
+def _take(o: LatentOffers, rows: Rows, i: int, k: int) -> None:
+    for a in range(len(o.order)):
+        rows.x[i, o.first + a] = o.values[k // WIDTH, a, k % WIDTH]

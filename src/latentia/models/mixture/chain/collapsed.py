@@ -222,14 +222,7 @@ class CollapsedChain:
         r.set_stats(stats[: self.labels.max() + 1])
 
     def move_with_latent_values(self, part: Regrouping) -> None:
-        """A blocked step in which every other row is an anchor, and the rest may move."""
-        r, offset = self.restaurant, int(self.rng.integers(2))
-        if len(anchored := np.unique(self.labels[offset::2]).astype(np.int64)) < 2:
-            return
-        hyper, discount = r.clusters.hyper, discount_of(r.seating)
-        drawn = draw_parameters(self.rng, self.layout, hyper, r.stats, discount, anchored)
-        chosen = np.arange(1 - offset, len(self.labels), 2)
-        part.move_rows(self.rng, r.clusters, drawn, self.rows, self.labels, chosen)
+        self.restaurant.reseat_with_offers(self.rng, part, self.rows, self.labels)
 
     def draw(self) -> Draw:
         if self._log_base is None or (self._has_latent and len(self.rows.values)):

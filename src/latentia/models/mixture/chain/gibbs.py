@@ -1,6 +1,7 @@
 """The collapsed Gibbs step (Neal 2000, algorithm 3), for every likelihood."""
 
 import math
+from typing import Any
 
 from numpy.random import Generator
 
@@ -25,6 +26,8 @@ from latentia.likelihoods.clusters import (
     open_gaps,
     score_row,
     size_of,
+    take_offer,
+    weigh_offers,
 )
 from latentia.likelihoods.protocol import SIZE, Floats, Labels, Rows
 from latentia.priors.seating import Seating, discount_of, new_table_weight
@@ -144,3 +147,41 @@ def gibbs(
             if alone or size_of(c, new) == 1:
                 count, vacant, n_groups = survey(c)
     return last
+
+
+@kernel(allocates=False)
+def gibbs_with_offers(
+    rng: Generator,
+    c: Clusters,
+    seating: Seating,
+    offers: Any,
+    rows: Rows,
+    labels: Labels,
+    first: int,
+    scores: Floats,
+) -> int:
+    """As `gibbs`, but a row that moves takes the latent values that its new cluster offers it.
+
+    All rows are seated, and their gaps count as filled.
+    """
+    discount = discount_of(seating)
+    count, vacant, n_groups = survey(c)
+    for i in range(first, len(labels)):
+        if vacant < 0:
+            return i
+        old = int64(labels[i])
+        alone = size_of(c, old) == 1
+        score_row(c, rows, i, n_groups, old, scores)
+        weigh_offers(offers, c, rows, i, n_groups, old, scores)
+        fresh = new_table_weight(seating, count - alone)
+        _times_prior(c, discount, fresh, old, vacant, n_groups, scores)
+        new = draw_slot(rng, scores, n_groups)
+        if new < 0 or new == old or (alone and new == vacant):
+            continue
+        move_row(c, rows, i, old, -1.0)
+        take_offer(offers, rows, i, new)
+        move_row(c, rows, i, new, 1.0)
+        labels[i] = new
+        if alone or size_of(c, new) == 1:
+            count, vacant, n_groups = survey(c)
+    return len(labels)

@@ -12,8 +12,8 @@ from latentia.inference.concentration import draw_concentration
 from latentia.inference.sampler import Draw
 from latentia.likelihoods.clusters import Clusters, add_rows, log_evidence, refresh
 from latentia.likelihoods.layout import Layout, statistics_of
-from latentia.likelihoods.protocol import SIZE, Floats, Labels, Rows
-from latentia.models.mixture.chain.gibbs import gibbs
+from latentia.likelihoods.protocol import SIZE, Floats, Labels, Regrouping, Rows
+from latentia.models.mixture.chain.gibbs import gibbs, gibbs_with_offers
 from latentia.models.mixture.chain.hyper_moves import (
     log_hyperprior,
     table_of_moves,
@@ -94,6 +94,18 @@ class Restaurant:
         while True:
             arguments = (self.seating, seen, rows, labels, first, last, self.scores)
             if (first := gibbs(rng, self.clusters, *arguments)) == last:
+                return
+            self.make_room()
+
+    def reseat_with_offers(
+        self, rng: Generator, part: Regrouping, rows: Rows, labels: Labels
+    ) -> None:
+        """Collapsed Gibbs over all rows, whose latent values in this part move with them."""
+        refresh(self.clusters, 0, len(self.clusters.tables))
+        first = 0
+        while True:
+            arguments = (self.seating, part.offers(self.clusters), rows, labels, first, self.scores)
+            if (first := gibbs_with_offers(rng, self.clusters, *arguments)) == len(labels):
                 return
             self.make_room()
 
