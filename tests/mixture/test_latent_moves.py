@@ -137,7 +137,7 @@ def test_rows_that_move_with_their_latent_values(rng, names, n):
         chain = CollapsedChain(MixtureModel(layout, 1.0), seen, state, rng)
         before = figures_of(chain)
         for _ in range(10):
-            chain.move_with_latent_values(chain.regroupings[0])
+            chain.restaurant.reseat_with_offers(rng, chain.regroupings[0], chain.rows, chain.labels)
         pairs.append([before, figures_of(chain)])
     stats = count_statistics(layout, chain.rows, chain.labels, len(chain.restaurant.sizes))
     np.testing.assert_allclose(chain.restaurant.stats, stats, atol=1e-6)

@@ -14,9 +14,11 @@ from latentia.likelihoods.latent.lone_step import update_lone
 from latentia.likelihoods.latent.ordered import OrderedPart
 from latentia.likelihoods.latent.powers import PowerColumns, update_powers
 from latentia.likelihoods.latent.row_moves import LatentOffers
+from latentia.likelihoods.latent.views import MIN_MASS
 from latentia.likelihoods.protocol import SIZE, Block, Floats, Ints, Labels, Rows
 
 MAX_POWER_MOVES = 32  # in a sweep
+THRESHOLD_ROUNDS = 2  # in a sweep. Loadings and the latent values of answers follow each other.
 N_LEVELS = 150  # of an annealed move
 # The work of annealed moves, over that of the rest of a sweep. Clusters with shapes of their own
 # depend little on S, so there plain splits and merges do nearly as well.
@@ -56,7 +58,9 @@ class JointMoves(LoneMoves):
         self.statistics = slice(self.places[2], b.stats + part.n_statistics)
         self.work = N_LEVELS * (d**3 / 8 + 100 * d + 2500) + 100 * len(seen.x)
         self.effort = EFFORT_IF_ALIKE if part.may_be_close else EFFORT_IF_UNLIKE
-        self.holds_rows = part.has_limits
+        # A latent value is free to follow its cluster if its interval has an open end.
+        limits = seen.x[:, b.first + part.at_weight + 1 : b.first + part.n_encoded]
+        self.holds_rows = bool((np.isinf(limits).sum(axis=0) > MIN_MASS * len(limits)).any())
         self._factors = part.factors_in(np.zeros(part.n_hyper), 0)
         self._owner: Floats | None = None  # the vector that `_factors` views
 
@@ -68,10 +72,11 @@ class JointMoves(LoneMoves):
 
     def _update_latent(self, rng: Generator, c: Clusters, rows: Rows, labels: Labels) -> None:
         data = self.seen.x, rows.x, self.steps, labels, self.places
-        update_joint(rng, c.tables, c.hyper[self.first_hyper :], *data, self.part.has_shapes)
-        used = np.nonzero(c.tables[:, SIZE])
-        sizes, stats = c.tables[used[0], SIZE, used[1]], c.tables[used[0], self.statistics, used[1]]
-        factors.update(rng, self._factors_in(c.hyper, len(sizes)), sizes, stats)
+        for _ in range(THRESHOLD_ROUNDS if self.part.has_thresholds else 1):
+            update_joint(rng, c.tables, c.hyper[self.first_hyper :], *data, self.part.has_shapes)
+            groups, lanes = np.nonzero(c.tables[:, SIZE])
+            sizes, stats = c.tables[groups, SIZE, lanes], c.tables[groups, self.statistics, lanes]
+            factors.update(rng, self._factors_in(c.hyper, len(sizes)), sizes, stats)
 
     def offers(self, c: Clusters) -> LatentOffers:
         return LatentOffers.of(self.part, self.block, c, self.part.finest_first)

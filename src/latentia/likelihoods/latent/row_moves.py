@@ -75,7 +75,7 @@ class LatentOffers(NamedTuple):
             order=order,
             steps=part.rounding[:d].astype(np.float64),
             slopes=root / np.diag(root),
-            sds=np.diag(root).copy(),
+            sds=np.diag(root).astype(np.float64),
             odds=np.zeros(d),
             residuals=aligned_zeros(d),
             gaps=aligned_zeros(2 * d),

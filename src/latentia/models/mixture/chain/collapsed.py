@@ -83,9 +83,6 @@ class CollapsedChain:
         self.gibbs()
         if self.layout.sums_out_latents:
             self.summed_step()
-        for part in self.regroupings.values():
-            if part.holds_rows:
-                self.move_with_latent_values(part)
         if self.restaurant.model.split_merge:
             self.split_merge()
             if self.restaurant.model.n_components:
@@ -117,9 +114,13 @@ class CollapsedChain:
         """An outlier can open a cluster only if its weight is summed out, which costs more."""
         share = min(MAX_SUMMED_SHARE, SUMMED_WORK / (len(self.labels) * self.layout.n_stats))
         sums_out = self.layout.is_auxiliary[0].any() and self.rng.random() < share
-        seen = self.seen if sums_out else self._reopened
-        seen = latent_cells.with_auxiliary_counts(self.layout, seen, self.rows)
-        self.restaurant.reseat(self.rng, seen, self.rows, self.labels, 0, len(self.labels))
+        holding = [part for part in self.regroupings.values() if part.holds_rows]
+        if sums_out or not holding:
+            seen = self.seen if sums_out else self._reopened
+            seen = latent_cells.with_auxiliary_counts(self.layout, seen, self.rows)
+            self.restaurant.reseat(self.rng, seen, self.rows, self.labels, 0, len(self.labels))
+        for part in holding:
+            self.restaurant.reseat_with_offers(self.rng, part, self.rows, self.labels)
 
     def split_merge(self) -> None:
         """Allocating a row costs several times a Gibbs step, so splits get a share of the rows.
@@ -220,9 +221,6 @@ class CollapsedChain:
         data = (self._repeats, self.seen, self.rows, self.labels)
         stats[anchored] = summed_step(self.rng, layout, drawn, visits, *data)
         r.set_stats(stats[: self.labels.max() + 1])
-
-    def move_with_latent_values(self, part: Regrouping) -> None:
-        self.restaurant.reseat_with_offers(self.rng, part, self.rows, self.labels)
 
     def draw(self) -> Draw:
         if self._log_base is None or (self._has_latent and len(self.rows.values)):
