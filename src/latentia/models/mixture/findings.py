@@ -116,8 +116,8 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
     def _divided(self, k: int) -> Groups:
         labels, cases, layout = self._answer.labels, self._cases, self._layout
         shards, weights = self._table.as_shards(cases.rows), cases.weights(len(labels))
-        grouping = divided(layout, shards, labels, weights, k)
-        places = places_in(shards, grouping)
+        grouping = divided(layout, shards, self._snapshots, labels, weights, k)
+        places = places_in(shards, grouping, self._snapshots)
         sampled = self._sampled_labels()
         sampled = _regrouped(
             cases.repeat(places), cases.repeat(labels)[None] if sampled is None else sampled
@@ -214,7 +214,7 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
     def _placed(self, rows: Rows, groups: int | None) -> tuple[Ints, Floats]:
         """Each row's part, given its likeliest cluster, and the parts' probabilities."""
         grouping, of_clusters = self._grouping(groups), self._probabilities(rows, self._snapshots)
-        places = grouping.places(self._layout, rows)
+        places = grouping.places(self._layout, rows, self._snapshots)
         labels = _regrouped(places, of_clusters.argmax(axis=1)).astype(np.int64)
         return labels, grouping.pooled(places, of_clusters)
 
@@ -277,7 +277,8 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
             cause = "This model's file is from before profiles had intervals. Renew it with "
             raise InputError(cause, Option("resume", True, call="resume(1)"), ".", code="no_data")
         grouping = self._grouping(groups)
-        sampled = _regrouped(cases.repeat(grouping.places(self._layout, given)), sampled)
+        places = grouping.places(self._layout, given, self._snapshots)
+        sampled = _regrouped(cases.repeat(places), sampled)
         shares = expected_shares(sampled, grouping.n_groups, cases.sampled_weights)
         rows, outliers = self._table.rows or given, self._sampled_outliers()
         return profiles_with_intervals(
@@ -358,7 +359,7 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
 
     def _fitted_parts(self, groups: int | None = None) -> Memberships:
         rows, grouping = self._fitted_rows(), self._grouping(groups)
-        places = grouping.places(self._layout, rows)
+        places = grouping.places(self._layout, rows, self._snapshots)
 
         def given(snapshots: list[Snapshot]) -> Floats:
             return grouping.pooled(places, self._probabilities(rows, snapshots))

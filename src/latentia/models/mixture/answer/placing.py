@@ -59,6 +59,19 @@ def _to_answer(
     return found
 
 
+def _with_its_kind(to_answer: Ints, classified: Ints, joined: Ints, reported: Ints, k: int) -> Ints:
+    """A draw's kind that holds most of just one reported cluster takes all its pieces there.
+
+    A piece that the draws join now to one side and now to the other thus leaves its rows in doubt.
+    """
+    shared = contingency(joined, reported)[:, :k]
+    holds = shared > shared.sum(axis=0) / 2
+    is_taken = holds.sum(axis=1)[joined] == 1
+    found = to_answer.copy()
+    found[classified[is_taken]] = holds.argmax(axis=1)[joined[is_taken]]
+    return found
+
+
 def _only(labels: Ints, is_kept: NDArray[np.bool_]) -> tuple[Ints, int]:
     """Labels that number only the k kept clusters, with k for the other rows."""
     k = int(is_kept.sum())
@@ -80,19 +93,30 @@ class ClassifiedRows:
         return [snapshot.to_answer for snapshot in self.snapshots]
 
     def place(
-        self, draws: list[Draw], cases: Cases, consensus: Ints, least: int, n_asked: int | None
+        self,
+        draws: list[Draw],
+        joined: list[Ints],
+        cases: Cases,
+        consensus: Ints,
+        least: int,
+        n_asked: int | None,
     ) -> Placement:
         """Match each snapshot's clusters with those of the consensus, and place every row.
 
-        A cluster that fewer than `least` rows then prefer is dropped.
+        `joined` has each snapshot's kinds of the sampler's rows. A cluster that fewer than
+        `least` rows then prefer is dropped.
         """
         n = self.classes.shape[1]
         reported, k = _only(consensus, np.bincount(consensus) >= least)
         while True:
             elsewhere = np.zeros(n)
-            for snapshot, draw, classes in zip(self.snapshots, draws, self.classes, strict=True):
+            each = zip(self.snapshots, draws, self.classes, joined, strict=True)
+            for snapshot, draw, classes, kinds in each:
                 sampled, repeated = draw.structure["assignments"], cases.repeat(classes)
                 snapshot.to_answer = _to_answer(sampled, repeated, reported, k, draw.size, n_asked)
+                if (kinds != repeated).any():
+                    matches = snapshot.to_answer, repeated, kinds, reported, k
+                    snapshot.to_answer = _with_its_kind(*matches)
                 elsewhere += (snapshot.to_answer[classes] == k) / len(draws)
             placed = on_each_shard(self.shards, _place, self._matches, k, at=self._scored)
             places, probabilities = zip(*placed, strict=True)

@@ -109,7 +109,7 @@ def summarise(
     # 3. Every row goes to the likeliest of them.
     n = classified.classes.shape[1]
     counts, weights = cases.counts(n), cases.weights(n)
-    placed = classified.place(draws, cases, consensus, least, table.model.n_components)
+    placed = classified.place(draws, joined, cases, consensus, least, table.model.n_components)
     placement = classified.largest_first(placed, weights)
     labels, certainty, is_outlier, k = placement
 
