@@ -4,6 +4,7 @@ Read as classes, the items are independent within a cluster, as in latent class 
 traits, they are thresholds on latent values that also vary along continuous dimensions.
 """
 
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
@@ -19,14 +20,16 @@ from latentia.models.mixture.chain.restaurant import MixtureModel
 from latentia.models.mixture.chain.snapshot import Snapshot, cluster_shares, log_density
 from latentia.models.mixture.choice.pilot import ROWS, encoded, run_pilot
 
-CLEAR = 2.0  # standard errors, by which one reading must predict better to be preferred
+# A reading is preferred if it gains more than a negligible number of nats (Sivula et al. 2020) by
+# CLEAR standard errors. A gain of DECISIVE ones needs no second split.
+NEGLIGIBLE, CLEAR, DECISIVE = 4.0, 2.0, 3.0
 MIN_ROWS = 20  # fewer can show no trait
 N_SCORED = 10  # draws of each pilot
+MAX_SPLITS = 3  # of a small table into halves, as one split's verdict is partly luck
 MIN_SHARE = 0.02  # of the rows, for a pilot's cluster to be mentioned
 
 
 class Reading(NamedTuple):
-    scores: Floats  # each row's log density, given the other half of the rows
     n_clusters: int
     n_dimensions: int
 
@@ -49,7 +52,10 @@ def _count_dimensions(draw: Draw) -> int:
     return sum(n for name, n in draw.hyperparameters.items() if name.startswith("dimensions"))
 
 
-def _try_reading(rng: Generator, model: MixtureModel, table: Table, halves: list[Ints]) -> Reading:
+def _try_reading(
+    rng: Generator, model: MixtureModel, table: Table, halves: list[Ints]
+) -> tuple[Floats, list[Reading]]:
+    """Each row's log density given the other half of the rows, and what some draws hold."""
     layout, scores, counts = model.layout, [], []
     rows = [encoded(layout, table, half) for half in halves]
     for fitted, held_out in (rows, rows[::-1]):
@@ -57,10 +63,39 @@ def _try_reading(rng: Generator, model: MixtureModel, table: Table, halves: list
         snapshots = _snapshots(model, draws)
         scores.append(log_density(layout, snapshots, held_out))
         counts += [
-            (_count_clusters(layout, snapshot, fitted), _count_dimensions(draw))
+            Reading(_count_clusters(layout, snapshot, fitted), _count_dimensions(draw))
             for draw, snapshot in zip(draws[::3], snapshots[::3], strict=True)
         ]
-    return Reading(np.concatenate(scores), *max(counts, key=counts.count))
+    return np.concatenate(scores), counts
+
+
+class Trial(NamedTuple):
+    gain: float  # of traits over classes, in nats
+    error: float
+    as_classes: Reading
+    as_traits: Reading
+
+
+def _trial(classes: MixtureModel, traits: MixtureModel, table: Table) -> Trial:
+    """The rows are halved anew until the gain is beyond doubt, or the splits are used up."""
+    rng = np.random.default_rng(0)
+    chosen = rng.permutation(table.shape[0])[: 2 * ROWS]
+    gains = np.zeros((0, len(chosen)))
+    as_classes: list[Reading] = []
+    as_traits: list[Reading] = []
+    for _ in range(min(MAX_SPLITS, 2 * ROWS // len(chosen))):
+        order = rng.permutation(len(chosen))
+        halves = np.array_split(chosen[order], 2)
+        of_classes, found = _try_reading(rng, classes, table, halves)
+        as_classes += found
+        of_traits, found = _try_reading(rng, traits, table, halves)
+        as_traits += found
+        gains = np.vstack([gains, (of_traits - of_classes)[np.argsort(order)]])
+        by_row, by_split = gains.mean(axis=0), gains.sum(axis=1)
+        error = np.sqrt(by_row.var() * len(by_row) + by_split.var() / max(len(by_split) - 1, 1))
+        if abs(by_row.sum()) > NEGLIGIBLE + DECISIVE * error:
+            break
+    return Trial(float(by_row.sum()), float(error), mode(as_classes), mode(as_traits))
 
 
 def compare_readings(
@@ -68,22 +103,14 @@ def compare_readings(
 ) -> tuple[bool, list[Message]]:
     """Whether traits are the better reading, and what to tell of the other.
 
-    Traits must predict clearly better; or as well, with fewer parts, of which some are kinds.
+    Traits must predict clearly better.
     """
     if table.shape[0] < MIN_ROWS:
         return False, []
-    rng = np.random.default_rng(0)
-    halves = np.array_split(rng.permutation(table.shape[0])[: 2 * ROWS], 2)
-    as_classes, as_traits = (
-        _try_reading(rng, MixtureModel(layout, None, n_components=n_components), table, halves)
-        for layout in (classes, traits)
-    )
-    gains = as_traits.scores - as_classes.scores
-    gain, error = float(gains.sum()), float(gains.std() * len(gains) ** 0.5)
-    is_tied, n_parts = abs(gain) <= CLEAR * error, as_traits.n_clusters + as_traits.n_dimensions
-    is_simpler = as_traits.n_clusters > 1 and as_traits.n_dimensions > 0
-    is_simpler &= n_parts < as_classes.n_clusters + as_classes.n_dimensions
-    prefers_traits = is_simpler if is_tied else gain > 0
+    models = (MixtureModel(layout, None, n_components=n_components) for layout in (classes, traits))
+    gain, error, as_classes, as_traits = _trial(next(models), next(models), table)
+    is_tied = abs(gain) <= NEGLIGIBLE + CLEAR * error
+    prefers_traits = gain > 0 and not is_tied
     figures = f"{abs(gain):,.0f} nats, with a standard error of {error:,.0f}"
     other = Option("likelihood", "discrete" if prefers_traits else "latent")
     fields = {"gain": gain, "standard_error": error}
@@ -91,10 +118,9 @@ def compare_readings(
         text = (
             "These data cannot tell classes from a continuous trait: on held-out rows the two "
             f"differ by {figures}. Half of the rows give {as_classes} as classes, and {as_traits} "
-            f"with traits. The answer takes the {'second' if prefers_traits else 'first'} reading; "
-            "for the other, give "
+            "with traits. The answer takes the first reading; for the other, give "
         )
-        return prefers_traits, [Message(text, other, ".", code="two_readings", **fields)]
+        return False, [Message(text, other, ".", code="two_readings", **fields)]
     if prefers_traits:
         text = (
             f"Held-out rows are predicted better, by {figures}, if the items may vary together "
