@@ -15,6 +15,7 @@ from latentia.inference.sampler import Budget, Draw, Sampler
 from latentia.inference.segments import SegmentRunner
 
 CHECKPOINT_SECONDS = 10.0
+COUNTS = ("count", "dimensions")  # the traces that say how many
 
 
 @contextmanager
@@ -40,7 +41,7 @@ def _reason_to_stop(sampler: Sampler, run: Run, budget: Budget) -> str | None:
             return "agreement"
         # One chain's brief visit to another count leaves it few effective draws, but not for long.
         is_near = found["pair_gap"] <= budget.max_probe_gap
-        ess = min(value for name, value in found["ess"].items() if name != "count" or not is_near)
+        ess = min(value for name, value in found["ess"].items() if not (is_near and name in COUNTS))
         is_hopeless = run.sweeps * budget.min_ess > budget.max_sweeps_needed * ess
         if is_hopeless and run.sweeps >= budget.patient_sweeps:
             return "budget"

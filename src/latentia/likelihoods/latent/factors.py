@@ -158,7 +158,7 @@ def _entry(a: int, c: int) -> int:
     return packed(max(a, c)) + min(a, c)
 
 
-@subroutine
+@kernel(allocates=False)
 def _load_clusters(f: Factors, sizes: Floats, stats: Floats) -> None:
     """W = the rows' scatter + mass kappa/(mass + kappa) (their mean - the prior's mean)^2."""
     d, kappa, mean = len(f.noise), f.hyper[KAPPA], f.hyper[MEAN:]
@@ -176,7 +176,7 @@ def _load_clusters(f: Factors, sizes: Floats, stats: Floats) -> None:
                 f.scatters[g, packed(a) + c, place] = scatter * is_used
 
 
-@subroutine
+@kernel(allocates=False)
 def _set_root(f: Factors, sizes: Floats, stats: Floats, changes: Floats) -> None:
     """Clusters that fade in or out count by half, so that a move and its reverse have one L."""
     d, root, n_rows = len(f.noise), f.root, 0.0
@@ -520,7 +520,7 @@ N_MOVES = 6
 FACTORS_IN_A_LEVEL = 4  # that an annealed move updates, so that its cost is bounded
 
 
-@subroutine
+@kernel(allocates=False)
 def _make_move(rng: Generator, f: Factors, move: int, n_factors: int) -> None:
     """Each is reversible, as its steps are picked at random. An annealed move needs that."""
     if move < 2:
@@ -537,6 +537,16 @@ def _make_move(rng: Generator, f: Factors, move: int, n_factors: int) -> None:
 
 
 @kernel(allocates=False)
+def _store_shared(f: Factors) -> None:
+    """Write S and log|S| among the hyperparameters."""
+    d = len(f.noise)
+    _set_shared(f, int64(-1))
+    for e in range(packed(d)):
+        f.hyper[MEAN + d + e] = f.shared[e]
+    f.hyper[MEAN + d + packed(d) + WIDTH] = _fit_clusters(f, f.hyper[SPARE_DOF])
+
+
+@kernel(allocates=False)
 def anneal(
     rng: Generator, f: Factors, sizes: Floats, stats: Floats, changes: Floats, n_levels: int
 ) -> float:
@@ -544,32 +554,37 @@ def anneal(
 
     `changes` is laid out like `Factors.shares`. Returns the log weight of annealed importance
     sampling (Neal 2001), less the change in the log likelihood under the first S and dof.
-    With no levels, it makes each move once, for clusters that do not change.
     """
     _load_clusters(f, sizes, stats)
     _set_root(f, sizes, stats, changes)
-    d, log_weight, at_first = len(f.noise), 0.0, 0.0
+    log_weight, at_first = 0.0, 0.0
     for g in range(len(changes)):
         store(f.shares, g, load(f.shares, g) - maximum(load(changes, g), 0.0))
-    for level in range(n_levels or N_MOVES):
-        if n_levels:
-            _set_shared(f, int64(-1))
-            _fit_clusters(f, f.hyper[SPARE_DOF])
-            change = _weighted_fit(f, changes)
-            log_weight, at_first = log_weight + change / n_levels, at_first if level else change
-            if level == n_levels - 1:
-                break
-            for g in range(len(changes)):
-                store(f.shares, g, load(f.shares, g) + load(changes, g) * (1.0 / n_levels))
-        move = draw_index(rng, N_MOVES) if n_levels else level
-        _make_move(rng, f, move, FACTORS_IN_A_LEVEL if n_levels else MAX_FACTORS)
-    _set_shared(f, int64(-1))
-    for e in range(packed(d)):
-        f.hyper[MEAN + d + e] = f.shared[e]
-    f.hyper[MEAN + d + packed(d) + WIDTH] = _fit_clusters(f, f.hyper[SPARE_DOF])
+    for level in range(n_levels):
+        _set_shared(f, int64(-1))
+        _fit_clusters(f, f.hyper[SPARE_DOF])
+        change = _weighted_fit(f, changes)
+        log_weight, at_first = log_weight + change / n_levels, at_first if level else change
+        if level == n_levels - 1:
+            break
+        for g in range(len(changes)):
+            store(f.shares, g, load(f.shares, g) + load(changes, g) * (1.0 / n_levels))
+        _make_move(rng, f, draw_index(rng, N_MOVES), int64(FACTORS_IN_A_LEVEL))
+    _store_shared(f)
     return log_weight - at_first
 
 
-def update(rng: Generator, f: Factors, sizes: Floats, stats: Floats) -> None:
-    """One round of the moves, given these clusters."""
-    anneal(rng, f, sizes.copy(), stats.copy(), np.zeros(f.shares.shape), 0)
+@kernel(allocates=False)
+def _make_rounds(
+    rng: Generator, f: Factors, sizes: Floats, stats: Floats, no_changes: Floats, n_rounds: int
+) -> None:
+    _load_clusters(f, sizes, stats)
+    _set_root(f, sizes, stats, no_changes)
+    for step in range(n_rounds * N_MOVES):
+        _make_move(rng, f, step % N_MOVES, int64(MAX_FACTORS))
+    _store_shared(f)
+
+
+def update(rng: Generator, f: Factors, sizes: Floats, stats: Floats, n_rounds: int = 1) -> None:
+    """Make each move once in each round, given these clusters."""
+    _make_rounds(rng, f, sizes.copy(), stats.copy(), np.zeros(f.shares.shape), n_rounds)

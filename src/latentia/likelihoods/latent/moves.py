@@ -19,6 +19,9 @@ from latentia.likelihoods.protocol import SIZE, Block, Floats, Ints, Labels, Row
 
 MAX_POWER_MOVES = 32  # in a sweep
 THRESHOLD_ROUNDS = 2  # in a sweep. Loadings and the latent values of answers follow each other.
+# The number of factors changes about once in a hundred rounds of their moves. A round costs the
+# cube of the columns for each group of clusters, and a sweep makes as many as this work allows.
+FACTOR_WORK, MAX_FACTOR_ROUNDS = 2500, 6
 N_LEVELS = 150  # of an annealed move
 # The work of annealed moves, over that of the rest of a sweep. Clusters with shapes of their own
 # depend little on S, so there plain splits and merges do nearly as well.
@@ -76,7 +79,9 @@ class JointMoves(LoneMoves):
             update_joint(rng, c.tables, c.hyper[self.first_hyper :], *data, self.part.has_shapes)
             groups, lanes = np.nonzero(c.tables[:, SIZE])
             sizes, stats = c.tables[groups, SIZE, lanes], c.tables[groups, self.statistics, lanes]
-            factors.update(rng, self._factors_in(c.hyper, len(sizes)), sizes, stats)
+            f = self._factors_in(c.hyper, len(sizes))
+            affordable = FACTOR_WORK // (len(f.sizes) * self.part.width**3)
+            factors.update(rng, f, sizes, stats, min(max(affordable, 1), MAX_FACTOR_ROUNDS))
 
     def offers(self, c: Clusters) -> LatentOffers:
         return LatentOffers.of(self.part, self.block, c, self.part.finest_first)
