@@ -106,3 +106,20 @@ def test_a_few_new_rows_are_typed_as_the_fitted_ones_were(run, rng):
     printed = json.loads(run("predict", "m.npz", "new.csv", "--json").out)
     expected = predictions(model, pd.DataFrame({"sex": ["F"], "x": [np.nan]}))
     assert printed == {"row": 1} | plain(expected.reset_index(drop=True))[0]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("n_new", [1, 5, 40])
+def test_new_marks_an_empty_measurement_and_row_names_are_read_as_in_the_fit(run, rng, n_new):
+    kind = np.arange(40) % 2
+    signs = rng.random((40, 4)) < np.where(kind[:, None] == [0, 1, 0, 1], 0.9, 0.1)
+    signs[0] = True, False, True, False
+    names = pd.Index([f"{7 * i:03}" for i in range(40)], name="who")
+    fitted = pd.DataFrame(signs, names, [*"abcd"]).assign(age=rng.normal(30 + 9 * kind))
+    model = CRPMixture(n_sweeps=60, random_state=0, verbose=False).fit(fitted)
+    model.save("m.npz")
+    new = fitted[:n_new].assign(age=np.nan)
+    new.astype(object).replace({True: "x", False: ""}).to_csv("new.csv")
+    printed = pd.read_csv(io.StringIO(run("predict", "m.npz", "new.csv").out), dtype={"who": str})
+    assert printed["who"].tolist() == names[:n_new].tolist()
+    np.testing.assert_allclose(printed["log_density"], model.score_samples(new))

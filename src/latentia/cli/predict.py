@@ -74,7 +74,7 @@ def predict(
         elif result.model == "AdditiveClustering":  # its rows are pairs of items
             data = reading.read(file)
         else:
-            data = _read_for(result.schema, file, reading, quiet)
+            data = _read_for(result, file, reading, quiet)
         table = predictions(fitted, data)
     except InputError as error:
         raise error.in_file(source_name(file)) from None
@@ -98,15 +98,32 @@ def predictions(model: Any, X: Any) -> Any:
     )
 
 
-def _read_for(schema: Any, file: str, reading: Reading, quiet: bool) -> Any:
+def _read_for(result: Any, file: str, reading: Reading, quiet: bool) -> Any:
     """A few rows may not show a column's kind, as "F" alone could be false. The schema does."""
+    from latentia.data.column_kinds import CATEGORY, YES_NO
     from latentia.data.readers.reader import read_with
 
-    def expected(name: str) -> str | None:
-        levels = schema.levels.get(j := int(schema.positions([name], loosely=True)[0]), ())
-        return "words" if str in map(type, levels) and schema.kinds[j] == "category" else None
+    schema: Schema = result.schema
+    label = getattr(getattr(result, "row_names", None), "name", None)  # of the fitted rows' names
+    label = None if reading.row_names or label in schema.names else label
 
-    data = read_with(file, Settings(name=source_name(file), expected=expected, **reading.options()))
+    def position(name: str) -> int:
+        return int(schema.positions([name], loosely=True)[0])
+
+    def expected(name: str) -> str | None:
+        levels = schema.levels.get(j := position(name), ())
+        is_worded = str in map(type, levels) and schema.kinds[j] == CATEGORY
+        return "text" if name == label else "words" if is_worded else None
+
+    def may_be_sign(name: str) -> bool:
+        """A model that tells yes/no columns from numbers knows that an empty age is no 0."""
+        j = position(name)
+        return j < 0 or schema.kinds[j] == YES_NO or YES_NO not in schema.kinds
+
+    known: dict[str, Any] = {"expected": expected, "may_be_sign": may_be_sign}
+    data = read_with(file, Settings(name=source_name(file), **known, **reading.options()))
+    if label in getattr(data, "columns", ()):
+        data = data.set_index(label)
     if schema.is_named and hasattr(data, "columns"):
         found = schema.locate(data, "the model")
         if not quiet and (unused := data.columns[found < 0].tolist()):

@@ -35,18 +35,23 @@ def ticked_columns(
 
     `numbers` are the file's other columns of numbers, in which 1 may be set against 0.
     """
+    columns = [column for column in columns if settings.may_be_sign(column.name)]
     values = {c.name: found for c in columns if (found := c.few_values()) is not None}
     marks, blank = _marks(values), [c.name for c in columns if c.name in values and c.blanks.any()]
+    are_few = settings.expected is not None and n_rows < FEW_NEW_ROWS
+    has_ticks = any(found & TICKS for found in values.values())
     ticked: list[str] = []
     for mark in dict.fromkeys(marks.values()):
         n_rivals = sum(mark in found and name not in marks for name, found in values.items())
         if mark == "1":
             n_rivals += sum(bool((x == 1).any() and not (x > 1).any()) for x in numbers)
-        if settings.expected is not None and n_rows < FEW_NEW_ROWS and mark not in TICKS:
+        is_an_answer = mark in {*YES_NO, "1"} - TICKS or (mark in CROSSES and has_ticks)
+        if are_few and is_an_answer:
             continue
         names = [name for name in blank if marks.get(name) == mark]
         if len(names) >= n_rivals:
-            ticked += [name for name in marks if marks[name] == mark] if mark in TICKS else names
+            needs_no_blank = mark in TICKS or are_few
+            ticked += [name for name in marks if marks[name] == mark] if needs_no_blank else names
         elif names:
             cause = f"in {some_of(names, 4)}, a blank is missing, since other columns write no."
             settings.notice(cause, code="gap_guessed")
