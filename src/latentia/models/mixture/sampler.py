@@ -24,7 +24,7 @@ PATIENCE = 2  # chains that would need more budgets than this are not on their w
 FREE_WORK = 1.5e8  # a few seconds, within which no run is given up
 MAX_SWEEPS, CLUSTER_SWEEPS = 10_000, 80_000
 LEAST_SWEEPS = 60
-THRESHOLD_SWEEPS = 360  # the latent values of yes/no answers follow their clusters slowly
+THRESHOLD_SWEEPS = 180  # the latent values of yes/no answers follow their clusters slowly
 N_PROBES = 200
 
 
