@@ -64,6 +64,23 @@ def test_the_wide_cluster_is_cut_and_no_group_spans_two(rng):
     assert (len(set(groups[:240])), len(set(groups[240:])), len(set(groups))) == (3, 1, 4)
 
 
+def test_a_row_in_doubt_between_clusters_goes_to_the_nearest_segment(rng):
+    x = rng.normal(size=(600, 2)) * [1, 3] + np.repeat([[0, 0], [3.5, 0]], 300, axis=0)
+    model = CRPMixture(likelihood="diagonal", n_components=2, **QUICK).fit(x)
+    groups, is_sure = model.cut(4), model.uncertainty_ < 0.1
+    by_cluster = pd.crosstab(groups[is_sure], model.labels_[is_sure]).to_numpy()
+    assert np.count_nonzero(by_cluster) == 4
+    assert (by_cluster.argmax(axis=1)[groups] != model.labels_).any()
+    np.testing.assert_array_equal(model.predict(x, groups=4), groups)
+
+
+@pytest.mark.slow
+def test_the_customers_segments_do_not_follow_the_seed(real_data):
+    table = pd.read_csv(real_data / "tables" / "customers.csv", index_col=0)
+    first, *others = (CRPMixture(random_state=s, verbose=False).fit(table).cut(4) for s in range(3))
+    assert min(adjusted_rand_score(first, other) for other in others) > 0.8
+
+
 def test_rows_that_do_not_differ_are_not_cut():
     model = CRPMixture(**QUICK).fit(pd.DataFrame({"kind": [*"ab"] * 10}))
     with pytest.warns(UserWarning, match="2 groups, and not 5: too few rows differ"):

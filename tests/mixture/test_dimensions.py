@@ -71,6 +71,14 @@ def test_a_continuum_is_no_set_of_kinds(rng, view):
     )
 
 
+def test_rows_of_answers_open_and_leave_small_clusters(rng):
+    """Held by its latent values, a lone row would stay for hundreds of sweeps, or never come."""
+    answers = planted(rng, 500, 1, 2, distance=0)[0] > 0.2
+    posterior = CRPMixture(likelihood="latent", thin=1, **QUICK).fit(answers).posterior_
+    for chain in range(2):
+        assert np.count_nonzero(np.diff(posterior.counts[posterior.chain == chain])) >= 5
+
+
 def test_close_kinds_of_one_shape_are_no_dimension(rng):
     table, truth, _ = planted(rng, 500, 3, 0, distance=3.4)
     model = CRPMixture(**QUICK).fit(table)
@@ -90,6 +98,19 @@ def test_four_items_get_both_readings(rng):
     model = CRPMixture(**QUICK).fit(rng.random((300, 4)) < rates)
     assert model.labels_.max() == 1
     assert "two_readings" in [notice.code for notice in model.notices_]
+
+
+@pytest.mark.parametrize("name", ["carcinoma", "values"])
+def test_the_order_of_the_rows_does_not_choose_between_classes_and_traits(real_data, name):
+    table = pd.read_csv(real_data / "surveys" / f"{name}.csv")
+    for seed in range(3):
+        assert not auto.bind("auto", table.sample(frac=1, random_state=seed)).layout.has_thresholds
+
+
+def test_in_a_tie_one_trait_is_preferred_to_a_ladder_of_classes(rng):
+    latent = 1.2 * rng.normal(size=(400, 1)) + rng.normal(size=(400, 8))
+    answers = pd.DataFrame(latent > np.linspace(-0.8, 0.8, 8))
+    assert auto.bind("auto", answers).layout.has_thresholds
 
 
 def test_a_classic_likelihood_has_no_dimensions(both):

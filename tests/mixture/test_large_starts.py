@@ -5,7 +5,7 @@ import pytest
 from mixture.cases import model_and_rows
 
 from latentia import likelihoods as L
-from latentia.models.mixture.chain import start
+from latentia.models.mixture.chain import rival_starts, start
 from latentia.models.mixture.chain.collapsed import CollapsedChain
 from latentia.models.mixture.chain.newcomers import seat_newcomers
 from latentia.models.mixture.chain.restaurant import count_statistics
@@ -42,5 +42,5 @@ def test_fewer_clusters_are_taken_unless_they_predict_worse(rng, is_one_blob):
     X = rng.normal(size=(1600, 3)) * (1 if is_one_blob else 1 + 9 * labels[:, None])
     model, seen = model_and_rows(X, L.LatentGaussian())
     first, held_out = (model.layout.take(seen, cut) for cut in (slice(800), slice(800, None)))
-    chain = start._try_fewer_clusters(chain_at(rng, model, first, labels[:800]), held_out)
+    chain = rival_starts.try_fewer_clusters(chain_at(rng, model, first, labels[:800]), held_out)
     assert (chain.restaurant.sizes > 80).sum() == (1 if is_one_blob else 2)

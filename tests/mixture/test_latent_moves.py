@@ -122,9 +122,10 @@ def test_the_summed_step_of_counts(rng, missing, n):
     assert_unchanged(np.array(pairs))
 
 
-@pytest.mark.parametrize("n", [700, pytest.param(10_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("n", [500, pytest.param(6000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("spacing", [1, 5], ids=["one group of lanes", "several"])
 @pytest.mark.parametrize("names", [["joint", "categories"], ["answers"]], ids=" ".join)
-def test_rows_that_move_with_their_latent_values(rng, names, n):
+def test_rows_that_move_with_their_latent_values(rng, names, spacing, n):
     layout, pairs = layout_of(names), []
 
     def figures_of(chain):
@@ -134,6 +135,7 @@ def test_rows_that_move_with_their_latent_values(rng, names, n):
     for _ in range(n):
         seen, rows, state = draw_everything(rng, layout, missing=0.15)
         state["latent"] = latent_cells.latent_values(layout, seen, rows)
+        state["labels"] = spacing * state["labels"] + spacing // 2
         chain = CollapsedChain(MixtureModel(layout, 1.0), seen, state, rng)
         before = figures_of(chain)
         for _ in range(10):
@@ -181,8 +183,8 @@ def test_the_moves_of_the_factors_given_many_rows(rng, are_alike, n):
         rows.x[:, :3], rows.x[:, part.at_weight] = drawn[1][0][:, :-1], drawn[1][0][:, -1]
         stats = count_statistics(layout, rows, labels.astype(np.int32), 3)
         before, f = figures(hyper), part.factors_in(hyper[part.sides.n_hyper :], 3)
-        for _ in range(10):
-            factors.update(rng, f, stats[:, 0], stats[:, 1 + part.sides.n_statistics :])
+        for _ in range(5):
+            factors.update(rng, f, stats[:, 0], stats[:, 1 + part.sides.n_statistics :], 2)
         changes.append(figures(hyper) - before)
     assert (np.count_nonzero(changes, axis=0) > 0.2 * n).all()
     assert (np.abs(np.mean(changes, axis=0)) < LIMIT * np.std(changes, axis=0) / n**0.5).all()

@@ -84,6 +84,15 @@ def draw_lane(rng: Generator, odds: Simd) -> int:
 
 
 @subroutine
+def place_of(weight: float) -> int:
+    """Among WEIGHTS."""
+    g = 0
+    while g < WIDTH - 1 and WEIGHTS[g] > weight:
+        g += 1
+    return g
+
+
+@subroutine
 def _draw_weight(rng: Generator, log_odds: Simd) -> float:
     return WEIGHTS[draw_lane(rng, exp(log_odds - largest(log_odds)))]
 
@@ -112,11 +121,8 @@ def emit_joint(b: Block, rows: Rows, i: int, index: Ints, value: Floats, n: int)
     if w != 1.0:
         for entry in range(start, n):
             value[uint64(entry)] *= w
-    g = 0
-    while g < WIDTH - 1 and WEIGHTS[g] > w:
-        g += 1
     index[n], value[n] = _after_stats(z), w
-    index[n + 1], value[n + 1] = _after_stats(z) + 1 + g, 1.0
+    index[n + 1], value[n + 1] = _after_stats(z) + 1 + place_of(w), 1.0
     return n + 2
 
 

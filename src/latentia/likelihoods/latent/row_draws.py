@@ -29,7 +29,7 @@ from latentia.likelihoods.latent.joint_step import (
     set_pull,
     unpack_precision,
 )
-from latentia.likelihoods.latent.kernels import WEIGHTS
+from latentia.likelihoods.latent.kernels import WEIGHTS, place_of
 from latentia.likelihoods.protocol import Drawn, Floats, Ints, Labels, Rows
 
 USUAL = 1  # the place of the weight 1
@@ -65,14 +65,6 @@ def _invert(u: float, fit: float, log_priors: Floats) -> int:
         if left < 0:
             return (USUAL + step) % WIDTH
     return USUAL
-
-
-@subroutine
-def _place_of(weight: float) -> int:
-    g = 0
-    while g < WIDTH - 1 and WEIGHTS[g] > weight:
-        g += 1
-    return g
 
 
 class DrawnClusters(NamedTuple):
@@ -165,7 +157,7 @@ def _redraw(
         z[at_weight] = WEIGHTS[g]
         redraw_row(rng, seen.x[i, first:], z, steps, at_weight, c.precisions[k], c.pull)
         add_moments(z, d, WEIGHTS[g], c.weighted, c.moments[k])
-        c.tallies[k, _place_of(old)] -= 1.0
+        c.tallies[k, place_of(old)] -= 1.0
         c.tallies[k, g] += 1.0
     _add_changes(c, tables, at_stats, d)
 

@@ -111,11 +111,15 @@ class CollapsedChain:
         return AnnealedMoves(self.rng, part, self.restaurant, self.rows, self.labels)
 
     def gibbs(self) -> None:
-        """An outlier can open a cluster only if its weight is summed out, which costs more."""
+        """Reseat the rows. Where latent values would hold them, those move with them.
+
+        The plain step is then made only to sum out gaps, or the rows' weights. An outlier can open
+        a cluster only if its weight is summed out, which costs more.
+        """
         share = min(MAX_SUMMED_SHARE, SUMMED_WORK / (len(self.labels) * self.layout.n_stats))
         sums_out = self.layout.is_auxiliary[0].any() and self.rng.random() < share
         holding = [part for part in self.regroupings.values() if part.holds_rows]
-        if sums_out or not holding:
+        if sums_out or not holding or self._reopened.gappy.any():
             seen = self.seen if sums_out else self._reopened
             seen = latent_cells.with_auxiliary_counts(self.layout, seen, self.rows)
             self.restaurant.reseat(self.rng, seen, self.rows, self.labels, 0, len(self.labels))

@@ -103,14 +103,16 @@ def compare_readings(
 ) -> tuple[bool, list[Message]]:
     """Whether traits are the better reading, and what to tell of the other.
 
-    Traits must predict clearly better.
+    Traits must predict clearly better; or, with at most half as many parts, no more than a
+    standard error worse (the rule of Breiman et al. 1984).
     """
     if table.shape[0] < MIN_ROWS:
         return False, []
     models = (MixtureModel(layout, None, n_components=n_components) for layout in (classes, traits))
     gain, error, as_classes, as_traits = _trial(next(models), next(models), table)
     is_tied = abs(gain) <= NEGLIGIBLE + CLEAR * error
-    prefers_traits = gain > 0 and not is_tied
+    is_simpler = as_traits.n_dimensions > 0 and 2 * sum(as_traits) <= sum(as_classes)
+    prefers_traits = is_simpler and gain > -error if is_tied else gain > 0
     figures = f"{abs(gain):,.0f} nats, with a standard error of {error:,.0f}"
     other = Option("likelihood", "discrete" if prefers_traits else "latent")
     fields = {"gain": gain, "standard_error": error}
@@ -118,9 +120,10 @@ def compare_readings(
         text = (
             "These data cannot tell classes from a continuous trait: on held-out rows the two "
             f"differ by {figures}. Half of the rows give {as_classes} as classes, and {as_traits} "
-            "with traits. The answer takes the first reading; for the other, give "
+            f"with traits. The answer takes the {'second' if prefers_traits else 'first'} reading; "
+            "for the other, give "
         )
-        return False, [Message(text, other, ".", code="two_readings", **fields)]
+        return prefers_traits, [Message(text, other, ".", code="two_readings", **fields)]
     if prefers_traits:
         text = (
             f"Held-out rows are predicted better, by {figures}, if the items may vary together "

@@ -25,6 +25,7 @@ from latentia.models.mixture.chain.blocked import (
 from latentia.models.mixture.chain.collapsed import CollapsedChain
 from latentia.models.mixture.chain.newcomers import can_be_sure, seat_newcomers
 from latentia.models.mixture.chain.restaurant import MixtureModel, Restaurant, count_statistics
+from latentia.models.mixture.chain.settling import is_still_after_splits
 from latentia.models.mixture.chain.split_merge import (
     Allocation,
     Proposal,
@@ -32,10 +33,7 @@ from latentia.models.mixture.chain.split_merge import (
     log_split_ratio,
     propose,
 )
-from latentia.models.mixture.chain.start import (
-    is_still_after_splits,
-    staged_start,
-)
+from latentia.models.mixture.chain.start import staged_start
 from latentia.priors.seating import discount_of
 
 PILOT_ROWS, PILOT_ROUNDS, PILOT_SWEEPS = 16_000, 3, 20
