@@ -215,9 +215,13 @@ def test_relevance_under_a_classic_likelihood(rng):
 
 def test_shards_and_streams_take_the_same_table(shop, monkeypatch):
     table, kind = shop
-    stream = StreamingMixture(n_particles=20, random_state=0, verbose=False).fit(table)
-    assert adjusted_rand_score(kind, stream.labels_) > 0.9
-    assert (stream.sample(200).filter(like="spent") >= 0).all().all()
+    # A few particles can end with a cluster in two pieces, about once in thirty runs.
+    streams = [
+        StreamingMixture(n_particles=20, random_state=seed, verbose=False).fit(table)
+        for seed in range(3)
+    ]
+    assert np.median([adjusted_rand_score(kind, s.labels_) for s in streams]) > 0.95
+    assert (streams[0].sample(200).filter(like="spent") >= 0).all().all()
     for module in (binding, sampler):
         monkeypatch.setattr(module, "SHARDED_FROM", 100)
     monkeypatch.setattr(sampler, "ROWS_PER_SHARD", 200)
