@@ -15,7 +15,7 @@ from latentia.models.features.correlated.state import CorrelatedProblem
 from tests.features_linear.prior import draw_correlated, draw_scores
 
 TITLE = "LatentFeatures, with correlated noise"
-REPLICATES = 100
+REPLICATES = 200
 ROWS, DIRECTIONS, SIGMA_X, BACKGROUND = 40, 5, 0.5, 10.0
 DOF = ROWS + DIRECTIONS + 2
 SCALE = DOF * (np.eye(DIRECTIONS) + 4.0)

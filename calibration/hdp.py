@@ -9,7 +9,7 @@ from numpy.random import Generator
 from calibration import lda
 
 TITLE = "LDA, with the number of topics learned"
-REPLICATES = 80
+REPLICATES = 300
 
 
 def replicate(rng: Generator) -> dict:

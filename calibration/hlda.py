@@ -11,7 +11,7 @@ from latentia import HierarchicalLDA
 from tests.topics_tree.prior import draw_urn_prior
 
 TITLE = "Hierarchical LDA"
-REPLICATES = 80
+REPLICATES = 200
 N_DOCUMENTS, LENGTH, N_WORDS, DEPTH = 40, 25, 60, 3
 
 
