@@ -40,7 +40,7 @@ def covers(found, truth=TRUTH):
 
 def test_with_sure_classes_a_difference_has_welchs_error(rng):
     z, treated = rng.random(60) < 0.4, np.arange(60) < 30
-    found = effects({"treated": treated}, np.eye(2)[1 * z]).loc[1, BOUNDS]
+    found = effects({"treated": treated}, np.eye(2)[1 * z]).loc[1, BOUNDS].astype(float)
     interval = stats.ttest_ind(1.0 * z[treated], 1.0 * z[~treated]).confidence_interval()
     np.testing.assert_allclose(found, [np.mean(interval), *interval])
 
@@ -53,7 +53,7 @@ def test_sources_have_bell_and_mccaffreys_interval(rng):
     G = np.array([rest[:, b] @ linalg.inv(linalg.sqrtm(rest[b][:, b])) @ slope[b] for b in blocks])
     spectrum = linalg.eigvalsh(G @ G.T)
     reach = stats.t.ppf(0.975, spectrum.sum() ** 2 / (spectrum**2).sum()) * linalg.norm(G @ z)
-    found = effects({"x": x}, np.column_stack([1 - z, z]), source).loc[1, BOUNDS]
+    found = effects({"x": x}, np.column_stack([1 - z, z]), source).loc[1, BOUNDS].astype(float)
     np.testing.assert_allclose(found, slope @ z + np.array([0, -reach, reach]))
 
 
