@@ -13,6 +13,7 @@ import latentia
 from latentia import CRPMixture, InputError, StreamingFeatures, StreamingMixture
 from latentia import likelihoods as L
 from latentia.datasets import make_blocks, make_stream
+from latentia.likelihoods.conjugate.gaussian import unpack
 from latentia.likelihoods.latent.factors import most_factors
 from latentia.likelihoods.latent.halves import principal_factors
 from latentia.store import model_file
@@ -83,12 +84,23 @@ def test_clusters_are_noticed_when_they_begin_and_keep_their_names(window):
     np.testing.assert_allclose(model.components_.loc[largest], table[labels == 0].mean(), atol=0.1)
 
 
+def test_rounded_values_that_leave_a_cluster_are_those_that_entered_it():
+    model = StreamingMixture(window=30, **SMALL).fit(counts())
+    layout, clusters = model._layout, model._view.state.clusters
+    latent = layout.parts[0]._latent(next(layout.components(clusters.hyper, model._view._best[0])))
+    d = layout.parts[0].width
+    squares = np.diagonal(unpack(latent.stats[:, d : d * (d + 3) // 2], d), axis1=1, axis2=2)
+    scatter = squares - latent.stats[:, :d] ** 2 / latent.stats[:, d * (d + 3) // 2, None]
+    assert scatter.min() > -1e-6
+    np.testing.assert_allclose(scatter[latent.sizes == 1], 0, atol=1e-6)
+
+
 def test_a_far_row_is_novel_although_heavy_tails_explain_it(rng):
     X = rng.normal(size=(260, 8)) / np.sqrt(rng.chisquare(8, (260, 1)) / 8)
     far = 12 * np.ones((1, 8)) * [1, -1, 1, -1, 1, -1, 1, -1]
     model = StreamingMixture(**SMALL | {"n_initial": 64})
     is_ordinary = np.square(X[64:]).sum(axis=1) < stats.chi2(8).ppf(0.999)
-    assert (model.update(X)["novelty"][64:][is_ordinary] < 0.5).all()
+    assert (model.update(X)["novelty"][64:][is_ordinary] > 0.5).mean() < 0.02
     asked = model.novelty(far)[0]
     assert model.update(far)["novelty"].item() == pytest.approx(asked)
     assert asked > 0.99

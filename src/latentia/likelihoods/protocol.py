@@ -301,8 +301,8 @@ class Part:
         """With the prior for clusters that differ in shape, and so must lie far apart."""
         return self
 
-    def moves(self, index: int, b: Block, seen: Rows) -> Moves:
-        """Its moves in a chain on these rows, in which it is part number `index`."""
+    def moves(self, index: int, b: Block, seen: Rows, rounding: Floats) -> Moves:
+        """Its moves in a chain on these rows, in which it is part `index` of the layout."""
         raise NotImplementedError
 
     def latent_scores(self, x: Floats) -> Floats:

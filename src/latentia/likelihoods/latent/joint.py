@@ -172,10 +172,10 @@ class JointPart(OrderedPart):
         times, spread = OPEN_DOF if self.may_be_close else UNLIKE_DOF
         return factors.DofPrior(times * (self.width + 2), spread)
 
-    def moves(self, index: int, b: Block, seen: Rows) -> Moves:
+    def moves(self, index: int, b: Block, seen: Rows, rounding: Floats) -> Moves:
         from latentia.likelihoods.latent.moves import JointMoves  # see `OrderedPart.moves`
 
-        return JointMoves(self, index, b, seen)
+        return JointMoves(self, index, b, seen, rounding)
 
     @property
     def factor_state(self) -> slice:

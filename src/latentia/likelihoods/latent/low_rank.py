@@ -144,8 +144,8 @@ class LowRankPart(Part):
     def kept_apart(self) -> Self:
         return replace(self, may_be_close=False)
 
-    def moves(self, index: int, b: Block, seen: Rows) -> Moves:
-        return self.scores.moves(index, b, seen)
+    def moves(self, index: int, b: Block, seen: Rows, rounding: Floats) -> Moves:
+        return self.scores.moves(index, b, seen, rounding)
 
     def latent_scores(self, x: Floats) -> Floats:
         return self.scores.latent_scores(x)

@@ -29,12 +29,17 @@ EFFORT_IF_ALIKE, EFFORT_IF_UNLIKE = 0.25, 0.05
 
 
 class LoneMoves:
-    """Given the partition: the latent values, and then the powers."""
+    """Given the partition: the latent values, and then the powers.
 
-    def __init__(self, part: OrderedPart, index: int, b: Block, seen: Rows) -> None:
+    `rounding` is the layout's. A stream's is 0, as its values stay put within their intervals.
+    """
+
+    def __init__(
+        self, part: OrderedPart, index: int, b: Block, seen: Rows, rounding: Floats
+    ) -> None:
         self.seen, self.first_hyper = seen, b.hyper + part.sides.n_hyper
         self.places = part.places(b)
-        self.steps = part.rounding[: part.width].astype(np.float64)
+        self.steps = rounding[b.first : b.first + part.width].astype(np.float64)
         self.learned_powers = np.flatnonzero(part.learns_power)
         self.columns = PowerColumns.of(index, part, b, seen)
 
@@ -55,15 +60,16 @@ class LoneMoves:
 class JointMoves(LoneMoves):
     """Also the rows' weights and the shared covariance, which follows annealed moves."""
 
-    def __init__(self, part: JointPart, index: int, b: Block, seen: Rows) -> None:
-        super().__init__(part, index, b, seen)
+    def __init__(self, part: JointPart, index: int, b: Block, seen: Rows, rounding: Floats) -> None:
+        super().__init__(part, index, b, seen, rounding)
         self.part, self.block, d = part, b, part.width
         self.statistics = slice(self.places[2], b.stats + part.n_statistics)
         self.work = N_LEVELS * (d**3 / 8 + 100 * d + 2500) + 100 * len(seen.x)
         self.effort = EFFORT_IF_ALIKE if part.may_be_close else EFFORT_IF_UNLIKE
         # A latent value is free to follow its cluster if its interval has an open end.
         limits = seen.x[:, b.first + part.at_weight + 1 : b.first + part.n_encoded]
-        self.holds_rows = bool((np.isinf(limits).sum(axis=0) > MIN_MASS * len(limits)).any())
+        is_open = np.isinf(limits).sum(axis=0) > MIN_MASS * len(limits)
+        self.holds_rows = bool(is_open.any() and self.steps.any())
         self._factors = part.factors_in(np.zeros(part.n_hyper), 0)
         self._owner: Floats | None = None  # the vector that `_factors` views
 

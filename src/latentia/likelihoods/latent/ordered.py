@@ -102,11 +102,11 @@ class OrderedPart(Part):
         """Its first column, its weight's among its own, and its latent values' first statistic."""
         return np.array([b.first, self.at_weight, b.stats + self.sides.n_statistics])
 
-    def moves(self, index: int, b: Block, seen: Rows) -> Moves:
+    def moves(self, index: int, b: Block, seen: Rows, rounding: Floats) -> Moves:
         # The moves call on the kernels of every family, whose registry imports this module.
         from latentia.likelihoods.latent.moves import LoneMoves
 
-        return LoneMoves(self, index, b, seen)
+        return LoneMoves(self, index, b, seen, rounding)
 
     def latent_scores(self, x: Floats) -> Floats:
         """The latent values, and then whether each cell is at its lower and its upper mass."""

@@ -68,7 +68,7 @@ class CollapsedChain:
         self.redraws = any(map(_has_cells_to_redraw, model.layout.parts))
         parts = model.layout.parts
         self._moves = {
-            p: part.moves(p, b, seen)
+            p: part.moves(p, b, seen, model.layout.rounding)
             for p, (part, b) in enumerate(zip(parts, model.layout.blocks, strict=True))
             if part.is_latent
         }
