@@ -113,7 +113,7 @@ def test_amounts_are_found(values, overlap):
 def test_faint_features_are_found_beside_strong_ones(rng):
     Z = rng.random((80, 4)) < 0.3
     objects = np.pad(np.kron(np.diag([200, 30, 4, 2]), np.ones(500)), ((0, 0), (0, 2000)))
-    model = fit((Z @ objects + rng.normal(0, 3, (80, 4000))).reshape(80, 50, 80))
+    model = fit((Z @ objects + rng.normal(0, 3, (80, 4000))).reshape(80, 50, 80), n_sweeps=600)
     assert_finds(model, Z, 1.0)
     assert model.posterior_.count_probabilities[4] > 0.8
     assert model.stability_.min() == 1

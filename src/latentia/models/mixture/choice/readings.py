@@ -25,7 +25,8 @@ from latentia.models.mixture.choice.pilot import ROWS, encoded, run_pilot
 NEGLIGIBLE, CLEAR, DECISIVE = 4.0, 2.0, 3.0
 MIN_ROWS = 20  # fewer can show no trait
 N_SCORED = 10  # draws of each pilot
-MAX_SPLITS = 3  # of a small table into halves, as one split's verdict is partly luck
+MAX_SPLITS = 3  # of the rows into halves, as one split's verdict is partly luck
+FEWER_PARTS = 3  # make a reading simpler. A pilot may count a cluster or two that only pass.
 MIN_SHARE = 0.02  # of the rows, for a pilot's cluster to be mentioned
 
 
@@ -83,7 +84,7 @@ def _trial(classes: MixtureModel, traits: MixtureModel, table: Table) -> Trial:
     gains = np.zeros((0, len(chosen)))
     as_classes: list[Reading] = []
     as_traits: list[Reading] = []
-    for _ in range(min(MAX_SPLITS, 2 * ROWS // len(chosen))):
+    for _ in range(MAX_SPLITS):
         order = rng.permutation(len(chosen))
         halves = np.array_split(chosen[order], 2)
         of_classes, found = _try_reading(rng, classes, table, halves)
@@ -103,7 +104,7 @@ def compare_readings(
 ) -> tuple[bool, list[Message]]:
     """Whether traits are the better reading, and what to tell of the other.
 
-    Traits must predict clearly better; or, with at most half as many parts, no more than a
+    Traits must predict clearly better; or, with far fewer parts, no more than a
     standard error worse (the rule of Breiman et al. 1984).
     """
     if table.shape[0] < MIN_ROWS:
@@ -111,7 +112,7 @@ def compare_readings(
     models = (MixtureModel(layout, None, n_components=n_components) for layout in (classes, traits))
     gain, error, as_classes, as_traits = _trial(next(models), next(models), table)
     is_tied = abs(gain) <= NEGLIGIBLE + CLEAR * error
-    is_simpler = as_traits.n_dimensions > 0 and 2 * sum(as_traits) <= sum(as_classes)
+    is_simpler = as_traits.n_dimensions > 0 and sum(as_classes) - sum(as_traits) >= FEWER_PARTS
     prefers_traits = is_simpler and gain > -error if is_tied else gain > 0
     figures = f"{abs(gain):,.0f} nats, with a standard error of {error:,.0f}"
     other = Option("likelihood", "discrete" if prefers_traits else "latent")
