@@ -44,7 +44,7 @@ class Settings:
     sheet: str | int | None = None
     encoding: str | None = None
     expected: Callable[[str], str | None] | None = None  # a fitted model's type for a column
-    may_be_sign: Callable[[str], bool] = lambda name: True  # whether a blank in it may mean no
+    may_be_sign: Callable[[str], bool] = lambda name: True  # if the column is wholly empty
     for_documents: bool = False  # cells are then sentences, words or lists of them
     told: set[tuple[str, str | None]] = field(default_factory=set)  # each notice is given once
 

@@ -35,7 +35,6 @@ def ticked_columns(
 
     `numbers` are the file's other columns of numbers, in which 1 may be set against 0.
     """
-    columns = [column for column in columns if settings.may_be_sign(column.name)]
     values = {c.name: found for c in columns if (found := c.few_values()) is not None}
     marks, blank = _marks(values), [c.name for c in columns if c.name in values and c.blanks.any()]
     are_few = settings.expected is not None and n_rows < FEW_NEW_ROWS
@@ -56,7 +55,7 @@ def ticked_columns(
             cause = f"in {some_of(names, 4)}, a blank is missing, since other columns write no."
             settings.notice(cause, code="gap_guessed")
     if len(ticked) > 1 or TICKS & {*map(marks.get, ticked)}:  # and the signs that no row has
-        ticked += [name for name in blank if not values[name]]
+        ticked += [name for name in blank if not values[name] and settings.may_be_sign(name)]
     if shown := [*filter({*ticked}.__contains__, blank)]:
         cause = f"in {some_of(shown, 4)}, what is not marked is read as no. If unknown, use "
         settings.notice([cause, Option("missing", [""]), "."], code="ticks")

@@ -109,8 +109,10 @@ def compare_readings(
     """
     if table.shape[0] < MIN_ROWS:
         return False, []
-    models = (MixtureModel(layout, None, n_components=n_components) for layout in (classes, traits))
-    gain, error, as_classes, as_traits = _trial(next(models), next(models), table)
+    of_classes, of_traits = (
+        MixtureModel(layout, None, n_components=n_components) for layout in (classes, traits)
+    )
+    gain, error, as_classes, as_traits = _trial(of_classes, of_traits, table)
     is_tied = abs(gain) <= NEGLIGIBLE + CLEAR * error
     is_simpler = as_traits.n_dimensions > 0 and sum(as_classes) - sum(as_traits) >= FEWER_PARTS
     prefers_traits = is_simpler and gain > -error if is_tied else gain > 0
