@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from exactness import assert_geweke, assert_visits_match, canonical, partitions
 from scipy import sparse
-from scipy.special import gammaln, logsumexp
+from scipy.special import betaln, gammaln, logsumexp
 from topics_flat.prior import draw_urn_documents, draw_urn_prior
 from topics_flat.test_exact import STIRLING, log_polya, table
 
@@ -57,6 +57,12 @@ def labels_of(chain):
     return labels
 
 
+def named(labels):
+    labels = labels.copy()
+    labels[labels >= 0] = canonical(labels[labels >= 0])
+    return tuple(labels.tolist())
+
+
 def every_labelling(topics, seeded):
     choices = [[*topics, GENERAL] + [COPY] * bool(j) for j in EARLIER]
     choices[-1] = [0] if seeded else choices[-1]
@@ -85,11 +91,6 @@ def test_sources_with_a_given_number_of_topics(rng, seeded):
 
 @pytest.mark.parametrize("seeded", [False, True])
 def test_sources_among_the_moves_of_the_process(rng, seeded):
-    def named(labels):
-        labels = labels.copy()
-        labels[labels >= 0] = canonical(labels[labels >= 0])
-        return tuple(labels.tolist())
-
     exact = {}
     for sources in every_labelling([0], seeded):
         for z in partitions(int((sources == 0).sum())):
@@ -123,11 +124,53 @@ def test_a_fresh_deal_with_the_background(rng, monkeypatch, seeded):
     assert_visits_match(visited, exact)
 
 
+@pytest.mark.parametrize("seeded", [False, True])
+@pytest.mark.parametrize("n_topics", [2, None])
+def test_an_exchange_with_the_background(rng, n_topics, seeded):
+    """The share is summed out. Several exchanges follow each scan, so that their errors show."""
+    alpha = np.array([0.4, 1.2]) if n_topics else ALPHA
+    chain, visited = opened(rng, Options(n_topics, alpha, ETA, GAMMA, False), seeded), []
+    exact = {}
+    for z in every_labelling(range(n_topics or len(WORD)), seeded and n_topics):
+        if seeded and z[-1] < 0:
+            continue
+        n_general, n_topical = np.sum(z == GENERAL), np.sum(z >= 0)
+        log_p = log_sources(z) + betaln(1 + n_general, 1 + n_topical)
+        log_p -= n_general * np.log(SHARE) + n_topical * np.log1p(-SHARE)
+        if n_topics:
+            log_p += log_polya(table(DOCUMENT[z >= 0], z[z >= 0], (3, 2)), alpha)
+            exact[tuple(z)] = log_p + log_words(z, 2)
+        elif tuple(z) == named(z):
+            exact[tuple(z)] = log_p + log_franchise(z) + log_words(z, z.max() + 1)
+    for _ in range(6_000):
+        chain.redraw_tokens()
+        chain.topics.redraw_weights()
+        n_general, n_topical = np.bincount(chain.source, minlength=2)[[1, 0]]
+        chain.values["background_share"] = rng.beta(1 + n_general, 1 + n_topical)
+        for _ in range(3):
+            chain.exchange_with_background()
+        visited.append(tuple(labels_of(chain).tolist()) if n_topics else named(labels_of(chain)))
+    assert_visits_match(visited, exact)
+
+
+def test_a_lone_topic_and_the_background_trade_places(rng):
+    """With one topic the model is symmetric, so the share is as often low as high."""
+    common, rare = rng.multinomial(13, [1 / 3] * 3, 30), rng.multinomial(2, [1 / 20] * 20, 30)
+    counts = sparse.csr_array(np.hstack([common, rare, np.zeros((30, 17), int)]))
+    sampler = FlatSampler(counts, Options(1, None, None, None, False))
+    chain, is_high = sampler.open(sampler.start(rng, 0), rng), []
+    for _ in range(400):
+        chain.sweep(1.0)
+        is_high.append(chain.values["background_share"] > 0.5)
+    assert np.mean(is_high) == pytest.approx(0.5, abs=0.1)
+    assert np.diff(is_high).sum() > 100
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.parametrize("move", ["sweep", "redeal_background", "exchange_with_background"])
 @pytest.mark.parametrize("n_topics", [3, None])
-def test_geweke_with_every_hyperparameter_learned(rng, n_topics, whole):
-    """For the whole sweep, and with the deal as the only move of the background's values."""
+def test_geweke_with_every_hyperparameter_learned(rng, n_topics, move):
+    """For the whole sweep, and with one move of the background made many times."""
     lengths = [7, 0, 4]
 
     def documents(rng, state):
@@ -137,7 +180,7 @@ def test_geweke_with_every_hyperparameter_learned(rng, n_topics, whole):
 
     def step(rng, _, data):
         chain = FlatSampler(data[0], Options(n_topics, None, None, None, False)).open(data[1], rng)
-        if whole:
+        if move == "sweep":
             chain.sweep(1.0)
         else:
             chain.redraw_tokens()
@@ -147,7 +190,7 @@ def test_geweke_with_every_hyperparameter_learned(rng, n_topics, whole):
             )
             chain.values["repeat_concentration"] = c
             for _ in range(12):
-                chain.redeal_background()
+                getattr(chain, move)()
         return chain.state()
 
     def statistics(state):

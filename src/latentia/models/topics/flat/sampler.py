@@ -12,6 +12,7 @@ from latentia.core.memory import require_memory
 from latentia.inference.halting import out_of_time
 from latentia.inference.sampler import Budget, Draw, State
 from latentia.models.topics.flat.background import Balance, Pool, redeal_background
+from latentia.models.topics.flat.exchange import exchange_with_background
 from latentia.models.topics.flat.gibbs import gibbs_tokens
 from latentia.models.topics.flat.hyperparameters import (
     draw_eta,
@@ -61,8 +62,8 @@ from latentia.models.topics.repeats import (
 HOLD, CLASSIC_HOLD = 0.6, 0.2
 PAIR_TRIES = 2
 REDEAL_TOKENS = 20_000  # larger corpora seldom accept a fresh deal, and try fewer
-# In a corpus this small, the background and a topic can trade parts. So it is dealt afresh with
-# topics, and it begins sparse, or a topic would take the commonest words for good.
+# In a corpus this small, the background and a topic can trade parts. So it is dealt afresh or
+# exchanged with one, and it begins sparse, or a topic would take the commonest words for good.
 FEW_TOKENS, SPARSE_BACKGROUND = 3_000, 0.01
 SPARE_SLOTS = 8
 TOKEN_VISITS, CLASSIC_TOKEN_VISITS = 4e6, 8e7  # by a chain that is left alone
@@ -206,8 +207,10 @@ class UrnChain:
         if warm_up >= HOLD:
             self.topics.redraw_topics()
             self.redraw_source_weights()
-            for _ in range(PAIR_TRIES * (len(self.source) <= FEW_TOKENS)):
-                self.redeal_background()
+            if len(self.source) <= FEW_TOKENS:
+                for _ in range(PAIR_TRIES):
+                    self.redeal_background()
+                self.exchange_with_background()
 
     def redraw_tokens(self) -> None:
         done = 0
@@ -246,6 +249,16 @@ class UrnChain:
             self.background = np.bincount(pool.words[~topical], minlength=len(self.background))
             self._keep_topical(topic)
             recount(self.topics.tables)
+
+    def exchange_with_background(self) -> None:
+        given = self.text, self.source, SourceWeights(**self.values), self.options
+        if new := exchange_with_background(self.rng, self.topics.tables, *given):
+            s, self.source, weights = new
+            self.topics.tables, self.values = s, weights._asdict()
+            self.topics.use(self.topics.tokens._replace(words=s.words, starts=s.starts), s.z)
+            general = self.text.words[self.source == BACKGROUND]
+            self.background = np.bincount(general, minlength=len(self.background))
+            recount(s)
 
     def redraw_source_weights(self) -> None:
         old, fresh = SourceWeights(**self.values), FreshTokens.of(self.text, self.source)
