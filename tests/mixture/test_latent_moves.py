@@ -139,7 +139,8 @@ def test_rows_that_move_with_their_latent_values(rng, names, spacing, n):
         chain = CollapsedChain(MixtureModel(layout, 1.0), seen, state, rng)
         before = figures_of(chain)
         for _ in range(10):
-            chain.restaurant.reseat_with_offers(rng, chain.regroupings[0], chain.rows, chain.labels)
+            moving = chain.regroupings[0]
+            chain.restaurant.reseat(rng, chain.seen, chain.rows, chain.labels, moving)
         pairs.append([before, figures_of(chain)])
     stats = count_statistics(layout, chain.rows, chain.labels, len(chain.restaurant.sizes))
     np.testing.assert_allclose(chain.restaurant.stats, stats, atol=1e-6)

@@ -41,7 +41,7 @@ class LoneMoves:
         self.places = part.places(b)
         self.steps = rounding[b.first : b.first + part.width].astype(np.float64)
         self.learned_powers = np.flatnonzero(part.learns_power)
-        self.columns = PowerColumns.of(index, part, b, seen)
+        self.columns = PowerColumns.of(index, part, b, seen, self.steps)
 
     def _update_latent(self, rng: Generator, c: Clusters, rows: Rows, labels: Labels) -> None:
         if self.steps.any():
@@ -90,7 +90,7 @@ class JointMoves(LoneMoves):
             factors.update(rng, f, sizes, stats, min(max(affordable, 1), MAX_FACTOR_ROUNDS))
 
     def offers(self, c: Clusters) -> LatentOffers:
-        return LatentOffers.of(self.part, self.block, c, self.part.finest_first)
+        return LatentOffers.of(self.part, self.block, c, self.steps)
 
     def _pooled(self, stats: Floats) -> Pooled:
         return Pooled.of(stats[:, SIZE], stats[:, self.statistics], self.part.width)

@@ -43,7 +43,7 @@ class PowerColumns(NamedTuple):
     marginal_powers: Floats
 
     @classmethod
-    def of(cls, p: int, part: OrderedPart, b: Block, seen: Rows) -> "PowerColumns":
+    def of(cls, p: int, part: OrderedPart, b: Block, seen: Rows, steps: Floats) -> "PowerColumns":
         d, latent = part.width, b.hyper + part.sides.n_hyper
         v = np.zeros((d, -(-len(seen.x) // WIDTH) * WIDTH))
         v[:, : len(seen.x)] = seen.x[:, b.first : b.first + d].T
@@ -57,7 +57,7 @@ class PowerColumns(NamedTuple):
             v,
             part.quantiles.T.copy(),
             part.quantiles.std(axis=0) * part.learns_power,
-            part.rounding[:d].astype(np.float64),
+            steps,
             np.array([view.power for view in part.view], dtype=np.float64),
         )
 

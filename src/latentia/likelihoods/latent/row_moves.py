@@ -63,7 +63,8 @@ class LatentOffers(NamedTuple):
     values: Floats  # (groups, d, WIDTH): the offers, in the part's own order
 
     @classmethod
-    def of(cls, part: JointPart, b: Block, c: Clusters, order: Ints) -> "LatentOffers":
+    def of(cls, part: JointPart, b: Block, c: Clusters, steps: Floats) -> "LatentOffers":
+        order = part.finest_first
         d, (first, at_weight, at_stats) = part.width, part.places(b).tolist()
         root = np.linalg.cholesky(part.shared_covariance(c.hyper[b.hyper :])[np.ix_(order, order)])
         return cls(
@@ -73,7 +74,7 @@ class LatentOffers(NamedTuple):
             at_mean=int(b.cache),
             at_kappa=int(b.hyper + part.sides.n_hyper + KAPPA),
             order=order,
-            steps=part.rounding[:d].astype(np.float64),
+            steps=steps,
             slopes=root / np.diag(root),
             sds=np.diag(root).astype(np.float64),
             odds=np.zeros(d),

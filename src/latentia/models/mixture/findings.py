@@ -214,7 +214,7 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
     def _placed(self, rows: Rows, groups: int | None) -> tuple[Ints, Floats]:
         """Each row's part, given its likeliest cluster, and the parts' probabilities."""
         grouping, of_clusters = self._grouping(groups), self._probabilities(rows, self._snapshots)
-        places = grouping.places(self._layout, rows, self._snapshots)
+        places = grouping.places(self._layout, rows, of_clusters)
         labels = _regrouped(places, of_clusters.argmax(axis=1)).astype(np.int64)
         return labels, grouping.pooled(places, of_clusters)
 
@@ -277,8 +277,10 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
             cause = "This model's file is from before profiles had intervals. Renew it with "
             raise InputError(cause, Option("resume", True, call="resume(1)"), ".", code="no_data")
         grouping = self._grouping(groups)
-        places = grouping.places(self._layout, given, self._snapshots)
-        sampled = _regrouped(cases.repeat(places), sampled)
+        if groups is not None:
+            of_clusters = self._probabilities(given, self._snapshots)
+            places = grouping.places(self._layout, given, of_clusters)
+            sampled = _regrouped(cases.repeat(places), sampled)
         shares = expected_shares(sampled, grouping.n_groups, cases.sampled_weights)
         rows, outliers = self._table.rows or given, self._sampled_outliers()
         return profiles_with_intervals(
@@ -359,15 +361,16 @@ class MixtureFindings(MixturePredictions, SampledModel, Explorable):
 
     def _fitted_parts(self, groups: int | None = None) -> Memberships:
         rows, grouping = self._fitted_rows(), self._grouping(groups)
-        places = grouping.places(self._layout, rows, self._snapshots)
+        of_clusters = self._probabilities(rows, self._snapshots)
+        places = grouping.places(self._layout, rows, of_clusters)
 
-        def given(snapshots: list[Snapshot]) -> Floats:
-            return grouping.pooled(places, self._probabilities(rows, snapshots))
+        def given(snapshot: Snapshot) -> Floats:
+            return grouping.pooled(places, self._probabilities(rows, [snapshot]))
 
         return Memberships(
             row_names=self._row_names(),
-            memberships=given(self._snapshots),
-            draws=(given([snapshot]) for snapshot in spaced(self._snapshots, DESCRIBED_DRAWS)),
+            memberships=grouping.pooled(places, of_clusters),
+            draws=map(given, spaced(self._snapshots, DESCRIBED_DRAWS)),
             frequencies=self._cases.counts(len(rows.x)),
             weights=self._cases.survey_weights,
         )

@@ -43,11 +43,11 @@ def _measured(layout: Layout, rows: Rows) -> Iterator[Floats]:
         yield measures.of(quantities(layout, chunk))
 
 
-def _plausible(layout: Layout, rows: Rows, snapshots: list[Snapshot], k: int) -> NDArray[np.bool_]:
-    """(rows, clusters)."""
+def _probabilities(layout: Layout, rows: Rows, snapshots: list[Snapshot], k: int) -> Floats:
+    """(rows, clusters). One cluster needs no scoring."""
     if k == 1:
-        return np.ones((len(rows.x), 1), bool)
-    return ScoredRows(layout, rows, snapshots).probabilities(k) >= PLAUSIBLE
+        return np.ones((len(rows.x), 1))
+    return ScoredRows(layout, rows, snapshots).probabilities(k)
 
 
 def _distances(z: Floats, centres: Floats) -> Floats:
@@ -90,8 +90,11 @@ class Grouping(NamedTuple):
     def n_groups(self) -> int:
         return int(self.groups.max()) + 1
 
-    def places(self, layout: Layout, rows: Rows, snapshots: list[Snapshot]) -> Compact:
-        """(rows, clusters): the group of each row, if it is in that cluster."""
+    def places(self, layout: Layout, rows: Rows, of_clusters: Floats) -> Compact:
+        """(rows, clusters): the group of each row, if it is in that cluster.
+
+        `of_clusters` has the rows' probabilities of the clusters.
+        """
         groups = self.groups.astype(np.min_scalar_type(self.n_groups))
         if self.scale is None or self.centres is None:
             return np.broadcast_to(groups, (len(rows.x), len(groups)))
@@ -99,7 +102,7 @@ class Grouping(NamedTuple):
         scores = map(self.scale.scored, _measured(layout, rows))
         distances = np.vstack([_distances(z, self.centres) for z in scores])
         found = np.column_stack([own[distances[:, own].argmin(axis=1)] for own in pieces])
-        plausible = _plausible(layout, rows, snapshots, len(pieces))
+        plausible = of_clusters >= PLAUSIBLE
         nearest = np.where(plausible[:, self.clusters], distances, np.inf).argmin(axis=1)
         return groups[np.where(plausible, nearest[:, None], found)]
 
@@ -126,7 +129,9 @@ def _plausible_of_shard(
     is_chosen: NDArray[np.bool_],
 ) -> tuple[None, list[NDArray[np.bool_]]]:
     chosen = model.layout.take(rows, np.flatnonzero(is_chosen))
-    return None, [_plausible(model.layout, chosen, snapshots, k)] if is_chosen.any() else []
+    if not is_chosen.any():
+        return None, []
+    return None, [_probabilities(model.layout, chosen, snapshots, k) >= PLAUSIBLE]
 
 
 def _of_rows(
@@ -158,7 +163,8 @@ def mean_scores(layout: Layout, shards: Shards, labels: Ints) -> Floats | None:
 def _places_of_shard(
     model: MixtureModel, rows: Rows, _: None, grouping: Grouping, snapshots: list[Snapshot]
 ) -> tuple[None, Compact]:
-    return None, grouping.places(model.layout, rows, snapshots)
+    of_clusters = _probabilities(model.layout, rows, snapshots, int(grouping.clusters.max()) + 1)
+    return None, grouping.places(model.layout, rows, of_clusters)
 
 
 def places_in(shards: Shards, grouping: Grouping, snapshots: list[Snapshot]) -> Compact:

@@ -122,9 +122,9 @@ class CollapsedChain:
         if sums_out or not holding or self._reopened.gappy.any():
             seen = self.seen if sums_out else self._reopened
             seen = latent_cells.with_auxiliary_counts(self.layout, seen, self.rows)
-            self.restaurant.reseat(self.rng, seen, self.rows, self.labels, 0, len(self.labels))
+            self.restaurant.reseat(self.rng, seen, self.rows, self.labels)
         for part in holding:
-            self.restaurant.reseat_with_offers(self.rng, part, self.rows, self.labels)
+            self.restaurant.reseat(self.rng, self.seen, self.rows, self.labels, moving=part)
 
     def split_merge(self) -> None:
         """Allocating a row costs several times a Gibbs step, so splits get a share of the rows.

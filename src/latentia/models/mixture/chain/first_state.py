@@ -14,6 +14,7 @@ from latentia.models.mixture.chain.tied_mixture import MAX_CLUSTERS, leading_sco
 
 SEED_SHARES = (1.0, 0.5, 1.5, 0.75)  # of the square root of the rows, chain by chain
 SWEEPS_AS_ONE = 20
+ADAPTING_SWEEPS = 5  # in which the hyperparameters follow clusters that were given
 # One draw of a threshold's latent value blurs clusters. The mean of many makes a trait lumpy,
 # which many rows would take for clusters. So draws are averaged up to so many rows in all.
 AVERAGED_ROWS, MAX_AVERAGED = 1500, 4
@@ -40,7 +41,7 @@ def _from_one_cluster(rng: Generator, model: MixtureModel, seen: Rows, rows: Row
     z = np.mean(drawn[-int(np.clip(round(AVERAGED_ROWS / n), 1, MAX_AVERAGED)) :], axis=0)
     labels = tied_mixture(rng, leading_scores(z), model.n_components or MAX_CLUSTERS)
     chain = CollapsedChain(model, seen, chain.state() | {"labels": labels}, rng)
-    for _ in range(SWEEPS_AS_ONE // 4):
+    for _ in range(ADAPTING_SWEEPS):
         chain.update_given_labels()
     return chain.state()
 

@@ -97,10 +97,14 @@ def _times_prior(
 
 
 @subroutine
-def _put_in(rng: Generator, c: Clusters, rows: Rows, i: int, holder: int, k: int) -> None:
+def _put_in(
+    rng: Generator, c: Clusters, offers: Any, rows: Rows, i: int, holder: int, k: int
+) -> None:
     if holder >= 0:
         move_row(c, rows, i, holder, -1.0)
-    if rows.gappy[i]:
+    if offers is not None:
+        take_offer(offers, rows, i, k)
+    elif rows.gappy[i]:
         fill_gaps(rng, c, rows, i, k)
     move_row(c, rows, i, k, 1.0)
 
@@ -110,30 +114,35 @@ def gibbs(
     rng: Generator,
     c: Clusters,
     seating: Seating,
+    offers: Any,
     seen: Rows,
     rows: Rows,
     labels: Labels,
     first: int,
-    last: int,
     scores: Floats,
 ) -> int:
-    """Reseat rows first to last, with weights (m_k - d) p(row | cluster k without the row).
+    """Reseat rows from `first` on, with weights (m_k - d) p(row | cluster k without the row).
 
     `rows` is `seen` with its gaps filled. A row with gaps draws its cluster from what was seen of
     it, and then its gaps. A label of -1 is a row not yet seated. Returns the next row to do,
-    which is short of `last` if the clusters need more room.
+    which is short of the end if the clusters need more room.
+
+    Unless `offers` is None, a row that moves takes the latent values that its new cluster offers
+    it. All rows must then be seated, and their gaps count as filled.
     """
     discount = discount_of(seating)
     count, vacant, n_groups = survey(c)
-    for i in range(first, last):
+    for i in range(first, len(labels)):
         if vacant < 0:
             return i
         old = int64(labels[i])
         alone = old >= 0 and size_of(c, old) == 1
         # 1. Take the row out.
-        holder = _take_out(c, seen, rows, i, old)
+        holder = _take_out(c, seen, rows, i, old) if offers is None else old
         # 2. Weigh each cluster, and a new one, by its prior mass times the row's density.
         score_row(c, rows, i, n_groups, holder, scores)
+        if offers is not None:
+            weigh_offers(offers, c, rows, i, n_groups, holder, scores)
         fresh = new_table_weight(seating, count - alone)
         _times_prior(c, discount, fresh, holder, vacant, n_groups, scores)
         # 3. Draw. A row that opens a cluster again keeps its slot.
@@ -142,46 +151,8 @@ def gibbs(
             new = max(old, 0)
         # 4. Put the row back.
         if new != holder:
-            _put_in(rng, c, rows, i, holder, new)
+            _put_in(rng, c, offers, rows, i, holder, new)
             labels[i] = new
             if alone or size_of(c, new) == 1:
                 count, vacant, n_groups = survey(c)
-    return last
-
-
-@kernel(allocates=False)
-def gibbs_with_offers(
-    rng: Generator,
-    c: Clusters,
-    seating: Seating,
-    offers: Any,
-    rows: Rows,
-    labels: Labels,
-    first: int,
-    scores: Floats,
-) -> int:
-    """As `gibbs`, but a row that moves takes the latent values that its new cluster offers it.
-
-    All rows are seated, and their gaps count as filled.
-    """
-    discount = discount_of(seating)
-    count, vacant, n_groups = survey(c)
-    for i in range(first, len(labels)):
-        if vacant < 0:
-            return i
-        old = int64(labels[i])
-        alone = size_of(c, old) == 1
-        score_row(c, rows, i, n_groups, old, scores)
-        weigh_offers(offers, c, rows, i, n_groups, old, scores)
-        fresh = new_table_weight(seating, count - alone)
-        _times_prior(c, discount, fresh, old, vacant, n_groups, scores)
-        new = draw_slot(rng, scores, n_groups)
-        if new < 0 or new == old or (alone and new == vacant):
-            continue
-        move_row(c, rows, i, old, -1.0)
-        take_offer(offers, rows, i, new)
-        move_row(c, rows, i, new, 1.0)
-        labels[i] = new
-        if alone or size_of(c, new) == 1:
-            count, vacant, n_groups = survey(c)
     return len(labels)

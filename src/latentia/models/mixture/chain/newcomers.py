@@ -89,11 +89,11 @@ def _seat_one_by_one(rng: Generator, r: Restaurant, seen: Rows, rows: Rows, labe
     """The rows whose label is -1."""
     layout, is_left = r.model.layout, labels < 0
     if is_left.all():
-        r.reseat(rng, seen, rows, labels, 0, len(labels))
+        r.reseat(rng, seen, rows, labels)
         return
     left = np.flatnonzero(is_left)
     rest, seated = layout.take(rows, left), labels[left]
-    r.reseat(rng, layout.take(seen, left), rest, seated, 0, len(left))
+    r.reseat(rng, layout.take(seen, left), rest, seated)
     labels[left] = seated
     if rows is not seen:
         rows.x[left] = rest.x

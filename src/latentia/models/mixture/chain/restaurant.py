@@ -13,7 +13,7 @@ from latentia.inference.sampler import Draw
 from latentia.likelihoods.clusters import Clusters, add_rows, log_evidence, refresh
 from latentia.likelihoods.layout import Layout, statistics_of
 from latentia.likelihoods.protocol import SIZE, Floats, Labels, Regrouping, Rows
-from latentia.models.mixture.chain.gibbs import gibbs, gibbs_with_offers
+from latentia.models.mixture.chain.gibbs import gibbs
 from latentia.models.mixture.chain.hyper_moves import (
     log_hyperprior,
     table_of_moves,
@@ -87,25 +87,20 @@ class Restaurant:
         )
 
     def reseat(
-        self, rng: Generator, seen: Rows, rows: Rows, labels: Labels, first: int, last: int
+        self,
+        rng: Generator,
+        seen: Rows,
+        rows: Rows,
+        labels: Labels,
+        moving: Regrouping | None = None,
     ) -> None:
-        """Collapsed Gibbs over rows first to last."""
-        refresh(self.clusters, 0, len(self.clusters.tables))
-        while True:
-            arguments = (self.seating, seen, rows, labels, first, last, self.scores)
-            if (first := gibbs(rng, self.clusters, *arguments)) == last:
-                return
-            self.make_room()
-
-    def reseat_with_offers(
-        self, rng: Generator, part: Regrouping, rows: Rows, labels: Labels
-    ) -> None:
-        """Collapsed Gibbs over all rows, whose latent values in this part move with them."""
+        """Collapsed Gibbs over all rows. Their latent values in a `moving` part go with them."""
         refresh(self.clusters, 0, len(self.clusters.tables))
         first = 0
         while True:
-            arguments = (self.seating, part.offers(self.clusters), rows, labels, first, self.scores)
-            if (first := gibbs_with_offers(rng, self.clusters, *arguments)) == len(labels):
+            offers = None if moving is None else moving.offers(self.clusters)
+            arguments = (self.seating, offers, seen, rows, labels, first, self.scores)
+            if (first := gibbs(rng, self.clusters, *arguments)) == len(labels):
                 return
             self.make_room()
 

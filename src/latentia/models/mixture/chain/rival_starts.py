@@ -4,11 +4,11 @@ import numpy as np
 
 from latentia.likelihoods.protocol import Floats, Ints, Rows
 from latentia.models.mixture.chain.collapsed import MIN_SPLIT, CollapsedChain
+from latentia.models.mixture.chain.first_state import ADAPTING_SWEEPS
 from latentia.models.mixture.chain.settling import STAGES, settle
 from latentia.models.mixture.chain.snapshot import Snapshot, log_mass_of
 from latentia.models.mixture.chain.tied_mixture import MAX_CLUSTERS, leading_scores, tied_mixture
 
-ADAPTING_SWEEPS = 5  # in which a rival's hyperparameters follow its clusters
 CLEAR_GAIN = 2.0  # standard errors
 
 

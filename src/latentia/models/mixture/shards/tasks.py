@@ -130,7 +130,7 @@ def reseat(
     rows, labels = layout.take(at.rows, window), at.labels[window]  # dense cells are views
     reopened = latent_cells.without_auxiliaries(layout, layout.take(seen, window))
     reopened = latent_cells.with_auxiliary_counts(layout, reopened, rows)
-    restaurant.reseat(rng, reopened, rows, labels, 0, len(labels))
+    restaurant.reseat(rng, reopened, rows, labels)
     if reopened.gappy.any():
         at.rows.values[seen.indptr[window.start] : seen.indptr[window.stop]] = rows.values
     return at, restaurant.stats
