@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import latentia
 from latentia import CRPMixture
+from latentia.models.mixture.choice import auto
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 QUICK = {"n_sweeps": 200, "n_chains": 2, "n_jobs": 1, "random_state": 0, "verbose": False}
@@ -48,6 +50,25 @@ def test_a_rating_is_one_mean_and_a_category_has_shares(rng):
     assert found["estimate"][4:].sum() == pytest.approx(1)
     assert " is high: " in model.summary()["marked by"][1].split(";")[0]
     assert "r0=5" in model.components_
+
+
+@pytest.mark.parametrize("as_traits", [False, True])
+def test_a_rating_has_its_mean_under_either_reading(rng, monkeypatch, tmp_path, as_traits):
+    monkeypatch.setattr(auto, "compare_readings", lambda *_: (as_traits, []))
+    truth = np.arange(300) % 3 == 0
+    ratings = pd.DataFrame(rng.normal(2 + 2 * truth[:, None], 0.7, (300, 6)).round().clip(1, 5))
+    table = ratings.add_prefix("q").assign(region=rng.integers(1, 4, 300))
+    table.attrs["kinds"] = {"region": "category"}
+    model = CRPMixture(n_components=2, **QUICK | {"n_sweeps": 40}).fit(table)
+    model.save(tmp_path / "model.npz")
+    expected = ratings.add_prefix("q").groupby(truth).mean()
+    for found in (
+        model.components_,
+        model.result().clusters.components,
+        latentia.load(tmp_path / "model.npz").components_,
+    ):
+        assert sorted(found) == [*expected, "region=1", "region=2", "region=3"]
+        np.testing.assert_allclose(found[[*expected]], expected, atol=0.05)
 
 
 def test_shares_of_counts_allow_for_rows_that_differ(rng):

@@ -98,8 +98,9 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
     hierarchy_ : ndarray of shape (n_clusters - 1, 4)
         A SciPy linkage matrix over the clusters, which `cut` uses.
     components_ : DataFrame
-        A line for each cluster, with its means, or its shares of categories and counts. A doubtful
-        row counts in part. `profiles` gives their intervals.
+        A line for each cluster, with its means, or its shares of categories and counts. A rating
+        has its mean, unless you chose a likelihood of categories. A doubtful row counts in part.
+        `profiles` gives their intervals.
     count_probabilities_ : dict of int to float
         The probability of each number of clusters, counted as they are reported: without tiny
         ones, and with the pieces of one kind joined.
@@ -223,10 +224,19 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
     ) -> None:
         self._answer, self._snapshots, self._profile = answer, snapshots, profile
         self.labels_, self.uncertainty_ = answer.labels, answer.uncertainty
-        self.outliers_, self.components_ = answer.outliers, profile["means"]
+        self.outliers_, self.components_ = answer.outliers, self._components(profile)
         self._known_groups = {}
         self._continuum = continuum_of(self._layout, snapshots)
         self.loadings_ = self._continuum.loadings
+
+    def _components(self, profile: Profile) -> pd.DataFrame:
+        """With "auto" a rating has its mean, or the data would decide which columns there are."""
+        means = profile["means"]
+        if self._fitted_options["likelihood"] != "auto":
+            return means
+        measures = Measures(self._layout)
+        names = [measure.name for measure in measures.each]
+        return pd.DataFrame(measures.of(means.to_numpy()), means.index, names)
 
     @property
     def stability_(self) -> Floats:
@@ -375,7 +385,7 @@ class CRPMixture(MixtureComparison, ClusterMixin, TransformerMixin, LikelihoodOp
         return Parts(
             labels=labels,
             summary=summary,
-            components=profile["means"].set_axis(summary.index),
+            components=self._components(profile).set_axis(summary.index),
             contrasts=pd.DataFrame(measures.contrasts(**profile), summary.index, names),
             probabilities=lambda: self._placed(self._fitted_rows(), k)[1],
             profiles=lambda: None if self._draws_of_snapshots() is None else self.profiles(k),
