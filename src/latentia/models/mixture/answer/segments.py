@@ -128,9 +128,9 @@ def _plausible_of_shard(
     k: int,
     is_chosen: NDArray[np.bool_],
 ) -> tuple[None, list[NDArray[np.bool_]]]:
-    chosen = model.layout.take(rows, np.flatnonzero(is_chosen))
     if not is_chosen.any():
         return None, []
+    chosen = model.layout.take(rows, np.flatnonzero(is_chosen))
     return None, [_probabilities(model.layout, chosen, snapshots, k) >= PLAUSIBLE]
 
 

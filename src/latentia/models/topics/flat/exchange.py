@@ -18,7 +18,7 @@ from latentia.models.topics.flat.hyperparameters import (
     log_assignments,
     log_words,
 )
-from latentia.models.topics.flat.model import Options, SourceWeights
+from latentia.models.topics.flat.model import Options, SourceWeights, background_counts
 from latentia.models.topics.flat.state import ETA, GAMMA, UNSEEN, TopicTables
 from latentia.models.topics.repeats import BACKGROUND, TOPICAL, Text, for_all_tokens
 
@@ -26,11 +26,11 @@ from latentia.models.topics.repeats import BACKGROUND, TOPICAL, Text, for_all_to
 def _log_likelihood(
     s: TopicTables, general_words: NDArray[np.uint32], background_eta: float
 ) -> float:
-    """log p(sources, topics, words), less the copies' part. Of `s`, only the tokens are read."""
+    """log p(sources, topics, words), less the copies' part. The counts in `s` are not read."""
     n_words, n_general = len(s.seeded), len(general_words)
     cells = np.bincount(s.z * np.int64(n_words) + s.words)
     topics = TopicWordCounts.of(cells, np.bincount(s.z).astype(np.float64), n_words)
-    general = TopicWordCounts.of(np.bincount(general_words), np.array([n_general], float), n_words)
+    general = background_counts(np.bincount(general_words, minlength=n_words))
     words = log_words(topics, s.priors[ETA]) + log_words(general, background_eta)
     return words + log_assignments(s) + betaln(1 + n_general, 1 + len(s.z))
 

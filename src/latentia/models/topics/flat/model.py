@@ -66,7 +66,7 @@ def document_counts(z: NDArray[np.integer], starts: NDArray[np.int64], k: int) -
     return sparse.csr_array((np.ones(len(z), np.float32), z, starts), (len(starts) - 1, k))
 
 
-def _background_counts(background: NDArray[np.int64]) -> TopicWordCounts:
+def background_counts(background: NDArray[np.int64]) -> TopicWordCounts:
     return TopicWordCounts.of(background, np.array([background.sum()], float), len(background))
 
 
@@ -77,7 +77,7 @@ def draw_source_weights(
     return SourceWeights(
         slice_urn(rng, fresh, old.repeat_concentration),
         rng.beta(1 + n_general, 1 + fresh.n - n_general),
-        draw_eta(rng, _background_counts(background), old.background_eta),
+        draw_eta(rng, background_counts(background), old.background_eta),
     )
 
 
@@ -92,7 +92,7 @@ def with_sources(
     (c, share, eta), n_general = weights, background.sum()
     rest = log_concentration_posterior(fresh, math.log(c)) + log_choices
     rest += n_general * math.log(share) + (fresh.n - n_general) * math.log1p(-share)
-    rest += log_words(_background_counts(background), eta) + log_eta_prior(math.log(eta))
+    rest += log_words(background_counts(background), eta) + log_eta_prior(math.log(eta))
     values = draw.hyperparameters | weights._asdict()
     return draw._replace(log_joint=draw.log_joint + float(rest), hyperparameters=values)
 
